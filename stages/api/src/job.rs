@@ -1,0 +1,109 @@
+//! What a running stage is given.
+
+use crate::Interrupted;
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+/// The process that runs a job: `pipe` itself, a worker on another machine, or a test.
+pub trait Host: Sync {
+    /// How many cores the job may use until it next asks. At least 1; it changes as other jobs
+    /// start and end.
+    fn cores(&self) -> usize;
+    fn progress(&self, done: u64, total: u64);
+    fn interrupted(&self) -> bool;
+    /// Adds a line to the job's log.
+    fn log(&self, line: &str);
+}
+
+/// One input of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Input {
+    Folder(PathBuf),
+    /// Sorted by label.
+    Gathered(Vec<Member>),
+}
+
+/// One job of a gathered input. All but `folder`'s own path is in the gathering job's key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member {
+    /// Every axis of that job, with its label.
+    pub axes: BTreeMap<String, String>,
+    /// Its output, or under `partial: true` why there is none: the error of the job that failed,
+    /// be it this one or one upstream.
+    pub folder: Result<PathBuf, String>,
+    /// That job, then each job upstream of it through inputs that are not gathered, nearest first.
+    pub lineage: Vec<Origin>,
+}
+
+/// How one artifact was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// The built-in's name, or `run` for a command.
+    pub uses: String,
+    /// With defaults filled in; for a command, its `with`.
+    pub settings: Value,
+    /// The fingerprint of the built-in's code, or the command's text.
+    pub code: String,
+    /// Equal for jobs that share their work. `None` for a job skipped after a failure upstream.
+    pub key: Option<String>,
+}
+
+/// A job in progress.
+pub struct Job<'a> {
+    /// The project root, where the stage's relative paths start.
+    pub root: &'a Path,
+    /// The empty folder to fill.
+    pub out: &'a Path,
+    /// Survives an interruption while the key is the same. It may not exist yet.
+    pub checkpoint: &'a Path,
+    pub inputs: &'a BTreeMap<String, Input>,
+    host: &'a dyn Host,
+    pool: RefCell<Option<rayon::ThreadPool>>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        root: &'a Path,
+        out: &'a Path,
+        checkpoint: &'a Path,
+        inputs: &'a BTreeMap<String, Input>,
+        host: &'a dyn Host,
+    ) -> Self {
+        Self { root, out, checkpoint, inputs, host, pool: RefCell::new(None) }
+    }
+
+    /// The folder of a named input.
+    pub fn input(&self, name: &str) -> Result<&'a Path> {
+        match self.inputs.get(name) {
+            Some(Input::Folder(folder)) => Ok(folder),
+            _ => bail!("the input `{name}` must be one job's output"),
+        }
+    }
+
+    /// Runs `work` with rayon confined to the cores that the job has now. Rayon must not be used
+    /// outside it. Long work calls this once a step or chunk, and so follows the cores that it is
+    /// given and gives them back.
+    pub fn parallel<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let cores = self.host.cores();
+        let mut pool = self.pool.borrow_mut();
+        pool.take_if(|pool| pool.current_num_threads() != cores);
+        let build = || rayon::ThreadPoolBuilder::new().num_threads(cores).build();
+        pool.get_or_insert_with(|| build().expect("the system starts threads")).install(work)
+    }
+
+    /// Shows how far the job is, and fails once the run is stopping.
+    pub fn progress(&self, done: usize, total: usize) -> Result<(), Interrupted> {
+        self.host.progress(done as u64, total as u64);
+        if self.host.interrupted() { Err(Interrupted) } else { Ok(()) }
+    }
+
+    pub fn log(&self, line: impl AsRef<str>) {
+        self.host.log(line.as_ref());
+    }
+}

@@ -1,0 +1,47 @@
+//! The contract between a built-in stage and the engine.
+
+use crate::{Job, Outline, Outlines, SettingError};
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use std::path::Path;
+
+/// A built-in stage. The implementing type holds its settings, the `with:` of a pipeline.
+///
+/// Its serialised form, with every default filled in, goes into the job's key. So it must deny
+/// unknown fields, serialise everything that affects the output, and not depend on the order in
+/// which the user wrote a mapping's keys.
+pub trait Stage: Serialize + DeserializeOwned + JsonSchema {
+    /// What a pipeline writes after `uses:`.
+    const NAME: &'static str;
+    /// One line for `pipe stages`.
+    const ABOUT: &'static str;
+    /// The `CODE` of the stage's crate and of each workspace crate that it depends on.
+    const CODE: &'static [&'static str];
+    const INPUTS: InputSpec;
+    /// Whether the stage may give several cores work. If so, it is offered the idle ones.
+    const PARALLEL: bool = true;
+
+    /// The files or folders that the settings name, relative to the project root or absolute.
+    /// Their content goes into the key. The stage reads no other file of the user's.
+    fn files(&self) -> Vec<&Path> {
+        Vec::new()
+    }
+
+    /// Refuses, before any job starts, what can already be seen to fail, and says what is known
+    /// of the output. It is called once for each distinct job of every run, so it must be quick.
+    fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError>;
+
+    /// Fills [`Job::out`]. The bytes depend only on the settings, the inputs and the files: not
+    /// on paths, the time, the number of cores or an interruption. It repeats the checks that
+    /// lacked an outline, and calls [`Job::progress`] often enough to stop within a second or so.
+    fn run(&self, job: &Job) -> anyhow::Result<()>;
+}
+
+/// The inputs that a stage takes.
+#[derive(Clone, Copy, Debug)]
+pub enum InputSpec {
+    /// Exactly these, each one job's folder. The stage sees nothing but their content.
+    Named(&'static [&'static str]),
+    /// Any names, each as [`Input::Gathered`](crate::Input), with labels and lineage.
+    Gathered,
+}

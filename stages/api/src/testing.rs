@@ -1,0 +1,69 @@
+//! Runs a stage without the engine, for tests and benchmarks.
+
+use crate::{Builtin, Host, Input, Job, Outlines, Stage};
+use serde_json::Value;
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+/// A [`Host`] with a fixed number of cores.
+#[derive(Debug, Default)]
+pub struct Bench {
+    /// 0 counts as 1.
+    pub cores: usize,
+    /// Interrupts the job once its progress has come this far.
+    pub interrupt_at: Option<u64>,
+    pub done: AtomicU64,
+    pub log: Mutex<Vec<String>>,
+}
+
+impl Host for Bench {
+    fn cores(&self) -> usize {
+        self.cores.max(1)
+    }
+
+    fn progress(&self, done: u64, _total: u64) {
+        self.done.store(done, Ordering::Relaxed);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interrupt_at.is_some_and(|limit| self.done.load(Ordering::Relaxed) >= limit)
+    }
+
+    fn log(&self, line: &str) {
+        self.log.lock().expect("nothing panics under this lock").push(line.to_owned());
+    }
+}
+
+impl Bench {
+    /// Checks and runs `S` into `out`, which it creates. The project root is `out`'s parent.
+    pub fn run<S: Stage>(
+        &self,
+        with: Value,
+        inputs: &[(&str, &Path)],
+        out: &Path,
+    ) -> anyhow::Result<()> {
+        let inputs = inputs.iter().map(|&(name, path)| (name.into(), Input::Folder(path.into())));
+        self.run_with::<S>(with, &inputs.collect(), out)
+    }
+
+    /// As [`Self::run`], for inputs of any kind.
+    pub fn run_with<S: Stage>(
+        &self,
+        with: Value,
+        inputs: &BTreeMap<String, Input>,
+        out: &Path,
+    ) -> anyhow::Result<()> {
+        let builtin = Builtin::of::<S>();
+        let root = out.parent().unwrap_or(out);
+        let checked = (builtin.check)(&with, &Outlines { root, inputs: BTreeMap::new() })?;
+        std::fs::create_dir_all(out)?;
+        let checkpoint = out.with_extension("checkpoint");
+        (builtin.run)(&checked.settings, &Job::new(root, out, &checkpoint, inputs, self))
+    }
+}

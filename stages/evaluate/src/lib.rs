@@ -1,0 +1,4 @@
+//! The pipe stages that measure generated signals.
+
+/// The fingerprint of this crate's code.
+pub const CODE: &str = env!("PIPE_CODE");

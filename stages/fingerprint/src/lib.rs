@@ -1,0 +1,37 @@
+//! The build-time fingerprint of a stage crate's code, so that nobody has to bump a version.
+//!
+//! It covers the tokens of every Rust file under `src/`, the bytes of every other file there, and
+//! the locked versions of the registry crates that the crate depends on. Comments, layout and
+//! `#[cfg(test)]` modules are left out. A packaged crate cannot see its siblings, so each crate
+//! adds the `CODE` of its workspace dependencies itself.
+
+mod dependencies;
+mod source;
+
+use std::{env, path::Path};
+
+/// Sets `PIPE_CODE` for `env!` in the crate whose build script calls this.
+pub fn export() {
+    let folder = env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs build scripts with this set");
+    let folder = Path::new(&folder);
+    let lock = folder
+        .ancestors()
+        .map(|parent| parent.join("Cargo.lock"))
+        .find(|lock| lock.is_file())
+        .expect("a crate in a workspace or a package has a Cargo.lock");
+    for watched in [&folder.join("src"), &folder.join("Cargo.toml"), &lock] {
+        println!("cargo::rerun-if-changed={}", watched.display());
+    }
+
+    let mut hasher = blake3::Hasher::new();
+    source::hash(&folder.join("src"), &mut hasher).expect("the crate's source is readable");
+    dependencies::hash(&folder.join("Cargo.toml"), &lock, &mut hasher)
+        .expect("the crate's manifest and lock file are readable");
+    println!("cargo::rustc-env=PIPE_CODE={}", &hasher.finalize().to_hex()[..32]);
+}
+
+/// Adds one length-prefixed item, so that neighbours cannot run together.
+fn add(hasher: &mut blake3::Hasher, bytes: impl AsRef<[u8]>) {
+    let bytes = bytes.as_ref();
+    hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+}

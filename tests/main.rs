@@ -1,0 +1,1 @@
+//! Drives the `pipe` binary as a user does.
