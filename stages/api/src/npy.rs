@@ -2,40 +2,49 @@
 
 use crate::signals::Signals;
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
+use npyz::{DType, NpyFile, Order, TypeChar, TypeStr, WriterBuilder};
 use std::{
     fs::File,
-    io::{BufReader, BufWriter, Seek, Write},
+    io::{BufRead, BufReader, BufWriter, Seek, Write},
     path::Path,
 };
+
+type Body = NpyFile<BufReader<File>>;
+type Decoder = fn(Body) -> Result<Vec<f32>>;
 
 /// An array of real numbers whose header has been read and found to fit its file.
 pub struct Array {
     pub count: usize,
     /// Of one signal.
     pub shape: Vec<usize>,
-    kind: (TypeChar, u64),
-    file: NpyFile<BufReader<File>>,
+    decode: Decoder,
+    file: Body,
 }
 
 impl Array {
-    /// The first axis counts signals, unless it is the only one. A trailing axis of 1 is dropped.
-    /// Errors do not name the file.
+    /// The first axis counts signals, unless it is the only one. An axis of one channel is dropped,
+    /// be it last as in Keras or second as in PyTorch. Errors do not name the file.
     pub fn open(path: &Path) -> Result<Self> {
         let mut reader = BufReader::new(File::open(path)?);
-        let header = npyz::NpyHeader::from_reader(&mut reader).context("not a .npy file")?;
+        let start = reader.fill_buf()?;
+        ensure!(!start.is_empty(), "the file is empty");
+        ensure!(!start.starts_with(b"PK"), "it is a .npz archive; save one array with numpy.save");
+        ensure!(start.starts_with(b"\x93NUMPY"), "it is not a .npy file, as numpy.save writes");
+        let header = npyz::NpyHeader::from_reader(&mut reader)
+            .context("its header is cut short or damaged")?;
         ensure!(!header.uses_pickled_array(), "it holds pickled objects; save an array of numbers");
         let DType::Plain(dtype) = header.dtype() else {
             bail!("it holds records; save a plain array of numbers");
         };
-        let kind = (dtype.type_char(), dtype.size_field());
-        ensure!(kind.0 != TypeChar::Complex, "it holds complex numbers; save a real array");
+        let decode = decoder(&dtype)?;
 
         let axes: Vec<usize> = header.shape().iter().map(|&axis| axis as usize).collect();
         let (count, shape) = match *axes.as_slice() {
             [length] | [length, 1] => (1, vec![length]),
-            [count, length] | [count, length, 1] => (count, vec![length]),
-            [count, height, width] | [count, height, width, 1] => (count, vec![height, width]),
+            [count, length] | [count, length, 1] | [count, 1, length] => (count, vec![length]),
+            [count, height, width] | [count, height, width, 1] | [count, 1, height, width] => {
+                (count, vec![height, width])
+            }
             _ => bail!(
                 "its shape is {axes:?}; expected signals × length, or images × height × width"
             ),
@@ -43,52 +52,63 @@ impl Array {
         ensure!(!axes.contains(&0), "it is empty: its shape is {axes:?}");
 
         let held = reader.get_ref().metadata()?.len().saturating_sub(reader.stream_position()?);
-        let row_bytes =
-            shape.iter().fold(kind.1.max(1), |bytes, &axis| bytes.saturating_mul(axis as u64));
-        let rows = held / row_bytes;
-        ensure!(
-            rows >= count as u64,
-            "it is cut short in row {rows}, of the {count} in its header"
-        );
-        Ok(Self { count, shape, kind, file: NpyFile::with_header(header, reader) })
+        let held = held / dtype.size_field();
+        let size = shape.iter().fold(1u64, |size, &axis| size.saturating_mul(axis as u64));
+        if held / size < count as u64 {
+            // In Fortran order the file ends with the last sample of each row.
+            let row = match header.order() {
+                Order::C => held / size,
+                Order::Fortran => held.saturating_sub((size - 1).saturating_mul(count as u64)),
+            };
+            bail!("it is cut short in row {row}, of the {count} in its header");
+        }
+        Ok(Self { count, shape, decode, file: NpyFile::with_header(header, reader) })
     }
 
     /// Reads every row as f32. A value that is not finite is an error that names its row.
     pub fn read(self) -> Result<Signals> {
-        fn all<T: npyz::Deserialize>(
-            file: NpyFile<BufReader<File>>,
-            to: fn(T) -> f32,
-        ) -> Result<Vec<f32>> {
-            let mut values = Vec::with_capacity(file.len() as usize);
-            for value in file.data::<T>()? {
-                values.push(to(value?));
-            }
-            Ok(values)
-        }
         let (order, axes) = (self.file.order(), self.file.shape().to_vec());
-        let mut values = match self.kind {
-            (TypeChar::Float, 4) => all::<f32>(self.file, |value| value),
-            (TypeChar::Float, 8) => all::<f64>(self.file, |value| value as f32),
-            (TypeChar::Int, 1) => all::<i8>(self.file, f32::from),
-            (TypeChar::Int, 2) => all::<i16>(self.file, f32::from),
-            (TypeChar::Int, 4) => all::<i32>(self.file, |value| value as f32),
-            (TypeChar::Int, 8) => all::<i64>(self.file, |value| value as f32),
-            (TypeChar::Uint, 1) => all::<u8>(self.file, f32::from),
-            (TypeChar::Uint, 2) => all::<u16>(self.file, f32::from),
-            (kind, size) => {
-                bail!("its type is {}{size}; save it as float32 or float64", kind.to_str())
-            }
-        }?;
+        let mut values = (self.decode)(self.file)?;
         if order == Order::Fortran {
             values = row_major(&values, &axes);
         }
         let signals = Signals { shape: self.shape, values };
         if let Some(at) = signals.values.iter().position(|value| !value.is_finite()) {
             let (row, column) = (at / signals.size(), at % signals.size());
-            bail!("row {row} holds {} at sample {column}", signals.values[at]);
+            let what = match signals.values[at].is_nan() {
+                true => "NaN",
+                false => "infinity, or a number too large for float32,",
+            };
+            bail!("row {row} holds {what} at sample {column}");
         }
         Ok(signals)
     }
+}
+
+fn decoder(dtype: &TypeStr) -> Result<Decoder> {
+    fn all<T: npyz::Deserialize>(file: Body, convert: impl Fn(T) -> f32) -> Result<Vec<f32>> {
+        let mut values = Vec::with_capacity(file.len() as usize);
+        for value in file.data::<T>()? {
+            values.push(convert(value?));
+        }
+        Ok(values)
+    }
+    Ok(match (dtype.type_char(), dtype.size_field()) {
+        (TypeChar::Float, 2) => |file| all(file, npyz::half::f16::to_f32),
+        (TypeChar::Float, 4) => |file| all(file, |value: f32| value),
+        (TypeChar::Float, 8) => |file| all(file, |value: f64| value as f32),
+        (TypeChar::Int, 1) => |file| all::<i8>(file, f32::from),
+        (TypeChar::Int, 2) => |file| all::<i16>(file, f32::from),
+        (TypeChar::Int, 4) => |file| all(file, |value: i32| value as f32),
+        (TypeChar::Int, 8) => |file| all(file, |value: i64| value as f32),
+        (TypeChar::Uint, 1) => |file| all::<u8>(file, f32::from),
+        (TypeChar::Uint, 2) => |file| all::<u16>(file, f32::from),
+        (TypeChar::Uint, 4) => |file| all(file, |value: u32| value as f32),
+        (TypeChar::Uint, 8) => |file| all(file, |value: u64| value as f32),
+        (TypeChar::Bool, 1) => |file| all::<bool>(file, f32::from),
+        (TypeChar::Complex, _) => bail!("it holds complex numbers; save a real array"),
+        _ => bail!("its type is {dtype}; save it as float32 or float64"),
+    })
 }
 
 fn row_major(column_major: &[f32], axes: &[u64]) -> Vec<f32> {
