@@ -1,0 +1,57 @@
+//! What every stage here does to the samples of one signal.
+
+use anyhow::{Result, ensure};
+use pipe_api::{Job, SettingError};
+use rayon::prelude::*;
+
+/// The samples that one call of [`Job::parallel`] works through: a fraction of a second.
+const CHUNK: usize = 1 << 22;
+
+/// Divides by the largest magnitude.
+pub(crate) fn normalize(samples: &mut [f64]) -> Result<()> {
+    let peak = samples.iter().fold(0.0, |peak, sample| sample.abs().max(peak));
+    ensure!(peak > 0.0, "it is zero throughout, so it cannot be scaled to a peak of 1");
+    samples.iter_mut().for_each(|sample| *sample /= peak);
+    Ok(())
+}
+
+/// Denormals become zero: arithmetic on them is many times slower, and a pulse's tails pass
+/// through them.
+pub(crate) fn flush(sample: f32) -> f32 {
+    if sample.abs() < f32::MIN_POSITIVE { 0.0 } else { sample }
+}
+
+/// Rounds to the artifact's precision.
+pub(crate) fn store(samples: &[f64], row: &mut [f32]) -> Result<()> {
+    row.iter_mut().zip(samples).for_each(|(stored, &sample)| *stored = flush(sample as f32));
+    ensure!(row.iter().all(|sample| sample.is_finite()), "it is not finite as float32");
+    Ok(())
+}
+
+pub(crate) fn check_sample_rate(rate: f64) -> Result<(), SettingError> {
+    let message = format!("{rate} is no sample rate; expected hertz, above 0");
+    SettingError::unless(rate.is_finite() && rate > 0.0, "sample_rate", message)
+}
+
+/// Calls `work` on each row of `size` values and its index, in parallel, and fails as the first
+/// failing row does. `cost` is the number of samples that `work` computes for a row.
+pub(crate) fn map_rows<T: Send>(
+    job: &Job,
+    values: &mut [f32],
+    size: usize,
+    cost: usize,
+    work: impl Fn(usize, &mut [f32]) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let count = values.len() / size;
+    let mut results = Vec::with_capacity(count);
+    for chunk in values.chunks_mut(CHUNK.div_ceil(cost) * size) {
+        let first = results.len();
+        let rows = chunk.par_chunks_mut(size).enumerate();
+        let done: Vec<_> = job.parallel(|| rows.map(|(at, row)| work(first + at, row)).collect());
+        for result in done {
+            results.push(result?);
+        }
+        job.progress(results.len(), count)?;
+    }
+    Ok(results)
+}

@@ -1,0 +1,164 @@
+//! The `simulate` stage.
+
+mod distribution;
+mod parameters;
+mod phenom_d;
+mod segment;
+mod waveforms;
+
+use crate::samples::{check_sample_rate, map_rows, normalize, store};
+use anyhow::{Context, Result};
+use distribution::Distribution;
+use parameters::Parameters;
+use pipe_api::{
+    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    signals::{Meta, PARAMS, Signals, Source},
+    table::Table,
+};
+use rand::SeedableRng;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer, ser::Error};
+use std::collections::BTreeMap;
+use waveforms::{Grid, Kind, Rng, Waveform};
+
+/// Of one signal, or of the longer segment that it is cut from.
+const MAX_LENGTH: usize = 1 << 22;
+const MAX_COUNT: usize = 10_000_000;
+/// Of all signals together: 8 GiB.
+const MAX_SAMPLES: usize = 1 << 31;
+
+/// Draws signals from a family of waveforms, each scaled to a peak of 1.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Simulate {
+    /// The family.
+    waveform: Kind,
+    /// How many signals.
+    #[serde(default = "default_count")]
+    count: usize,
+    /// Signal i depends on the seed and i, not on `count`.
+    #[serde(default)]
+    seed: u64,
+    /// Samples in a signal: 1,024, or 938 for `blip`.
+    length: Option<usize>,
+    /// In hertz: 1,024, or 4,096 for `blip`.
+    sample_rate: Option<f64>,
+    /// The time of the peak, or of a ringdown's start, in seconds.
+    t0: Option<Distribution>,
+    /// `pulse`, `ringdown`: the time to fall by a factor of e, in seconds.
+    tau: Option<Distribution>,
+    /// `ringdown`, `blip`: the central frequency, in hertz.
+    f0: Option<Distribution>,
+    /// `ringdown`: the quality factor, which sets `tau`.
+    q: Option<Distribution>,
+    /// `ringdown`, `bbh`, `blip`: the phase at `t0`, in radians.
+    phase: Option<Distribution>,
+    /// `bbh`: one mass, in solar masses. The two are sorted once drawn.
+    m1: Option<Distribution>,
+    /// `bbh`: the other mass.
+    m2: Option<Distribution>,
+    /// `bbh`: each mass has the density m^(−mass_index) within its range; 0 is uniform.
+    mass_index: Option<f64>,
+    /// `blip`: how narrow the spectrum is, as the inverse of its variance in ln f.
+    g: Option<Distribution>,
+    /// `blip`: the chance that π is added to the phase, which turns the blip upside down.
+    flip: Option<f64>,
+}
+
+fn default_count() -> usize {
+    6000
+}
+
+/// The settings with the waveform's defaults filled in.
+#[derive(Serialize)]
+struct Resolved {
+    waveform: Kind,
+    count: usize,
+    seed: u64,
+    #[serde(flatten)]
+    grid: Grid,
+    #[serde(flatten)]
+    parameters: BTreeMap<&'static str, Distribution>,
+    #[serde(skip)]
+    family: Box<dyn Waveform>,
+}
+
+impl Simulate {
+    fn resolve(&self) -> Result<Resolved, SettingError> {
+        let Self { waveform, count, seed, .. } = *self;
+        let definition = waveform.definition();
+        let length = self.length.unwrap_or(definition.grid.length);
+        let sample_rate = self.sample_rate.unwrap_or(definition.grid.sample_rate);
+        check_sample_rate(sample_rate)?;
+        let message = format!("expected 2 to {MAX_LENGTH} samples");
+        SettingError::unless((2..=MAX_LENGTH).contains(&length), "length", message)?;
+        let most = MAX_COUNT.min(MAX_SAMPLES / length);
+        let message = format!("expected 1 to {most} signals of {length} samples");
+        SettingError::unless((1..=most).contains(&count), "count", message)?;
+
+        let grid = Grid { length, sample_rate };
+        let mut parameters = Parameters::new([
+            ("t0", self.t0),
+            ("tau", self.tau),
+            ("f0", self.f0),
+            ("q", self.q),
+            ("phase", self.phase),
+            ("m1", self.m1),
+            ("m2", self.m2),
+            ("mass_index", self.mass_index.map(Distribution::Fixed)),
+            ("g", self.g),
+            ("flip", self.flip.map(Distribution::Fixed)),
+        ]);
+        let family = (definition.new)(grid, &mut parameters)?;
+        let parameters = parameters.finish(definition.name)?;
+        Ok(Resolved { waveform, count, seed, grid, parameters, family })
+    }
+}
+
+impl Serialize for Simulate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.resolve().map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl Stage for Simulate {
+    const NAME: &'static str = "simulate";
+    const ABOUT: &'static str = "Draws pulses, ringdowns, black hole mergers or blips";
+    const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
+    const INPUTS: InputSpec = InputSpec::Named(&[]);
+
+    fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {
+        let Resolved { grid, count, .. } = self.resolve()?;
+        Ok(Outline { shape: Some(vec![grid.length]), count: Some(count), holdout: Some(0) })
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let Resolved { waveform, count, seed, grid, family, .. } = self.resolve()?;
+        let mut values = vec![0.0; count * grid.length];
+        let cost = family.segment().unwrap_or(grid.length);
+        let drawn = map_rows(job, &mut values, grid.length, cost, |index, row| {
+            let mut rng = Rng::seed_from_u64(seed);
+            rng.set_stream(index as u64);
+            let (parameters, mut samples) = family.draw(&mut rng);
+            normalize(&mut samples).and_then(|()| store(&samples, row)).with_context(|| {
+                let named = family.columns().iter().zip(&parameters);
+                let named: Vec<_> = named.map(|(name, value)| format!("{name} {value}")).collect();
+                format!("signal {index} ({})", named.join(", "))
+            })?;
+            Ok(parameters)
+        })?;
+
+        Signals { shape: vec![grid.length], values }.write(job.out)?;
+        let columns = family.columns().iter().enumerate();
+        let columns =
+            columns.map(|(at, &name)| (name.into(), drawn.iter().map(|row| row[at]).collect()));
+        Table(columns.collect()).write(&job.out.join(PARAMS))?;
+        let meta = Meta {
+            sample_rate: Some(grid.sample_rate),
+            source: Some(Source::Simulated),
+            waveform: Some(waveform.definition().name.into()),
+            ..Meta::default()
+        };
+        meta.write(job.out)
+    }
+}

@@ -1,0 +1,86 @@
+//! The families of signals. A new one is a file with a [`Definition`], and a variant of [`Kind`].
+
+mod bbh;
+mod blip;
+mod pulse;
+mod ringdown;
+
+use super::parameters::Parameters;
+use pipe_api::SettingError;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(super) type Rng = rand_chacha::ChaCha8Rng;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Kind {
+    /// A Gaussian pulse.
+    Pulse,
+    /// A damped sine.
+    Ringdown,
+    /// The merger of two black holes without spin (IMRPhenomD).
+    Bbh,
+    /// A model of LIGO's blip glitches, whitened.
+    Blip,
+}
+
+impl Kind {
+    pub fn definition(self) -> Definition {
+        match self {
+            Self::Pulse => pulse::DEFINITION,
+            Self::Ringdown => ringdown::DEFINITION,
+            Self::Bbh => bbh::DEFINITION,
+            Self::Blip => blip::DEFINITION,
+        }
+    }
+}
+
+pub(super) struct Definition {
+    pub name: &'static str,
+    /// The default.
+    pub grid: Grid,
+    /// Takes and checks the parameters. Every check of a pipeline calls it, so tables can wait.
+    pub new: fn(Grid, &mut Parameters) -> Built,
+}
+
+pub(super) type Built = Result<Box<dyn Waveform>, SettingError>;
+
+pub(super) trait Waveform: Sync {
+    /// The header of `params.csv`.
+    fn columns(&self) -> &'static [&'static str];
+
+    /// One signal's row of `params.csv`, and its samples at any scale.
+    fn draw(&self, rng: &mut Rng) -> (Vec<f64>, Vec<f64>);
+
+    /// The length of the segment that each signal is cut from, if it is.
+    fn segment(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// The times at which a signal is sampled.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(super) struct Grid {
+    pub length: usize,
+    pub sample_rate: f64,
+}
+
+impl Grid {
+    const ONE_SECOND: Self = Self { length: 1024, sample_rate: 1024.0 };
+
+    pub fn duration(self) -> f64 {
+        self.length as f64 / self.sample_rate
+    }
+
+    fn sample(self, signal: impl Fn(f64) -> f64) -> Vec<f64> {
+        (0..self.length).map(|index| signal(index as f64 / self.sample_rate)).collect()
+    }
+
+    /// Refuses a sample rate too low for a waveform whose spectrum starts at `lowest` hertz.
+    fn check_band(self, lowest: f64) -> Result<(), SettingError> {
+        let least = 4.0 * lowest;
+        let message = format!("this waveform starts at {lowest} Hz and needs {least} Hz or more");
+        SettingError::unless(self.sample_rate >= least, "sample_rate", message)
+    }
+}

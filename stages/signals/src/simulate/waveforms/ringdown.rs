@@ -1,0 +1,63 @@
+//! exp(−(t − t0) / τ) sin(2π f0 (t − t0) + φ) from t0 on, where τ = Q / (√2 π f0).
+
+use super::{Built, Definition, Grid, Parameters, Rng, Waveform};
+use crate::simulate::distribution::Distribution::{self, Uniform};
+use pipe_api::SettingError;
+use std::f64::consts::{PI, SQRT_2, TAU};
+
+pub(super) const DEFINITION: Definition =
+    Definition { name: "ringdown", grid: Grid::ONE_SECOND, new };
+
+struct Ringdown {
+    grid: Grid,
+    t0: Distribution,
+    f0: Distribution,
+    decay: Decay,
+    phase: Distribution,
+}
+
+enum Decay {
+    Quality(Distribution),
+    Time(Distribution),
+}
+
+fn new(grid: Grid, parameters: &mut Parameters) -> Built {
+    let t0 = parameters.time(grid, 0.4, 0.6)?;
+    let (band, why) = (0.0..=grid.sample_rate / 2.0, "Hz, which is half the `sample_rate`");
+    let (low, high) = parameters.within("f0", Uniform(70.0, 250.0), band, why)?;
+    SettingError::unless(low > 0.0, "f0", "it must be above 0")?;
+    let quality = Uniform(9.0, 20.0);
+    let decay = match (parameters.is_given("tau"), parameters.is_given("q")) {
+        (true, true) => return Err(SettingError::new("tau", "`q` sets it too; give one of them")),
+        (true, false) => Decay::Time(parameters.positive("tau", quality)?),
+        (false, _) => Decay::Quality(parameters.positive("q", quality)?),
+    };
+    let phase = parameters.any("phase", Uniform(0.0, TAU));
+    Ok(Box::new(Ringdown { grid, t0, f0: Uniform(low, high), decay, phase }))
+}
+
+impl Waveform for Ringdown {
+    fn columns(&self) -> &'static [&'static str] {
+        &["t0", "f0", "q", "tau", "phase"]
+    }
+
+    fn draw(&self, rng: &mut Rng) -> (Vec<f64>, Vec<f64>) {
+        let (t0, f0, phase) = (self.t0.draw(rng), self.f0.draw(rng), self.phase.draw(rng));
+        let q_per_tau = SQRT_2 * PI * f0;
+        let (q, tau) = match self.decay {
+            Decay::Quality(q) => {
+                let q = q.draw(rng);
+                (q, q / q_per_tau)
+            }
+            Decay::Time(tau) => {
+                let tau = tau.draw(rng);
+                (tau * q_per_tau, tau)
+            }
+        };
+        let samples = self.grid.sample(|t| match t - t0 {
+            ..0.0 => 0.0,
+            age => (-age / tau).exp() * (TAU * f0 * age + phase).sin(),
+        });
+        (vec![t0, f0, q, tau, phase], samples)
+    }
+}

@@ -1,0 +1,113 @@
+use crate::{assert_close, attempt, error, fixture, run, signals};
+use pipe_api::{
+    Builtin, Outline, Outlines,
+    signals::{Meta, Signals, Source},
+};
+use pipe_signals::{Load, Preprocess};
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+use std::{env, fs, path::Path};
+use tempfile::TempDir;
+
+#[test]
+fn every_way_that_numpy_saves_gives_the_same_signals() {
+    let values: Vec<f32> = (1..=12u8).map(f32::from).collect();
+    for (folder, shape, files) in
+        [("same", &[6][..], 19), ("images", &[2, 3], 3), ("one", &[12], 2)]
+    {
+        let entries = fs::read_dir(fixture("npy").join(folder)).unwrap();
+        let paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        assert_eq!(paths.len(), files);
+        for path in paths {
+            let expected = Signals { shape: shape.to_vec(), values: values.clone() };
+            assert_eq!(signals(&run::<Load>(json!({"path": path}), None)), expected, "{path:?}");
+        }
+    }
+}
+
+#[test]
+fn the_header_gives_the_outline() {
+    let outlines = Outlines { root: &fixture(""), inputs: [].into() };
+    let checked = (Builtin::of::<Load>().check)(&json!({"path": "noise.npy"}), &outlines).unwrap();
+    assert_eq!(
+        checked.outline,
+        Outline { shape: Some(vec![64]), count: Some(3), holdout: Some(0) }
+    );
+    assert_eq!(checked.files, [Path::new("noise.npy")]);
+}
+
+#[test]
+fn raw_strain_survives() {
+    let loaded = run::<Load>(json!({"path": fixture("npy/strain.npy"), "sample_rate": 4096}), None);
+    let out = run::<Preprocess>(json!({"steps": ["normalize"]}), Some(&loaded));
+    assert_close(signals(&out).row(1), &[7.0, 8.0, 9.0, 10.0, 11.0, 12.0].map(|x| x / 12.0), 2e-7);
+    let meta = Meta::read(out.path()).unwrap();
+    assert_eq!((meta.sample_rate, meta.source), (Some(4096.0), Some(Source::Real)));
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_fault() {
+    let cases = [
+        ("nan.npy", "row 1 holds NaN at sample 2"),
+        ("huge.npy", "row 1 holds infinity, or a number too large for float32, at sample 2"),
+        ("zero.npy", "row 1 is all zero"),
+        ("complex.npy", "it holds complex numbers"),
+        ("ragged.npy", "it holds pickled objects"),
+        ("records.npy", "it holds records"),
+        ("text.npy", "its type is <U1"),
+        ("no-rows.npy", "it is empty"),
+        ("scalar.npy", "its shape is []"),
+        ("archive.npz", "it is a .npz archive"),
+        ("../../oracle.py", "it is not a .npy file"),
+        ("absent.npy", "No such file"),
+    ];
+    for (name, fault) in cases {
+        let message = error::<Load>(json!({"path": fixture("npy/bad").join(name)}), None);
+        assert!(message.contains(&format!("{name}: {fault}")), "{message}");
+    }
+}
+
+#[test]
+fn a_file_cut_anywhere_is_refused() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("cut.npy");
+    for (name, missing, row) in
+        [("f8", 16, 1), ("f8", 56, 0), ("fortran", 8, 1), ("fortran", 16, 0)]
+    {
+        let whole = fs::read(fixture(&format!("npy/same/{name}.npy"))).unwrap();
+        for length in 0..whole.len() {
+            fs::write(&path, &whole[..length]).unwrap();
+            let message = error::<Load>(json!({"path": path}), None);
+            let expected = format!("cut.npy: it is cut short in row {row}, of the 2 in its header");
+            assert!(length + missing != whole.len() || message.ends_with(&expected), "{message}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_header_never_panics() {
+    let whole = fs::read(fixture("npy/same/f4.npy")).unwrap();
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("damaged.npy");
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+    let mut refused = 0;
+    for _ in 0..300 {
+        let mut bytes = whole.clone();
+        bytes[rng.random_range(0..72)] = b"0189(),'<|OVf \xff"[rng.random_range(0..15)];
+        fs::write(&path, bytes).unwrap();
+        refused += usize::from(attempt::<Load>(json!({"path": path}), None).is_err());
+    }
+    assert!(refused > 200);
+}
+
+#[test]
+#[ignore = "needs the real data in PIPE_REAL_DATA"]
+fn real_blips_load_and_filter() {
+    let path = Path::new(&env::var("PIPE_REAL_DATA").unwrap()).join("glitches/blips.npy");
+    let loaded = run::<Load>(json!({"path": path, "sample_rate": 4096}), None);
+    let with =
+        json!({"steps": [{"savgol": {"window": 21, "order": 3}}, "normalize"], "holdout": 4});
+    let blips = signals(&run::<Preprocess>(with, Some(&loaded)));
+    assert_eq!((blips.count(), blips.size()), (8, 938));
+    assert!(blips.rows().all(|row| row[400..540].iter().any(|sample| sample.abs() == 1.0)));
+}
