@@ -1,0 +1,69 @@
+//! The fields of a file and of a stage. The parser and the JSON Schema both read these tables.
+
+use super::{fault::Result, node::Entry};
+
+pub struct Field {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub about: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Text,
+    /// One text or a list of them.
+    Texts,
+    Flag,
+    Count,
+    /// Text such as `90m`, or seconds.
+    Duration,
+    Mapping,
+    /// One mapping or a list of them.
+    Mappings,
+    Stages,
+}
+
+const fn field(name: &'static str, shape: Shape, about: &'static str) -> Field {
+    Field { name, shape, about }
+}
+
+pub const TOP_LEVEL: &[Field] = &[
+    field("extends", Shape::Text, "The pipeline file that this one overrides."),
+    field("params", Shape::Mapping, "Named values, which stages refer to as `$name`."),
+    field("profiles", Shape::Mapping, "Named overrides of params, chosen with `--profile`."),
+    field("sweep", Shape::Mapping, "Params to turn into axes, each with its values."),
+    field("stages", Shape::Stages, "The stages, by name."),
+];
+
+pub const STAGE: &[Field] = &[
+    field("uses", Shape::Text, "The built-in stage to run."),
+    field("run", Shape::Text, "The bash command to run. It fills the folder `$out`."),
+    field("inputs", Shape::Mapping, "Each input's stage, or a list of stages for their union."),
+    field("with", Shape::Mapping, "A built-in's settings, or a command's variables."),
+    field("matrix", Shape::Mapping, "New axes: each a list, or a mapping from label to value."),
+    field("where", Shape::Mapping, "The labels to keep, by axis."),
+    field("exclude", Shape::Mappings, "Combinations of labels to drop."),
+    field("gather", Shape::Texts, "The axes to collapse, or `all`."),
+    field("partial", Shape::Flag, "Whether to run even if gathered jobs failed."),
+    field("publish", Shape::Flag, "Whether to copy the outputs to `reports/`."),
+    field("files", Shape::Texts, "The files and folders that the command reads."),
+    field("env", Shape::Texts, "The caller's environment variables that the command gets."),
+    field("tools", Shape::Texts, "Commands whose output enters the key, such as `gcc --version`."),
+    field("cores", Shape::Count, "The cores that a job takes."),
+    field("memory", Shape::Text, "The memory that a job takes, such as `4GiB`."),
+    field("gpus", Shape::Count, "The GPUs that a job takes."),
+    field("retries", Shape::Count, "How often a failed job is tried again."),
+    field("timeout", Shape::Duration, "How long one attempt may take, such as `90m`."),
+];
+
+/// Refuses an entry that is none of the `known` fields.
+pub fn check<'a>(
+    entries: impl IntoIterator<Item = (&'a String, &'a Entry)>,
+    known: &[Field],
+) -> Result<()> {
+    let names = || known.iter().map(|field| field.name);
+    match entries.into_iter().find(|(name, _)| !names().any(|known| known == *name)) {
+        Some((name, entry)) => Err(entry.key.unknown("field", name, names())),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,158 @@
+//! A stage's `where` and `exclude`.
+
+use super::{
+    axes::{Axes, AxisId, PointId},
+    fault::{Result, Span},
+    node::{self, Kind, Node},
+    params::Params,
+    table::Table,
+};
+use indexmap::{IndexMap, IndexSet};
+
+/// Some labels of one axis.
+pub struct Choice {
+    pub axis: AxisId,
+    part: usize,
+    /// Each with the value that named it.
+    labels: IndexMap<String, Node>,
+}
+
+impl Choice {
+    /// A choice of no label yet, on the axis `name` of those `known`.
+    pub fn new(name: &str, span: Span, known: &[AxisId], axes: &Axes) -> Result<Self> {
+        match axes.find(name).filter(|(axis, _)| known.contains(axis)) {
+            Some((axis, part)) => Ok(Self { axis, part, labels: IndexMap::new() }),
+            None => Err(span.unknown("axis", name, axes.all_names(known))),
+        }
+    }
+
+    pub fn add(&mut self, label: &Node) {
+        self.labels.insert(label.label(), label.clone());
+    }
+
+    pub fn label<'a>(&self, point: PointId, axes: &'a Axes) -> &'a str {
+        &axes[point].parts[self.part].coordinate.label
+    }
+
+    pub fn admits(&self, point: PointId, axes: &Axes) -> bool {
+        self.position(self.label(point, axes)).is_some()
+    }
+
+    /// A number also chooses a label that spells it another way, as a mapping's key may.
+    fn position(&self, label: &str) -> Option<usize> {
+        self.labels.get_index_of(label).or_else(|| {
+            let number = serde_json::from_str(label).ok().filter(|_| label.contains(['.', 'e']))?;
+            let (position, _, given) = self.labels.get_full(&node::number(number)?.to_string())?;
+            matches!(given.kind, Kind::Number(_)).then_some(position)
+        })
+    }
+
+    /// Refuses a label that none of the `points` has.
+    pub fn check(&self, points: impl Iterator<Item = PointId>, axes: &Axes) -> Result<()> {
+        let known: IndexSet<&str> = points.map(|point| self.label(point, axes)).collect();
+        let mut found = vec![false; self.labels.len()];
+        known.iter().filter_map(|label| self.position(label)).for_each(|at| found[at] = true);
+        match self.labels.iter().zip(found).find(|(_, found)| !found) {
+            None => Ok(()),
+            Some(((label, given), _)) => {
+                let noun = format!("`{}` label", axes.names(self.axis)[self.part]);
+                Err(given.span.unknown(&noun, label, known))
+            }
+        }
+    }
+}
+
+/// The points that `tables` have on an axis.
+pub fn points_on<'a>(
+    axis: AxisId,
+    tables: impl IntoIterator<Item = &'a Table>,
+) -> impl Iterator<Item = PointId> {
+    let columns = tables.into_iter().filter_map(move |table| Some((table, table.column(axis)?)));
+    columns.flat_map(|(table, column)| (0..table.len()).map(move |row| table.row(row)[column]))
+}
+
+#[derive(Default)]
+pub struct Filter {
+    keep: Vec<Choice>,
+    exclusions: Vec<(Vec<Choice>, Span)>,
+    /// The stage's own axes. An input's axis of the same name is gathered, and another thing.
+    own: Vec<AxisId>,
+}
+
+impl Filter {
+    pub fn read(
+        body: &Node,
+        (inherited, own): (&[AxisId], &[AxisId]),
+        params: &Params,
+        axes: &Axes,
+    ) -> Result<Self> {
+        let known = [inherited, own].concat();
+        let choices = |node: &Node| -> Result<Vec<Choice>> {
+            let mut choices = Vec::new();
+            for (name, entry) in node.mapping("axes to labels, such as `{dataset: bbh}`")? {
+                let mut choice = Choice::new(name, entry.key, &known, axes)?;
+                match entry.value.entries() {
+                    Some(labelled) => labelled.iter().for_each(|(label, entry)| {
+                        choice.add(&Node::verbatim(label.clone(), entry.key));
+                    }),
+                    None => entry.value.items().iter().for_each(|label| choice.add(label)),
+                }
+                choices.push(choice);
+            }
+            Ok(choices)
+        };
+        let mut filter = Self { own: own.to_vec(), ..Self::default() };
+        if let Some(keep) = body.field("where") {
+            filter.keep = choices(&params.fixed(keep)?)?;
+        }
+        if let Some(exclude) = body.field("exclude") {
+            for combination in params.fixed(exclude)?.items() {
+                filter.exclusions.push((choices(combination)?, combination.span));
+            }
+        }
+        Ok(filter)
+    }
+
+    /// Refuses unknown labels of the stage's `own` axes, or else of the others.
+    pub fn check_labels(&self, own: bool, tables: &[&Table], axes: &Axes) -> Result<()> {
+        let choices = self.keep.iter().chain(self.exclusions.iter().flat_map(|it| &it.0));
+        choices
+            .filter(|choice| self.own.contains(&choice.axis) == own)
+            .try_for_each(|it| it.check(points_on(it.axis, tables.iter().copied()), axes))
+    }
+
+    /// Refuses an exclusion whose axes are together in none of the `tables`.
+    pub fn check_exclusions(&self, tables: &[&Table]) -> Result<()> {
+        for (choices, span) in &self.exclusions {
+            let has_all = |table: &&Table| choices.iter().all(|it| table.column(it.axis).is_some());
+            if !tables.iter().any(has_all) {
+                return Err(span.fault("no job has all of these axes, so this excludes nothing"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn apply_to_input(&self, table: &mut Table, axes: &Axes) {
+        self.apply_without(&self.own, table, axes);
+    }
+
+    pub fn apply(&self, table: &mut Table, axes: &Axes) {
+        self.apply_without(&[], table, axes);
+    }
+
+    /// Drops the rows that the table's own axes suffice to rule out.
+    fn apply_without(&self, hidden: &[AxisId], table: &mut Table, axes: &Axes) {
+        let column = |it: &Choice| table.column(it.axis).filter(|_| !hidden.contains(&it.axis));
+        let keep: Vec<_> = self.keep.iter().filter_map(|it| Some((it, column(it)?))).collect();
+        let exclusions: Vec<Vec<_>> = (self.exclusions.iter())
+            .filter_map(|(choices, _)| choices.iter().map(|it| Some((it, column(it)?))).collect())
+            .collect();
+        if keep.is_empty() && exclusions.is_empty() {
+            return;
+        }
+        table.retain(|row| {
+            let admits = |&(choice, column): &(&Choice, usize)| choice.admits(row[column], axes);
+            keep.iter().all(admits) && !exclusions.iter().any(|all| all.iter().all(admits))
+        });
+    }
+}

@@ -1,0 +1,236 @@
+//! A YAML value that remembers where it was written, through every merge and reference.
+
+use super::{
+    fault::{Fault, Result, Span},
+    limits,
+};
+use indexmap::IndexMap;
+use serde_json::{Number, Value};
+use std::{ops::Deref, rc::Rc};
+
+#[derive(Clone, Debug)]
+pub struct Node(Rc<Content>);
+
+#[derive(Clone, Debug)]
+pub struct Content {
+    pub kind: Kind,
+    pub span: Span,
+    /// Tagged `!replace`.
+    pub replaces: bool,
+    /// Nothing in it is left to resolve.
+    pub literal: bool,
+    depth: u32,
+    bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(String),
+    List(Vec<Node>),
+    Mapping(Box<Entries>),
+}
+
+pub type Entries = IndexMap<String, Entry>;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: Span,
+    pub value: Node,
+}
+
+impl Deref for Node {
+    type Target = Content;
+
+    fn deref(&self) -> &Content {
+        &self.0
+    }
+}
+
+impl Node {
+    pub fn new(kind: Kind, span: Span) -> Self {
+        let (mut literal, mut depth, mut bytes) = (true, 0, limits::VALUE_BYTES);
+        let mut add = |key: &str, child: &Node| {
+            literal &= child.literal;
+            depth = depth.max(child.depth + 1);
+            bytes = bytes.saturating_add(child.bytes).saturating_add(key.len());
+        };
+        match &kind {
+            Kind::List(items) => items.iter().for_each(|item| add("", item)),
+            Kind::Mapping(entries) => entries.iter().for_each(|(key, it)| add(key, &it.value)),
+            Kind::Text(text) => (literal, bytes) = (!text.contains('$'), bytes + text.len()),
+            Kind::Null | Kind::Bool(_) | Kind::Number(_) => {}
+        }
+        Self(Rc::new(Content { kind, span, replaces: false, literal, depth, bytes }))
+    }
+
+    pub fn from_entries(entries: Entries, span: Span) -> Self {
+        Self::new(Kind::Mapping(Box::new(entries)), span)
+    }
+
+    /// Text in which a `$` is only a dollar.
+    pub fn verbatim(text: String, span: Span) -> Self {
+        let mut node = Self::new(Kind::Text(text), span);
+        Rc::make_mut(&mut node.0).literal = true;
+        node
+    }
+
+    pub fn replacing(mut self) -> Self {
+        Rc::make_mut(&mut self.0).replaces = true;
+        self
+    }
+
+    /// This value at the dotted `path` of an otherwise empty mapping.
+    pub fn under(self, path: &str) -> Self {
+        path.rsplit('.').fold(self, |value, key| {
+            let span = value.span;
+            Self::from_entries([(key.to_owned(), Entry { key: span, value })].into(), span)
+        })
+    }
+
+    pub fn within_limits(self) -> Result<Self> {
+        if self.depth as usize > limits::NESTING {
+            Err(too_deep(self.span))
+        } else if self.bytes > limits::EXPANDED_BYTES {
+            Err(too_large(self.span))
+        } else {
+            Ok(self)
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+
+    pub fn entries(&self) -> Option<&Entries> {
+        if let Kind::Mapping(entries) = &self.kind { Some(entries) } else { None }
+    }
+
+    /// A mapping's field, or a list's item by its position.
+    pub fn child(&self, name: &str) -> Option<&Node> {
+        match &self.kind {
+            Kind::Mapping(entries) => entries.get(name).map(|entry| &entry.value),
+            Kind::List(items) => items.get(name.parse::<usize>().ok()?),
+            _ => None,
+        }
+    }
+
+    /// What lies at the dotted `path`.
+    pub fn at(&self, path: &str) -> Option<&Node> {
+        path.split('.').try_fold(self, |node, name| node.child(name))
+    }
+
+    /// A mapping's field, unless it is left empty.
+    pub fn field(&self, name: &str) -> Option<&Node> {
+        self.child(name).filter(|value| !value.is_null())
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries().into_iter().flat_map(|entries| entries.keys().map(String::as_str))
+    }
+
+    /// A list's items. Anything else stands for a list of itself.
+    pub fn items(&self) -> &[Node] {
+        if let Kind::List(items) = &self.kind { items } else { std::slice::from_ref(self) }
+    }
+
+    /// Calls `visit` with this value and with each one inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        match &self.kind {
+            Kind::List(items) => items.iter().for_each(|item| item.walk(visit)),
+            Kind::Mapping(entries) => entries.values().for_each(|it| it.value.walk(visit)),
+            _ => {}
+        }
+    }
+
+    pub fn expected(&self, what: &str) -> Fault {
+        let found = match &self.kind {
+            Kind::Null => "nothing".into(),
+            Kind::List(_) => "a list".into(),
+            Kind::Mapping(_) => "a mapping".into(),
+            _ => format!("`{}`", self.label()),
+        };
+        self.span.fault(format!("expected {what}, found {found}"))
+    }
+
+    /// The entries of a mapping of `what`.
+    pub fn mapping(&self, what: &str) -> Result<&Entries> {
+        self.entries().ok_or_else(|| self.expected(&format!("a mapping of {what}")))
+    }
+
+    /// The text of a scalar that is meant as `what`.
+    pub fn scalar(&self, what: &str) -> Result<String> {
+        if self.is_scalar() { Ok(self.label()) } else { Err(self.expected(what)) }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.kind, Kind::Bool(_) | Kind::Number(_) | Kind::Text(_))
+    }
+
+    /// Text as it is, and anything else as JSON.
+    pub fn label(&self) -> String {
+        if let Kind::Text(text) = &self.kind { text.clone() } else { self.json().to_string() }
+    }
+
+    /// With each mapping sorted, so that the order of keys changes nothing.
+    pub fn json(&self) -> Value {
+        match &self.kind {
+            Kind::Null => Value::Null,
+            Kind::Bool(value) => Value::Bool(*value),
+            Kind::Number(number) => Value::Number(number.clone()),
+            Kind::Text(text) => Value::String(text.clone()),
+            Kind::List(items) => items.iter().map(Node::json).collect(),
+            Kind::Mapping(entries) => {
+                let mut sorted: Vec<_> = entries.iter().collect();
+                sorted.sort_by_key(|&(key, _)| key);
+                sorted.into_iter().map(|(key, entry)| (key.clone(), entry.value.json())).collect()
+            }
+        }
+    }
+
+    /// The one rule of overrides: mappings merge, lists and scalars replace, `null` removes, and
+    /// a mapping tagged `!replace` replaces.
+    pub fn merge(base: Option<&Node>, patch: &Node) -> Node {
+        let Some(changes) = patch.entries() else { return patch.clone() };
+        let kept = base.and_then(Node::entries).filter(|_| !patch.replaces);
+        let mut entries = kept.cloned().unwrap_or_default();
+        for (name, change) in changes {
+            if change.value.is_null() {
+                entries.shift_remove(name);
+            } else if let Some(entry) = entries.get_mut(name) {
+                entry.value = Node::merge(Some(&entry.value), &change.value);
+            } else {
+                let value = Node::merge(None, &change.value);
+                entries.insert(name.clone(), Entry { key: change.key, value });
+            }
+        }
+        Node::from_entries(entries, patch.span)
+    }
+
+    /// `base` with exactly `value` at `path`.
+    pub fn put(base: Option<&Node>, path: &[&str], value: &Node) -> Node {
+        let [name, rest @ ..] = path else { return value.clone() };
+        let mut entries = base.and_then(Node::entries).cloned().unwrap_or_default();
+        let inner = Node::put(entries.get(*name).map(|entry| &entry.value), rest, value);
+        entries.insert((*name).to_owned(), Entry { key: value.span, value: inner });
+        Node::from_entries(entries, value.span)
+    }
+}
+
+/// The one form of a finite number, however it was spelled: `1e3` and `1000.0` are `1000`.
+pub fn number(value: f64) -> Option<Number> {
+    let whole = value.fract() == 0.0 && value.abs() < i64::MAX as f64;
+    if whole { Some((value as i64).into()) } else { Number::from_f64(value) }
+}
+
+pub fn too_deep(span: Span) -> Fault {
+    span.fault(format!("this nests deeper than the limit of {} levels", limits::NESTING))
+}
+
+pub fn too_large(span: Span) -> Fault {
+    let limit = limits::EXPANDED_BYTES >> 20;
+    span.fault(format!("aliases or references expand past the limit of {limit} MiB"))
+}

@@ -1,0 +1,253 @@
+//! Text to [`Node`]s. The only module that knows `serde_yaml`.
+//!
+//! Its values carry no position but its errors do. So keys and values are numbered as they are
+//! read, and [`locate`] reads the text again and fails on purpose at the number it is asked for.
+
+use super::{
+    fault::{Fault, Place, Position, Result, Span},
+    limits,
+    node::{self, Entries, Entry, Kind, Node},
+};
+use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use std::fmt;
+
+pub fn parse(text: &str, source: u32) -> Result<Node> {
+    let mut reader = Reader { source, ..Reader::default() };
+    reader.read(text).map_err(|error| reader.fault.unwrap_or_else(|| syntax(&error, text, source)))
+}
+
+pub fn locate(text: &str, ordinal: u32) -> Option<Position> {
+    position(&Reader { stop: Some(ordinal), ..Reader::default() }.read(text).err()?)
+}
+
+fn position(error: &serde_yaml::Error) -> Option<Position> {
+    error.location().map(|at| Position { line: at.line(), column: at.column() })
+}
+
+fn syntax(error: &serde_yaml::Error, text: &str, source: u32) -> Fault {
+    let message = error.to_string();
+    let Some(position @ Position { line, column }) = position(error) else {
+        let place = Place::Span(Span { source, ordinal: u32::MAX });
+        return Fault::new(
+            place,
+            match &message {
+                it if it.contains("repetition limit") => ALIASES.to_owned(),
+                it if it.contains("more than one document") => "a second `---` document".to_owned(),
+                _ => format!("invalid YAML: {message}"),
+            },
+        );
+    };
+    let message = message.replacen(&format!(" at line {line} column {column}"), "", 1);
+    let place = Place::Position { source, position };
+    let fault = Fault::new(place, format!("invalid YAML: {message}"));
+    let line = text.lines().nth(line - 1).unwrap_or_default();
+    if message.contains("flow") && line.contains("${") {
+        fault.hint("inside [ ] or { }, write `$x` for `${x}`, or put the text in quotes")
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        fault.hint("indent with spaces, not tabs")
+    } else if message.contains("mapping values are not allowed") {
+        fault.hint("check the indentation, and put text that holds `: ` in quotes or under `|`")
+    } else {
+        fault
+    }
+}
+
+const ALIASES: &str =
+    "aliases are followed more than the limit of 100 times for each value written";
+
+#[derive(Default)]
+struct Reader {
+    source: u32,
+    /// The ordinal of the next key or value.
+    next: u32,
+    depth: usize,
+    bytes: usize,
+    /// The ordinal to fail at.
+    stop: Option<u32>,
+    /// Why reading was given up, where the text is valid YAML.
+    fault: Option<Fault>,
+}
+
+impl Reader {
+    fn read(&mut self, text: &str) -> Result<Node, serde_yaml::Error> {
+        // The parser takes quadratic time over open brackets, and reads all before it yields any.
+        // So where very many seem open, the text up to there gets the chance to be refused first.
+        let mut open = 0usize;
+        let suspect = text.bytes().position(|byte| {
+            open += usize::from(matches!(byte, b'[' | b'{'));
+            open = open.saturating_sub(usize::from(matches!(byte, b']' | b'}')));
+            open > 2000
+        });
+        if let Some(end) = suspect {
+            let start = self.deserialize(serde_yaml::Deserializer::from_str(&text[..end]));
+            if self.depth > limits::NESTING {
+                return start;
+            }
+            *self = Self { source: self.source, stop: self.stop, ..Self::default() };
+        }
+        self.deserialize(serde_yaml::Deserializer::from_str(text))
+    }
+
+    fn span(&mut self) -> Span {
+        self.next += 1;
+        Span { source: self.source, ordinal: self.next - 1 }
+    }
+
+    fn refuse<E: de::Error>(&mut self, fault: Fault) -> E {
+        self.fault = Some(fault);
+        E::custom("refused")
+    }
+
+    fn count<E: de::Error>(&mut self, bytes: usize, span: Span) -> Result<(), E> {
+        self.bytes += bytes;
+        if self.bytes > limits::EXPANDED_BYTES {
+            return Err(self.refuse(node::too_large(span)));
+        }
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Reader {
+    type Value = Node;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, input: D) -> Result<Node, D::Error> {
+        let span = self.span();
+        if self.stop == Some(span.ordinal) {
+            return input.deserialize_any(Stop);
+        }
+        self.count(limits::VALUE_BYTES, span)?;
+        self.depth += 1;
+        if self.depth > limits::NESTING {
+            return Err(self.refuse(node::too_deep(span)));
+        }
+        let node = input.deserialize_any(Value { reader: self, span })?;
+        self.depth -= 1;
+        Ok(node)
+    }
+}
+
+/// Accepts nothing, and so yields an error with the position.
+struct Stop;
+
+impl Visitor<'_> for Stop {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("nothing")
+    }
+}
+
+/// A mapping's key, as typed.
+struct Key<'a>(&'a mut Reader);
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = (String, Span);
+
+    fn deserialize<D: de::Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
+        let span = self.0.span();
+        if self.0.stop == Some(span.ordinal) {
+            input.deserialize_any(Stop)?;
+            unreachable!("`Stop` accepts nothing");
+        }
+        let key: String = de::Deserialize::deserialize(input)?;
+        self.0.count(key.len(), span)?;
+        Ok((key, span))
+    }
+}
+
+struct Value<'a> {
+    reader: &'a mut Reader,
+    span: Span,
+}
+
+impl Value<'_> {
+    fn of<E>(self, kind: Kind) -> Result<Node, E> {
+        Ok(Node::new(kind, self.span))
+    }
+
+    fn refuse<E: de::Error>(self, message: impl Into<String>) -> Result<Node, E> {
+        Err(self.reader.refuse(self.span.fault(message)))
+    }
+}
+
+impl<'de> Visitor<'de> for Value<'_> {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("text, or a number that fits in 64 bits")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
+        self.of(Kind::Null)
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
+        self.of(Kind::Null)
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Node, E> {
+        self.of(Kind::Bool(value))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Node, E> {
+        self.of(Kind::Number(value.into()))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Node, E> {
+        self.of(Kind::Number(value.into()))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
+        match node::number(value) {
+            Some(number) => self.of(Kind::Number(number)),
+            None => self.refuse("a number must be finite; put it in quotes to pass it as text"),
+        }
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.reader.count(text.len(), self.span)?;
+        self.of(Kind::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element_seed(&mut *self.reader)? {
+            items.push(item);
+        }
+        self.of(Kind::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut mapping: A) -> Result<Node, A::Error> {
+        let mut entries = Entries::new();
+        while let Some((name, key)) = mapping.next_key_seed(Key(self.reader))? {
+            if entries.contains_key(&name) {
+                return Err(self.reader.refuse(key.fault(format!("`{name}` is given twice"))));
+            }
+            let value = mapping.next_value_seed(&mut *self.reader)?;
+            entries.insert(name, Entry { key, value });
+        }
+        let entries = apply_merge_key(entries).map_err(|fault| self.reader.refuse(fault))?;
+        Ok(Node::from_entries(entries, self.span))
+    }
+
+    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Node, A::Error> {
+        let (tag, value): (String, _) = tagged.variant()?;
+        if tag != "replace" {
+            return self.refuse(format!("unknown tag `!{tag}`; the only one is `!replace`"));
+        }
+        Ok(value.newtype_variant_seed(&mut *self.reader)?.replacing())
+    }
+}
+
+/// A mapping's own keys win over those of `<<`, and there an earlier mapping's over a later one's.
+fn apply_merge_key(mut own: Entries) -> Result<Entries> {
+    let Some(bases) = own.shift_remove("<<") else { return Ok(own) };
+    let mut entries = Entries::new();
+    for base in bases.value.items() {
+        for (name, entry) in base.mapping("keys to merge, such as `*base`")? {
+            entries.entry(name.clone()).or_insert_with(|| entry.clone());
+        }
+    }
+    entries.extend(own);
+    Ok(entries)
+}
