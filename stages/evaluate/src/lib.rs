@@ -1,4 +1,11 @@
 //! The pipe stages that measure generated signals.
 
+mod matching;
+mod sets;
+mod tsne;
+
+pub use matching::Match;
+pub use tsne::Tsne;
+
 /// The fingerprint of this crate's code.
 pub const CODE: &str = env!("PIPE_CODE");

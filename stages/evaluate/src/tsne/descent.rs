@@ -1,0 +1,73 @@
+//! Gradient descent on the KL divergence, with momentum, gains and early exaggeration.
+
+use super::{Position, affinities::Affinities, repulsion};
+use rayon::prelude::*;
+
+const EXAGGERATION: f32 = 12.0;
+
+pub(super) struct Descent<'a> {
+    pub positions: Vec<Position>,
+    affinities: &'a Affinities,
+    /// The iterations with exaggerated affinities.
+    early: usize,
+    /// The velocity and the gain of each coordinate.
+    motion: Vec<(f32, f32)>,
+}
+
+impl<'a> Descent<'a> {
+    pub fn new(affinities: &'a Affinities, positions: Vec<Position>, iterations: usize) -> Self {
+        Self { positions, affinities, early: (iterations / 4).min(250), motion: Vec::new() }
+    }
+
+    pub fn step(&mut self, iteration: usize) {
+        let count = self.positions.len();
+        if iteration == 0 || iteration == self.early {
+            self.motion = vec![(0.0, 1.0); 2 * count];
+        }
+        let (exaggeration, momentum) =
+            if iteration < self.early { (EXAGGERATION, 0.5) } else { (1.0, 0.8) };
+        // scikit-learn's floor of 50 overshoots on a few dozen points, so it yields to them.
+        let rate = (count as f32 / EXAGGERATION / 4.0).max((count as f32 / 4.0).min(50.0));
+        let gradient = self.gradient(exaggeration);
+        let coordinates = self.positions.as_flattened_mut().iter_mut().zip(&mut self.motion);
+        for ((coordinate, (velocity, gain)), slope) in coordinates.zip(gradient.as_flattened()) {
+            *gain = if *velocity * slope < 0.0 { *gain + 0.2 } else { (*gain * 0.8).max(0.01) };
+            *velocity = momentum * *velocity - rate * *gain * slope;
+            *coordinate += *velocity;
+        }
+    }
+
+    /// 4 Σ (p w − w² / Z) (y − y′), where w = 1 / (1 + |y − y′|²) and Z = Σ w over all pairs.
+    fn gradient(&self, exaggeration: f32) -> Vec<Position> {
+        let (pushes, total) = repulsion::forces(&self.positions);
+        let points = (&self.positions, &self.affinities.0, pushes).into_par_iter();
+        let slopes = points.with_min_len(64).map(|(&position, row, push)| {
+            let pull = row.iter().fold([0.0; 2], |[x, y], &(other, p)| {
+                let ([dx, dy], square) = self.offset(position, other);
+                let force = p / (1.0 + square);
+                [x + force * dx, y + force * dy]
+            });
+            [0, 1].map(|axis| 4.0 * (exaggeration * pull[axis] - push[axis] / total as f32))
+        });
+        slopes.collect()
+    }
+
+    pub fn divergence(&self) -> f64 {
+        let (_, total) = repulsion::forces(&self.positions);
+        let rows = self.positions.iter().zip(&self.affinities.0);
+        let terms = rows.flat_map(|(&position, row)| {
+            row.iter().map(move |&(other, p)| {
+                let (p, square) = (f64::from(p), f64::from(self.offset(position, other).1));
+                p * (p * total * (1.0 + square)).ln()
+            })
+        });
+        terms.sum()
+    }
+
+    /// From another point to `position`, and the square of its length.
+    fn offset(&self, [x, y]: Position, other: u32) -> (Position, f32) {
+        let [other_x, other_y] = self.positions[other as usize];
+        let (dx, dy) = (x - other_x, y - other_y);
+        ([dx, dy], dx * dx + dy * dy)
+    }
+}
