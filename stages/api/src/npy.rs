@@ -10,7 +10,7 @@ use std::{
 };
 
 type Body = NpyFile<BufReader<File>>;
-type Decoder = fn(Body) -> Result<Vec<f32>>;
+type Decoder = fn(Body, usize) -> Result<Vec<f32>>;
 
 /// An array of real numbers whose header has been read and found to fit its file.
 pub struct Array {
@@ -67,11 +67,19 @@ impl Array {
 
     /// Reads every row as f32. A value that is not finite is an error that names its row.
     pub fn read(self) -> Result<Signals> {
+        self.read_first(usize::MAX)
+    }
+
+    /// As [`Self::read`], for at most so many rows.
+    pub fn read_first(self, rows: usize) -> Result<Signals> {
         let (order, axes) = (self.file.order(), self.file.shape().to_vec());
-        let mut values = (self.decode)(self.file)?;
-        if order == Order::Fortran {
-            values = row_major(&values, &axes);
-        }
+        let size: usize = self.shape.iter().product();
+        let wanted = rows.min(self.count) * size;
+        let mut values = match order {
+            Order::C => (self.decode)(self.file, wanted)?,
+            Order::Fortran => row_major(&(self.decode)(self.file, self.count * size)?, &axes),
+        };
+        values.truncate(wanted);
         let signals = Signals { shape: self.shape, values };
         if let Some(at) = signals.values.iter().position(|value| !value.is_finite()) {
             let (row, column) = (at / signals.size(), at % signals.size());
@@ -86,26 +94,30 @@ impl Array {
 }
 
 fn decoder(dtype: &TypeStr) -> Result<Decoder> {
-    fn all<T: npyz::Deserialize>(file: Body, convert: impl Fn(T) -> f32) -> Result<Vec<f32>> {
-        let mut values = Vec::with_capacity(file.len() as usize);
-        for value in file.data::<T>()? {
+    fn all<T: npyz::Deserialize>(
+        file: Body,
+        count: usize,
+        convert: impl Fn(T) -> f32,
+    ) -> Result<Vec<f32>> {
+        let mut values = Vec::with_capacity(count);
+        for value in file.data::<T>()?.take(count) {
             values.push(convert(value?));
         }
         Ok(values)
     }
     Ok(match (dtype.type_char(), dtype.size_field()) {
-        (TypeChar::Float, 2) => |file| all(file, npyz::half::f16::to_f32),
-        (TypeChar::Float, 4) => |file| all(file, |value: f32| value),
-        (TypeChar::Float, 8) => |file| all(file, |value: f64| value as f32),
-        (TypeChar::Int, 1) => |file| all::<i8>(file, f32::from),
-        (TypeChar::Int, 2) => |file| all::<i16>(file, f32::from),
-        (TypeChar::Int, 4) => |file| all(file, |value: i32| value as f32),
-        (TypeChar::Int, 8) => |file| all(file, |value: i64| value as f32),
-        (TypeChar::Uint, 1) => |file| all::<u8>(file, f32::from),
-        (TypeChar::Uint, 2) => |file| all::<u16>(file, f32::from),
-        (TypeChar::Uint, 4) => |file| all(file, |value: u32| value as f32),
-        (TypeChar::Uint, 8) => |file| all(file, |value: u64| value as f32),
-        (TypeChar::Bool, 1) => |file| all::<bool>(file, f32::from),
+        (TypeChar::Float, 2) => |file, n| all(file, n, npyz::half::f16::to_f32),
+        (TypeChar::Float, 4) => |file, n| all(file, n, |value: f32| value),
+        (TypeChar::Float, 8) => |file, n| all(file, n, |value: f64| value as f32),
+        (TypeChar::Int, 1) => |file, n| all::<i8>(file, n, f32::from),
+        (TypeChar::Int, 2) => |file, n| all::<i16>(file, n, f32::from),
+        (TypeChar::Int, 4) => |file, n| all(file, n, |value: i32| value as f32),
+        (TypeChar::Int, 8) => |file, n| all(file, n, |value: i64| value as f32),
+        (TypeChar::Uint, 1) => |file, n| all::<u8>(file, n, f32::from),
+        (TypeChar::Uint, 2) => |file, n| all::<u16>(file, n, f32::from),
+        (TypeChar::Uint, 4) => |file, n| all(file, n, |value: u32| value as f32),
+        (TypeChar::Uint, 8) => |file, n| all(file, n, |value: u64| value as f32),
+        (TypeChar::Bool, 1) => |file, n| all::<bool>(file, n, f32::from),
         (TypeChar::Complex, _) => bail!("it holds complex numbers; save a real array"),
         _ => bail!("its type is {dtype}; save it as float32 or float64"),
     })
