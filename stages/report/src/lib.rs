@@ -1,4 +1,95 @@
 //! The pipe stage that makes tables, figures and an HTML page.
+//!
+//! ```text
+//! study     the gathered jobs: what each holds, and what the axes stand for
+//! summary   means and bounds of the metrics, by polars
+//! plot      sheets, panels and scales, by plotters
+//! figures   one module for each figure
+//! page      index.html
+//! results   results.csv
+//! ```
+
+mod figures;
+mod number;
+mod page;
+mod paper;
+mod plot;
+mod results;
+mod settings;
+mod study;
+mod summary;
+
+use anyhow::{Result, bail};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use study::{Axes, Study};
 
 /// The fingerprint of this crate's code.
 pub const CODE: &str = env!("PIPE_CODE");
+
+/// Makes one HTML page of tables and figures from whatever its inputs hold.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Report {
+    /// The page's heading.
+    pub title: String,
+    /// The axes to average. Every other axis groups.
+    pub over: Vec<String>,
+    /// Says in a banner that the numbers are not results.
+    pub smoke_test: bool,
+    /// A paragraph of plain text under the heading.
+    pub note: Option<String>,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self { title: "Report".into(), over: vec!["seed".into()], smoke_test: false, note: None }
+    }
+}
+
+impl Stage for Report {
+    const NAME: &str = "report";
+    const ABOUT: &str = "Makes one HTML page of tables and figures, and results.csv";
+    const CODE: &[&str] = &[CODE, pipe_api::CODE];
+    const INPUTS: InputSpec = InputSpec::Gathered;
+    const PARALLEL: bool = false;
+
+    fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {
+        SettingError::unless(!self.title.trim().is_empty(), "title", "must not be empty")?;
+        Ok(Outline::default())
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let study = Study::read(job, &self.over)?;
+        self.check_over(&study.axes)?;
+        let measurements = summary::measurements(&study);
+        results::write(&job.out.join("results.csv"), &study, &measurements)?;
+        let series = summary::summarise(&study, &measurements)?;
+
+        let figures = figures::draw(&study, &series, job)?;
+        for figure in &figures {
+            fs::write(job.out.join(&figure.file), &figure.picture.png)?;
+            for collision in &figure.picture.collisions {
+                job.log(format!("{}: {collision}", figure.file));
+            }
+        }
+        let page = page::render(self, &study, &series, &figures);
+        Ok(fs::write(job.out.join("index.html"), page.into_string())?)
+    }
+}
+
+impl Report {
+    /// A pipeline need not have the default's axis, but any other name must be an axis.
+    fn check_over(&self, axes: &Axes) -> Result<()> {
+        let default = Self::default().over;
+        let is_unknown =
+            |axis: &&String| !axes.labels.contains_key(*axis) && !default.contains(axis);
+        let Some(unknown) = self.over.iter().find(is_unknown) else { return Ok(()) };
+        match pipe_api::nearest(unknown, axes.labels.keys().map(String::as_str)) {
+            Some(near) => bail!("over: no input has the axis `{unknown}`; did you mean `{near}`?"),
+            None => bail!("over: no input has the axis `{unknown}`"),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Metrics over two swept axes.
+
+use super::{
+    phrase,
+    sweep::{Direction, Facet},
+};
+use crate::{
+    plot::{
+        Anchor, Color, Font, Grid, INK, Panel, Picture, RGBColor, Rect, Scale, Sheet, WHITE, shade,
+        stroke,
+    },
+    study::{Axes, Labels, join, only},
+    summary::Cell,
+};
+use anyhow::Result;
+
+const EMPTY: RGBColor = RGBColor(240, 240, 240);
+/// Beside the map, for the colour bar and its ticks.
+const BAR: f64 = 50.0;
+
+pub fn about(over: &str) -> String {
+    let spread = match over {
+        "" => "Each cell is one job.".into(),
+        _ => format!(
+            "Cells are means over {over}, with the distance to the greatest and the least value \
+             where there is room; * marks a mean that lacks some jobs."
+        ),
+    };
+    spread + " A grey cell has no value. The panels of a metric share their colours."
+}
+
+/// The stops of a direction or, if the panel's results do not depend on it, one that stands for all.
+fn stops(facet: &Facet, direction: &Direction) -> (Scale, Vec<Labels>) {
+    let varies = facet.groups().any(|group| !only(group, |axis| direction.has(axis)).is_empty());
+    let (names, stops) = match varies {
+        true => direction.stops.iter().map(|stop| (direction.name(stop), stop.clone())).unzip(),
+        false => (vec!["any".into()], vec![Labels::new()]),
+    };
+    (Scale::categories(&direction.title(), names), stops)
+}
+
+pub fn picture(
+    heading: &str,
+    axes: &Axes,
+    facets: &[Facet],
+    across: &Direction,
+    up: &Direction,
+) -> Result<Picture> {
+    let columns = facets.len().min(2);
+    let sheet =
+        Sheet::new(heading, &[], Grid::new(facets.len(), columns, [270.0, 190.0][columns - 1]))?;
+    for (index, facet) in facets.iter().enumerate() {
+        let title = phrase([facet.series.title(), &axes.describe(&facet.labels)]);
+        let cell = sheet.title(sheet.cell(index), &title)?;
+        let means = facet.series.cells.values().filter_map(|cell| Some(cell.spread?.mean));
+        let shades = Scale::tight("", means);
+        let ((x, across), (y, up)) = (stops(facet, across), stops(facet, up));
+        let map = Panel::framed(&sheet, cell.inset(0.0, 0.0, BAR, 0.0), &x, &y)?.rect;
+        let (width, height) = (map.width / across.len() as f64, map.height / up.len() as f64);
+        for (row, above) in up.iter().enumerate() {
+            let labels = join(&facet.labels, above);
+            for (column, beside) in across.iter().enumerate() {
+                let (left, top) =
+                    (map.left + column as f64 * width, map.bottom() - (row + 1) as f64 * height);
+                let found = facet.series.at(&join(&labels, beside)).map(|(_, cell)| cell);
+                let decimals = facet.series.paper.map(|metric| metric.decimals);
+                tile(&sheet, Rect { left, top, width, height }, found, &shades, decimals)?;
+            }
+        }
+        sheet.rectangle(map, stroke(INK, 0.6))?;
+        colour_bar(&sheet, Rect { left: map.right() + 7.0, width: 7.0, ..map }, &shades)?;
+    }
+    sheet.finish()
+}
+
+fn tile(
+    sheet: &Sheet,
+    rect: Rect,
+    cell: Option<&Cell>,
+    shades: &Scale,
+    decimals: Option<usize>,
+) -> Result<()> {
+    let spread = cell.and_then(|cell| cell.spread);
+    let fraction = spread.map(|spread| shades.fraction(spread.mean));
+    sheet.rectangle(rect, fraction.map_or(EMPTY, shade).filled())?;
+    let Some(cell) = cell else { return Ok(()) };
+    let mut lines = match spread {
+        Some(spread) => spread.texts(decimals).to_vec(),
+        None => cell.missing.keys().take(1).map(|status| status.to_string()).collect(),
+    };
+    if spread.is_some() && !cell.missing.is_empty() {
+        lines[0].push('*');
+    }
+    let fits = |lines: &[String]| {
+        let narrow = lines.iter().all(|line| Font::SMALL.width(line) <= rect.width - 2.0);
+        narrow && 7.5 * lines.len() as f64 <= rect.height
+    };
+    if cell.finite < 2 || !fits(&lines) {
+        lines.truncate(1);
+    }
+    let ink = if fraction.is_some_and(|fraction| fraction < 0.55) { WHITE } else { INK };
+    for (index, line) in lines.iter().enumerate().filter(|_| fits(&lines)) {
+        let (x, y) = rect.centre();
+        let at = (x, y + 7.2 * (index as f64 - (lines.len() - 1) as f64 / 2.0));
+        let font = if index == 0 { Font::TICK } else { Font::SMALL };
+        sheet.text(line, font.in_color(ink), at, Anchor::Centre, rect.width - 2.0)?;
+    }
+    Ok(())
+}
+
+fn colour_bar(sheet: &Sheet, rect: Rect, shades: &Scale) -> Result<()> {
+    const STEPS: u32 = 128;
+    let height = rect.height / f64::from(STEPS);
+    for step in (0..STEPS).map(f64::from) {
+        let band = Rect { top: rect.bottom() - (step + 1.0) * height, height, ..rect };
+        sheet.rectangle(band, shade((step + 0.5) / f64::from(STEPS)).filled())?;
+    }
+    sheet.rectangle(rect, stroke(INK, 0.5))?;
+    for (value, text) in shades.ticks(rect.height, false) {
+        let y = rect.bottom() - rect.height * shades.fraction(value);
+        sheet.line(&[(rect.right(), y), (rect.right() + 2.0, y)], stroke(INK, 0.5))?;
+        sheet.text(&text, Font::TICK, (rect.right() + 4.0, y), Anchor::After, BAR - 11.0)?;
+    }
+    Ok(())
+}

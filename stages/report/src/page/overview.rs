@@ -1,0 +1,101 @@
+//! The top of the page: how much finished, and which recipe and data were used.
+
+use super::{MAX_ROWS, left_out, list, provenance};
+use crate::{
+    number,
+    settings::Step,
+    study::{Entry, Study, only},
+};
+use maud::{Markup, html};
+use pipe_api::{
+    npy::Array,
+    signals::{HOLDOUT, SIGNALS, Source},
+};
+use std::collections::HashMap;
+
+pub fn status(study: &Study) -> Markup {
+    let jobs: HashMap<&str, bool> =
+        study.entries.iter().map(|it| (&*it.work, it.folder.is_ok())).collect();
+    let missing = jobs.values().filter(|finished| !**finished).count();
+    let axes = &study.axes;
+    html! {
+        @if missing > 0 {
+            p.warning {
+                strong { (number::count(missing)) " of " (number::count(jobs.len())) " jobs gave no result." }
+                " Tables and figures show the gaps, and " a href="#failures" { "Failures" } " the reasons."
+            }
+        }
+        dl.axes { @for (axis, labels) in &axes.labels {
+            dt { (axis) } dd { (list(labels.iter().map(|label| axes.name(axis, label)))) }
+        } }
+    }
+}
+
+fn data_row(study: &Study, entry: &Entry) -> Markup {
+    let array = |file: &str| entry.open(|folder| Array::open(&folder.join(file)));
+    let name = study
+        .axes
+        .data_set(&entry.group)
+        .map(|_| study.axes.describe(&only(&entry.group, |axis| study.axes.is_data(axis))));
+    html! {
+        tr {
+            th.label { (name.unwrap_or_else(|| study.axes.heading(entry.input))) }
+            td.label { @match entry.source() {
+                Some(Source::Simulated) => "simulated",
+                Some(Source::Real) => "real",
+                None => "not stated",
+            } }
+            @match array(SIGNALS) {
+                Ok(signals) => {
+                    td { (number::count(signals.count)) }
+                    td { (array(HOLDOUT).map_or("–".into(), |it| number::count(it.count))) }
+                    td { (signals.shape.iter().map(|&it| number::count(it)).collect::<Vec<_>>().join(" × ")) }
+                    td { (entry.meta.sample_rate.map_or("–".into(), number::brief)) }
+                }
+                Err(fault) => td colspan="4" { span.shortfall { (fault.status) } },
+            }
+        }
+    }
+}
+
+pub fn recipe_and_data(study: &Study, steps: &[Step]) -> Markup {
+    let real = study.real();
+    html! {
+        @for step in steps.iter().filter(|step| step.uses == "train") {
+            p.recipe {
+                b { "Training." }
+                // Lists of layers are too long for this place.
+                @let own_layers = step.settings.keys().any(|path| path.starts_with("architecture."));
+                @if own_layers { " " span { code { "architecture" } " as listed under Networks" } }
+                @for (path, setting) in &step.settings {
+                    @if path != "seed" && !path.starts_with("architecture.") {
+                        " " span { code { (path) } " " (provenance::inline(setting)) }
+                    }
+                }
+            }
+        }
+        @if steps.iter().any(|step| step.uses == "train") {
+            p.note {
+                "The paper trains networks of 4.1 million parameters for 500 epochs, in batches of"
+                " 512, with 5 critic steps and RMSprop at 0.0001."
+            }
+        }
+        @if !real.is_empty() {
+            .scroll { table.numbers {
+                thead { tr {
+                    th.label { "Data set" } th.label { "Source" } th { "Signals" } th { "Held out" }
+                    th { "Samples" } th { "Rate (Hz)" }
+                } }
+                tbody { @for entry in real.iter().take(MAX_ROWS) { (data_row(study, entry)) } }
+            } }
+            (left_out(real.len(), MAX_ROWS, "data sets"))
+        }
+        @if study.axes.has_simulated_blips() {
+            p {
+                strong { "The blips are simulated" } ", from the model of Bondarescu, Lundgren and"
+                " Macas (2023). The paper's were real glitches from LIGO's second observing run."
+                " Throughout this page, “real” means not made by a generator."
+            }
+        }
+    }
+}

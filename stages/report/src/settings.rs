@@ -1,0 +1,145 @@
+//! The settings behind the results, with what is equal across jobs said once.
+
+use crate::study::{Axes, Entry, Labels, Study, join, only};
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// The jobs of one stage, as far as lineages tell stages apart.
+pub struct Step<'a> {
+    pub uses: &'a str,
+    pub code: &'a str,
+    /// The first input that is this stage or is made from it.
+    pub input: &'a str,
+    pub is_input: bool,
+    pub jobs: usize,
+    /// By dotted path.
+    pub settings: IndexMap<String, Setting>,
+}
+
+pub enum Setting {
+    Equal(String),
+    /// Each value, after the labels that have it.
+    Varied(Vec<(String, String)>),
+    /// Always the label of this axis.
+    Label(String),
+}
+
+const UNSET: &str = "not set";
+
+/// As a pipeline would write it on one line.
+fn flow(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => {
+            number.to_string().trim_end_matches(".0").into()
+        }
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+        }
+        Value::Object(fields) => {
+            let set = fields.iter().filter(|(_, value)| !value.is_null());
+            let fields: Vec<_> =
+                set.map(|(name, value)| format!("{name}: {}", flow(value))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn flatten(path: &str, value: &Value, into: &mut IndexMap<String, String>) {
+    match value {
+        Value::Null => {}
+        Value::Object(fields) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            fields
+                .iter()
+                .for_each(|(name, value)| flatten(&format!("{path}{dot}{name}"), value, into));
+        }
+        other => drop(into.insert(path.into(), flow(other))),
+    }
+}
+
+/// Says a setting's values in terms of the fewest axes that decide them.
+fn collapse(values: &[(&Labels, &str)], axes: &Axes) -> Setting {
+    if values.iter().all(|(_, value)| *value == values[0].1) {
+        return Setting::Equal(values[0].1.into());
+    }
+    let is_label = |axis: &&String| {
+        values.iter().all(|(labels, value)| labels.get(*axis).is_some_and(|it| it == value))
+    };
+    if let Some(axis) = axes.labels.keys().find(is_label) {
+        return Setting::Label(axis.clone());
+    }
+    let mut deciding: Vec<&str> = axes.labels.keys().map(String::as_str).collect();
+    for spare in deciding.clone().into_iter().rev() {
+        let mut seen = HashMap::new();
+        let decided = values.iter().all(|(labels, value)| {
+            let rest = only(labels, |axis| axis != spare && deciding.contains(&axis));
+            *seen.entry(rest).or_insert(value) == value
+        });
+        deciding.retain(|&axis| !decided || axis != spare);
+    }
+    let mut cases: IndexMap<&str, IndexSet<String>> = IndexMap::new();
+    for (labels, value) in values {
+        let labels = only(labels, |axis| deciding.contains(&axis));
+        cases.entry(value).or_default().insert(axes.describe(&labels));
+    }
+    let case =
+        |(value, labels): (&str, IndexSet<String>)| (crate::page::list(labels), value.into());
+    Setting::Varied(cases.into_iter().map(case).collect())
+}
+
+/// Every stage in the lineages, upstream first.
+///
+/// A lineage does not name stages. A job goes with the furthest upstream input that has it, which
+/// keeps a template bank apart from the data sets that the same built-in simulates.
+pub fn steps<'a>(study: &'a Study) -> Vec<Step<'a>> {
+    let mut inputs: Vec<&[Entry]> = study.entries.chunk_by(|a, b| a.input == b.input).collect();
+    inputs.sort_by_key(|entries| entries.iter().map(|it| it.member.lineage.len()).max());
+    let mut earlier: HashSet<&str> = HashSet::new();
+    let mut steps = Vec::new();
+    for entries in inputs {
+        let mut stages: IndexMap<_, Vec<_>> = IndexMap::new();
+        for entry in entries {
+            let mut repeats: BTreeMap<&str, usize> = BTreeMap::new();
+            for (depth, origin) in entry.member.lineage.iter().enumerate().rev() {
+                let Some(key) = origin.key.as_deref().filter(|key| !earlier.contains(key)) else {
+                    continue;
+                };
+                let repeat = *repeats.entry(&origin.uses).and_modify(|it| *it += 1).or_default();
+                let mut flat = IndexMap::new();
+                flatten("", &origin.settings, &mut flat);
+                let stage = stages.entry((&origin.uses, &origin.code, repeat, depth == 0));
+                stage.or_default().push((key, &entry.group, &entry.repeat, flat));
+            }
+        }
+        for ((uses, code, _, is_input), jobs) in stages {
+            let labels: Vec<Labels> = jobs.iter().map(|job| join(job.1, job.2)).collect();
+            let paths: IndexSet<&String> = jobs.iter().flat_map(|job| job.3.keys()).collect();
+            let setting = |path: &String| {
+                let values = jobs.iter().map(|job| job.3.get(path).map_or(UNSET, String::as_str));
+                (
+                    path.clone(),
+                    collapse(&labels.iter().zip(values).collect::<Vec<_>>(), &study.axes),
+                )
+            };
+            let mut settings: IndexMap<_, _> = paths.iter().copied().map(setting).collect();
+            // `critics.derivative` belongs beside `critics.signal`, though only later jobs have it.
+            let head = |path: &str| path.split('.').next().map(String::from);
+            let heads: IndexSet<_> = paths.iter().map(|path| head(path)).collect();
+            settings.sort_by_cached_key(|path, _| heads.get_index_of(&head(path)));
+            let keys: HashSet<&str> = jobs.iter().map(|job| job.0).collect();
+            steps.push(Step {
+                uses,
+                code,
+                input: entries[0].input,
+                is_input,
+                jobs: keys.len(),
+                settings,
+            });
+            earlier.extend(keys);
+        }
+    }
+    steps
+}

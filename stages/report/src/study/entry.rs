@@ -1,0 +1,131 @@
+//! One gathered job, and what its folder holds.
+
+use super::{Axes, Labels, only};
+use crate::paper;
+use anyhow::Result;
+use pipe_api::{
+    Member,
+    metrics::{self, Metrics},
+    model,
+    signals::{self, Meta, Source},
+};
+use std::{collections::BTreeSet, path::Path};
+
+pub const EMBEDDING: &str = "embedding.csv";
+pub const MATCHES: &str = "matches.csv";
+
+/// The files that the report knows, each with the built-ins that write it.
+const FILES: [(&str, &[&str]); 6] = [
+    (signals::SIGNALS, &["simulate", "load", "extract", "preprocess", "generate"]),
+    (model::LOSSES, &["train"]),
+    (model::MODEL, &["train"]),
+    (metrics::METRICS, &[paper::SCORE, paper::MATCH]),
+    (EMBEDDING, &["evaluate.tsne"]),
+    (MATCHES, &[paper::MATCH]),
+];
+
+/// Why there is no result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    /// `diverged`, `failed` or `unreadable`.
+    pub status: &'static str,
+    pub message: String,
+}
+
+impl Fault {
+    fn of_job(message: &str) -> Self {
+        let status = if message.contains("diverged") { "diverged" } else { "failed" };
+        Self { status, message: message.into() }
+    }
+
+    pub fn unreadable(error: anyhow::Error) -> Self {
+        Self { status: "unreadable", message: format!("{error:#}") }
+    }
+}
+
+pub struct Entry<'a> {
+    pub input: &'a str,
+    pub member: &'a Member,
+    /// The labels that tell its group: not those averaged, nor those that it does not depend on.
+    pub group: Labels,
+    /// The labels of the axes that are averaged.
+    pub repeat: Labels,
+    /// Equal for entries that share their work.
+    pub work: String,
+    pub folder: Result<&'a Path, Fault>,
+    /// The known files that it holds or, had it not failed, would hold.
+    pub files: BTreeSet<&'static str>,
+    pub metrics: Metrics,
+    pub meta: Meta,
+}
+
+impl<'a> Entry<'a> {
+    pub fn read(input: &'a str, member: &'a Member, axes: &Axes) -> Self {
+        let repeat = only(&member.axes, |axis| axes.over.iter().any(|it| it == axis));
+        let has_role = |axis: &str| axes.is_data(axis) || axes.is_model(axis);
+        let work = match member.lineage.first().and_then(|origin| origin.key.clone()) {
+            Some(key) => key,
+            // A skipped job has no key. It is the same job as another below the same failure.
+            None if member.lineage.iter().any(|origin| origin.key.is_some()) => {
+                format!("{repeat:?} {:?}", member.lineage)
+            }
+            None => format!("{input} {:?}", member.axes),
+        };
+        let mut entry = Self {
+            input,
+            member,
+            group: only(&member.axes, |axis| has_role(axis) || axes.is_swept(axis)),
+            repeat,
+            work,
+            folder: member.folder.as_deref().map_err(|message| Fault::of_job(message)),
+            files: BTreeSet::new(),
+            metrics: Metrics::new(),
+            meta: Meta::default(),
+        };
+        let held = FILES.iter().filter(|(file, writers)| match &member.folder {
+            Ok(folder) => folder.join(file).exists(),
+            Err(_) => writers.contains(&entry.uses()),
+        });
+        entry.files = held.map(|(file, _)| *file).collect();
+        if let Ok(folder) = entry.folder
+            && let Err(error) = entry.read_small_files(folder)
+        {
+            entry.folder = Err(Fault::unreadable(error));
+        }
+        entry
+    }
+
+    fn read_small_files(&mut self, folder: &Path) -> Result<()> {
+        self.metrics = metrics::read(folder)?.unwrap_or_default();
+        if self.holds(signals::SIGNALS) {
+            self.meta = Meta::read(folder)?;
+        }
+        Ok(())
+    }
+
+    pub fn holds(&self, file: &str) -> bool {
+        self.files.contains(file)
+    }
+
+    /// The built-in that made it, or `run`.
+    pub fn uses(&self) -> &'a str {
+        self.member.lineage.first().map_or("run", |origin| &origin.uses)
+    }
+
+    pub fn key(&self) -> Option<&'a str> {
+        self.member.lineage.first()?.key.as_deref()
+    }
+
+    /// Reads from its folder.
+    pub fn open<T>(&self, read: impl FnOnce(&Path) -> Result<T>) -> Result<T, Fault> {
+        read(self.folder.clone()?).map_err(Fault::unreadable)
+    }
+
+    /// Where its data come from, if the artifact or the lineage says.
+    pub fn source(&self) -> Option<Source> {
+        let roots = || self.member.lineage.iter().map(|origin| origin.uses.as_str());
+        let simulated = roots().any(|uses| uses == "simulate")
+            && !roots().any(|uses| ["load", "extract"].contains(&uses));
+        self.meta.source.or(simulated.then_some(Source::Simulated))
+    }
+}

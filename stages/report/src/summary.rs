@@ -1,0 +1,185 @@
+//! Each metric's value in each job, and its mean and bounds in each group.
+
+use crate::{
+    number::{NOT_FINITE, Spread},
+    paper,
+    study::{Entry, Labels, Study, only},
+};
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use pipe_api::metrics::METRICS;
+use polars::prelude::{Column, DataFrame};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+/// One metric of one job.
+pub struct Measurement<'a> {
+    pub entry: &'a Entry<'a>,
+    pub metric: &'a str,
+    /// A finite number, or the status that stands in its place.
+    pub value: Result<f64, &'static str>,
+}
+
+/// One metric in one group of jobs.
+#[derive(Debug, Default)]
+pub struct Cell {
+    /// Of the finite values, if there are any.
+    pub spread: Option<Spread>,
+    pub finite: usize,
+    /// How many jobs have each status in place of a value.
+    pub missing: BTreeMap<&'static str, usize>,
+}
+
+/// One metric of one input.
+pub struct Series<'a> {
+    pub input: &'a str,
+    pub name: &'a str,
+    pub paper: Option<&'static paper::Metric>,
+    pub cells: BTreeMap<Labels, Cell>,
+    /// The sets of axes that the cells have, largest first.
+    shapes: Vec<BTreeSet<&'a str>>,
+}
+
+impl Cell {
+    /// Such as `4 of 5, 1 diverged`, if any value is missing.
+    pub fn shortfall(&self) -> Option<String> {
+        let total = self.finite + self.missing.values().sum::<usize>();
+        let mut parts = vec![format!("{} of {total}", self.finite)];
+        parts.extend(self.missing.iter().map(|(status, count)| format!("{count} {status}")));
+        match self.missing.keys().next()? {
+            status if total == 1 => Some(status.to_string()),
+            _ => Some(parts.join(", ")),
+        }
+    }
+}
+
+impl Series<'_> {
+    pub fn title(&self) -> &str {
+        self.paper.map_or(self.name, |metric| metric.title)
+    }
+
+    /// The cell at these labels. One that lacks an axis stands for every label of it.
+    pub fn at(&self, labels: &Labels) -> Option<(&Labels, &Cell)> {
+        let cell = |shape: &BTreeSet<&str>| {
+            self.cells.get_key_value(&only(labels, |axis| shape.contains(axis)))
+        };
+        self.shapes.iter().find_map(cell)
+    }
+}
+
+/// A job without a result lacks each metric that its input's jobs have on its data set or, if
+/// none of those finished, on any.
+pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
+    let mut found = Vec::new();
+    for entries in study.entries.chunk_by(|a, b| a.input == b.input) {
+        let mut names: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+        for entry in entries.iter().filter(|entry| entry.folder.is_ok()) {
+            let scope = names.entry(study.axes.data_set(&entry.group)).or_default();
+            scope.extend(entry.metrics.keys().map(String::as_str));
+        }
+        let everywhere: BTreeSet<&str> = names.values().flatten().copied().collect();
+        for entry in entries.iter().filter(|entry| entry.holds(METRICS)) {
+            let Err(fault) = &entry.folder else {
+                found.extend(entry.metrics.iter().map(|(metric, &value)| {
+                    let value = if value.is_finite() { Ok(value) } else { Err(NOT_FINITE) };
+                    Measurement { entry, metric, value }
+                }));
+                continue;
+            };
+            let mut expected =
+                names.get(&study.axes.data_set(&entry.group)).unwrap_or(&everywhere).clone();
+            expected.extend(
+                paper::METRICS.iter().filter(|it| it.uses == entry.uses()).map(|it| it.name),
+            );
+            let value = Err(fault.status);
+            found.extend(expected.into_iter().map(|metric| Measurement { entry, metric, value }));
+        }
+    }
+    found
+}
+
+/// Averages each group, counting a shared job once. Table I's metrics come first, in its order.
+pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<Vec<Series<'a>>> {
+    let mut seen = HashSet::new();
+    let rows: Vec<&Measurement> = measurements
+        .iter()
+        .filter(|it| seen.insert((it.entry.input, it.metric, &it.entry.group, &it.entry.work)))
+        .collect();
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    // Columns are numbered, since polars reads some names as patterns.
+    let mut keys = vec![
+        Column::new("input".into(), rows.iter().map(|it| it.entry.input).collect::<Vec<_>>()),
+        Column::new("metric".into(), rows.iter().map(|it| it.metric).collect::<Vec<_>>()),
+    ];
+    for (index, axis) in study.axes.labels.keys().enumerate() {
+        let labels = rows.iter().map(|it| it.entry.group.get(axis).map(String::as_str));
+        keys.push(Column::new(format!("axis {index}").into(), labels.collect::<Vec<_>>()));
+    }
+    let names: Vec<_> = keys.iter().map(|column| column.name().clone()).collect();
+    keys.push(Column::new("value".into(), rows.iter().map(|it| it.value.ok()).collect::<Vec<_>>()));
+    let frame = DataFrame::new(rows.len(), keys)?;
+    let groups = frame.group_by_stable(names)?.select(["value"]);
+    #[expect(deprecated, reason = "its successor is the lazy API, which takes minutes to build")]
+    let (means, least, most) = (groups.mean()?, groups.min()?, groups.max()?);
+    let (means, least, most) = (
+        means.column("value_mean")?.f64()?,
+        least.column("value_min")?.f64()?,
+        most.column("value_max")?.f64()?,
+    );
+    let indices = groups.groups()?;
+
+    let mut all: IndexMap<(&str, &str), Series> = IndexMap::new();
+    for group in 0..indices.height() {
+        let members = indices.column("groups")?.list()?.get_as_series(group).context("no rows")?;
+        let members: Vec<_> =
+            members.idx()?.iter().flatten().map(|row| rows[row as usize]).collect();
+        let spread = means.get(group).zip(least.get(group).zip(most.get(group)));
+        let spread = spread.map(|(mean, (least, most))| {
+            // Rounding can put the mean of equal values beside them.
+            let mean = mean.max(least).min(most);
+            Spread { mean, above: most - mean, below: mean - least }
+        });
+        let mut cell = Cell { spread, ..Cell::default() };
+        for member in &members {
+            match member.value {
+                Ok(_) => cell.finite += 1,
+                Err(status) => *cell.missing.entry(status).or_default() += 1,
+            }
+        }
+        let &Measurement { entry, metric: name, .. } = members[0];
+        let series = all.entry((entry.input, name)).or_insert_with(|| Series {
+            input: entry.input,
+            name,
+            paper: None,
+            cells: BTreeMap::new(),
+            shapes: Vec::new(),
+        });
+        let published = paper::METRICS.iter().find(|it| it.uses == entry.uses() && it.name == name);
+        series.paper = series.paper.or(published);
+        series.cells.insert(entry.group.clone(), cell);
+        let shape = entry.group.keys().map(String::as_str).collect();
+        if !series.shapes.contains(&shape) {
+            series.shapes.push(shape);
+            series.shapes.sort_by_key(|shape| std::cmp::Reverse(shape.len()));
+        }
+    }
+    let mut all: Vec<Series> = all.into_values().collect();
+    let rank = |series: &Series| {
+        let found =
+            paper::METRICS.iter().position(|it| series.paper.is_some() && it.name == series.name);
+        found.unwrap_or(usize::MAX)
+    };
+    all.sort_by_key(|series| (rank(series), series.input, series.name));
+    Ok(all)
+}
+
+/// The series of each input, in the order of each input's first.
+pub fn by_input<'s, 'a>(all: impl IntoIterator<Item = &'s Series<'a>>) -> Vec<Vec<&'s Series<'a>>> {
+    let mut inputs: IndexMap<&str, Vec<&Series>> = IndexMap::new();
+    for series in all {
+        inputs.entry(series.input).or_default().push(series);
+    }
+    inputs.into_values().collect()
+}

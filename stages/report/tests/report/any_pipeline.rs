@@ -1,0 +1,99 @@
+//! Pipelines with no GAN in them, and what users' own stages write.
+
+use crate::fixture::*;
+use pipe_api::{Interrupted, signals::Signals, testing::Bench};
+use serde_json::json;
+use std::fs;
+
+#[test]
+fn no_inputs_and_no_axes() {
+    let mut pipeline = Pipeline::new();
+    assert_eq!(
+        pipeline.report(json!({})).file("results.csv"),
+        "input,metric,value,status,source,key\n"
+    );
+    pipeline.measure("count", &[], r#"{"words": 1234567, "score": 0.25, "nan": NaN}"#);
+    let report = pipeline.report(json!({"title": "Words"}));
+    report.says("Metric | Value | nan | not finite | score | 0.2500 | words | 1234567 |");
+    report.says("python3 measure.py");
+    assert!(!report.text().contains("Table I"), "a user's `score` is not the paper's");
+}
+
+#[test]
+fn failures_stand_in_place_of_values() {
+    let mut pipeline = Pipeline::new();
+    for (fold, metrics) in
+        [r#"{"f1": 0.5}"#, r#"{"f1": 0.7}"#, r#"{"f1": NaN}"#, "{\"f1\": "].iter().enumerate()
+    {
+        pipeline.measure("fit", &[("fold", &fold.to_string())], metrics);
+    }
+    pipeline.fail("fit", &[("fold", "4")], &made_by("run", json!({}), &[]), "exit status 3");
+    pipeline.fail("plot", &[], &made_by("run", json!({"a": 1}), &[]), "exit status 4");
+    let report = pipeline.report(json!({"over": ["fold"]}));
+    report.says("f1 | 0.6000 +0.1000 −0.1000 2 of 5, 1 failed, 1 not finite, 1 unreadable |");
+    report.says("3 of 6 jobs gave no result.");
+    report.says("fold = 3: unreadable . No result in fit. cannot read metrics.json");
+    assert!(report.file("results.csv").contains("\nfit,2,f1,,not finite,"));
+    assert!(report.file("results.csv").contains("\nplot,,,,failed,"));
+}
+
+#[test]
+fn labels_stay_text() {
+    let mut pipeline = Pipeline::new();
+    for label in ["<script>alert(1)</script>", "=1+1", "-2", "a,\"b\"\n"] {
+        pipeline.measure("../<b>", &[("value", label)], r#"{"@<i>": -0.5}"#);
+    }
+    let report = pipeline.report(json!({"title": "<script>", "note": "<img onerror=x>"}));
+    let page = report.file("index.html");
+    assert!(page.contains("&lt;script&gt;alert(1)"));
+    assert!(["<script", "<i>", "<img on", "../<b>"].iter().all(|markup| !page.contains(markup)));
+    assert_eq!(report.figures(), ["figure-s-sweep-b"]);
+
+    let mut reader = csv::Reader::from_reader(report.file("results.csv").as_bytes());
+    assert_eq!(&reader.headers().unwrap()[1], "value (axis)");
+    let rows: Vec<_> = reader.records().map(Result::unwrap).collect();
+    let labels: Vec<&str> = rows.iter().map(|row| &row[1]).collect();
+    assert_eq!(labels, ["-2", "<script>alert(1)</script>", "'=1+1", "a,\"b\"\n"]);
+    assert_eq!((&rows[0][2], &rows[0][3]), ("'@<i>", "-0.5"));
+}
+
+#[test]
+fn images_and_a_users_own_losses_are_drawn() {
+    let mut pipeline = Pipeline::new();
+    let values = (0..2 * 48 * 48).map(|at| (at as f32 / 7.9).sin()).collect();
+    let folder = pipeline.add("plots", &[], &made_by("load", json!({"path": "plots.npy"}), &[]));
+    Signals { shape: vec![48, 48], values }.write(&folder).unwrap();
+    let folder = pipeline.add("fit", &[], &made_by("run", json!({}), &[]));
+    fs::write(
+        folder.join("losses.csv"),
+        "epoch,train,val_loss\n1,3,4\n2,1,nan\n3,0.5,2\n4,0.2,1.9\n",
+    )
+    .unwrap();
+    let report = pipeline.report(json!({}));
+    assert_eq!(report.figures(), ["figure-3-losses", "figure-4-signals"]);
+    report.says("plots | not stated | 2 | – | 48 × 48 |");
+    assert!(report.pixels("figure-3-losses", [0, 158, 115]) > 2000);
+}
+
+#[test]
+fn equal_inputs_in_other_folders_give_equal_bytes() {
+    let report = || {
+        let mut pipeline = Pipeline::new();
+        for index in 0..12 {
+            let axes = [("rate", &*(index % 3).to_string()), ("seed", &*(index / 3).to_string())];
+            pipeline.measure("fit", &axes, &json!({"loss": f64::from(index).sin()}).to_string());
+        }
+        pipeline.report(json!({}))
+    };
+    assert!(report() == report());
+}
+
+#[test]
+fn a_misspelt_axis_and_an_interruption_stop_it() {
+    let mut pipeline = Pipeline::new();
+    pipeline.measure("fit", &[("fold", "0")], "{}");
+    let error = pipeline.try_report(&Bench::default(), json!({"over": ["folds"]})).err().unwrap();
+    assert_eq!(error.to_string(), "over: no input has the axis `folds`; did you mean `fold`?");
+    let bench = Bench { interrupt_at: Some(0), ..Bench::default() };
+    assert!(pipeline.try_report(&bench, json!({})).err().unwrap().is::<Interrupted>());
+}

@@ -1,0 +1,6 @@
+//! Drives the stage with made-up artifacts.
+
+mod ablation;
+mod any_pipeline;
+mod fixture;
+mod sweeps;

@@ -1,0 +1,87 @@
+//! Axes beyond the data set, the model and the seed.
+
+use crate::fixture::*;
+use serde_json::json;
+use std::fs;
+
+/// As in a real sweep, the WGAN's jobs carry the swept labels and do not depend on them.
+fn eta_sweep(labels: &[Vec<(&str, &str)>], with_losses: bool) -> Pipeline {
+    let mut pipeline = Pipeline::new();
+    for (index, swept) in labels.iter().enumerate() {
+        for (model, seed) in
+            ["wgan", "dvgan"].into_iter().flat_map(|it| (0..3).map(move |seed| (it, seed)))
+        {
+            let text = seed.to_string();
+            let axes =
+                [&[("dataset", "bbh"), ("model", model), ("seed", &text)], &swept[..]].concat();
+            let eta = if model == "wgan" { 0 } else { index + 1 };
+            let train = made_by("train", json!({"eta": eta, "seed": seed}), &[]);
+            let score = made_by("evaluate.score", json!({}), &train);
+            if (eta, seed) == (2, 1) {
+                pipeline.fail("score", &axes, &score, "diverged at step 7");
+                continue;
+            }
+            let value = 0.4 / (1.0 + eta as f64) + 0.01 * f64::from(seed);
+            fs::write(
+                pipeline.add("score", &axes, &score).join("metrics.json"),
+                json!({"score": value}).to_string(),
+            )
+            .unwrap();
+            if with_losses && seed == 0 {
+                write_model(&pipeline.add("train", &axes, &train), &["signal"], &mut rng(&train));
+            }
+        }
+    }
+    pipeline
+}
+
+#[test]
+fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
+    let labels = ["0.1", "0.5", "1", "2", "5", "10", "20"].map(|label| vec![("eta2", label)]);
+    let report = eta_sweep(&labels, true).report(json!({}));
+    assert_eq!(report.figures(), ["figure-3-losses-bbh", "figure-s-sweep-score"]);
+    report.says("BBH | 5 | 0.410 +0.010 −0.010 † | 0.499 +0.000 −0.001 | 0.077 +0.010 −0.010 | 0.199 +0.135 −0.137 | BBH | 10 |");
+    report.says("6 of 8 models and swept settings are drawn.");
+    report.says("evaluate.score input score, 24 jobs");
+}
+
+#[test]
+fn zipped_axes_are_one() {
+    let labels = [("0.1", "0.9"), ("0.5", "0.5"), ("0.9", "0.1")]
+        .map(|(a, b)| vec![("eta1", a), ("eta2", b)]);
+    let report = eta_sweep(&labels, false).report(json!({}));
+    report.says("score by eta1, eta2. Points are means over seed");
+    report.says("BBH | 0.1 | 0.9 | 0.410 +0.010 −0.010 † |");
+}
+
+#[test]
+fn a_shared_job_counts_once_in_a_mean() {
+    let labels = ["1", "3", "4"].map(|label| vec![("eta2", label)]);
+    let report = eta_sweep(&labels, false).report(json!({"over": ["seed", "eta2"]}));
+    report.says("(3 to 9 jobs)");
+    report.says("8 of 9, 1 diverged");
+    assert_eq!(report.figures(), [""; 0]);
+}
+
+#[test]
+fn two_axes_give_a_heat_map() {
+    let sizes = ["paper", "paper-2.5m", "paper-3.5m", "paper-literal"];
+    let grid = sizes.iter().flat_map(|&size| {
+        ["8", "32", "128"].map(|it| vec![("architecture", size), ("schedule.batch_size", it)])
+    });
+    let report = eta_sweep(&grid.collect::<Vec<_>>(), false).report(json!({}));
+    report.says("score by architecture and schedule.batch_size. Cells are means over seed");
+    // The WGAN's one cell is the highest, so it has viridis' last colour.
+    assert!(report.pixels("figure-s-sweep-score", [254, 232, 37]) > 100_000);
+}
+
+#[test]
+fn long_and_many_labels_do_not_collide() {
+    let mut pipeline = Pipeline::new();
+    for index in 0..40 {
+        let label = format!("a rather long name for the optimiser that has number {index}");
+        let metrics = json!({"loss": f64::from(index).exp(), "a very long name that a user gave to a metric of theirs": -1e-21 * f64::from(index), "constant": 3});
+        pipeline.measure("fit", &[("optimiser", &label)], &metrics.to_string());
+    }
+    assert_eq!(pipeline.report(json!({})).figures(), ["figure-s-sweep-fit"]);
+}
