@@ -1,4 +1,23 @@
-//! Networks on dfdx with tuned CPU kernels, for pipe's stages.
+//! Networks built at run time from a list of layers, and the devices that train them.
+//!
+//! A list of [`Layer`]s and an input shape make a [`Plan`]. A plan and a [`State`], which names no
+//! device, make a [`Backend`]'s network. Algorithms are written once, over that trait. This crate
+//! knows no pipeline.
+
+mod backend;
+pub mod cpu;
+mod draws;
+mod layer;
+mod optimizer;
+mod plan;
+mod state;
+
+pub use backend::{Backend, Loss, Mode, Term};
+pub use draws::Draws;
+pub use layer::{Activation, Conv, Dense, Layer};
+pub use optimizer::Optimizer;
+pub use plan::{Plan, PlanError, Row};
+pub use state::{Array, Arrays, State};
 
 /// The fingerprint of this crate's code.
 pub const CODE: &str = env!("PIPE_CODE");

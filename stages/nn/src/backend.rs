@@ -1,0 +1,84 @@
+//! What a device offers: whole-network operations on buffers that only it can read.
+
+use crate::{Arrays, Draws, Optimizer, Plan, State};
+use std::ops::Range;
+
+/// A device that trains networks.
+///
+/// A sample's random draws are at `draws.at(its row)`, and sums over samples go in a fixed order.
+/// So a result depends on neither the number of threads nor on earlier calls, beyond the
+/// [`State`] that they left.
+pub trait Backend {
+    /// Samples of one size.
+    type Batch;
+    /// A plan with its state, and the gradient gathered since the last update.
+    type Network;
+
+    fn upload(&self, values: Vec<f32>, size: usize) -> Self::Batch;
+    fn download(&self, batch: Self::Batch) -> Vec<f32>;
+    fn select(&self, batch: &Self::Batch, rows: &[usize]) -> Self::Batch;
+    /// Standard normal numbers. Value `j` of row `i` is `draws.at(i).at(j).normal()`.
+    fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Self::Batch;
+    /// `t·b + (1 − t)·a`, with one `t` from U(0, 1) for each sample.
+    fn mix(&self, a: &Self::Batch, b: &Self::Batch, draws: Draws) -> Self::Batch;
+    /// `y[i] = Σ taps[j]·x[i + j]`, wherever all the taps fit.
+    fn filter(&self, batch: &Self::Batch, taps: &[f32]) -> Self::Batch;
+    /// The sum of the gradients of a batch, from those of its filtered forms and their taps.
+    fn filter_gradient(&self, parts: &[(Self::Batch, &[f32])]) -> Self::Batch;
+
+    /// `state` must have been made for `plan`.
+    fn network(&self, plan: &Plan, state: &State) -> Self::Network;
+    fn state(&self, network: &Self::Network) -> State;
+    /// The gradient gathered so far, shaped as the weights are.
+    fn gradient(&self, network: &Self::Network) -> Arrays;
+
+    /// A scorer gives its logits.
+    fn forward(&self, network: &mut Self::Network, input: &Self::Batch, mode: Mode) -> Self::Batch;
+    /// Adds to the network's gradient, given that of the last [`Mode::Learn`] pass's output.
+    fn backward(&self, network: &mut Self::Network, gradient: &Self::Batch);
+    /// Adds the gradient of the weighted terms to a scorer's, and gives each term's unweighted
+    /// value. Their batches are of one length.
+    fn accumulate(&self, scorer: &mut Self::Network, terms: &[Term<Self::Batch>]) -> Vec<f64>;
+    /// A scorer's mean score, and the gradient of `weight` times it with respect to the input.
+    fn input_gradient(
+        &self,
+        scorer: &Self::Network,
+        input: &Self::Batch,
+        weight: f32,
+        draws: Draws,
+    ) -> (f64, Self::Batch);
+    /// Takes one step along the gradient and clears it. The average of the weights keeps the
+    /// share `keep` of itself.
+    fn update(&self, network: &mut Self::Network, optimizer: Optimizer, rate: f64, keep: f32);
+}
+
+/// How a forward pass treats dropout and batch norm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// No dropout; batch norm uses its running statistics. Each sample is on its own.
+    Infer,
+    /// With dropout; batch norm uses the batch's statistics, and updates its running ones.
+    Sample(Draws),
+    /// As `Sample`, and remembered for [`Backend::backward`].
+    Learn(Draws),
+}
+
+/// One term of a scorer's loss: `weight` times the mean of `loss` over `input`.
+#[derive(Debug)]
+pub struct Term<'a, Batch> {
+    pub input: &'a Batch,
+    pub loss: Loss<'a>,
+    pub weight: f32,
+    /// For dropout.
+    pub draws: Draws,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Loss<'a> {
+    /// The score itself.
+    Score,
+    /// `(‖∇ₓ score‖ − 1)²`, the norm taken over all of one sample's values.
+    Penalty,
+    /// The binary cross-entropy of the logit, against a label of 0 or 1 for each sample.
+    CrossEntropy(&'a [f32]),
+}

@@ -1,0 +1,87 @@
+//! Samples in memory, and the operations on them that involve no network.
+
+use super::kernels::simd::Isa;
+use crate::Draws;
+use std::ops::Range;
+
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub(super) values: Vec<f32>,
+    /// Of one sample.
+    pub(super) size: usize,
+}
+
+impl Batch {
+    pub(super) fn zeros(rows: usize, size: usize) -> Self {
+        Self { values: vec![0.0; rows * size], size }
+    }
+
+    pub(super) fn normal(rows: Range<usize>, size: usize, draws: Draws) -> Self {
+        let values =
+            rows.flat_map(|row| (0..size).map(move |column| draws.at(row).at(column).normal()));
+        Self { values: values.collect(), size }
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.values.len() / self.size
+    }
+
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
+        let rows: Vec<&[f32]> =
+            rows.iter().map(|row| &self.values[row * self.size..][..self.size]).collect();
+        Self { values: rows.concat(), size: self.size }
+    }
+
+    pub(super) fn mix(&self, isa: Isa, other: &Self, draws: Draws) -> Self {
+        assert_eq!((self.size, self.rows()), (other.size, other.rows()));
+        let mut mixed = self.clone();
+        isa.run(
+            #[inline(always)]
+            || {
+                for (row, (a, b)) in mixed
+                    .values
+                    .chunks_mut(self.size)
+                    .zip(other.values.chunks(self.size))
+                    .enumerate()
+                {
+                    let share = draws.at(row).uniform();
+                    a.iter_mut().zip(b).for_each(|(a, b)| *a += share * (b - *a));
+                }
+            },
+        );
+        mixed
+    }
+
+    pub(super) fn filter(&self, isa: Isa, taps: &[f32]) -> Self {
+        let mut filtered = Self::zeros(self.rows(), self.size + 1 - taps.len());
+        isa.run(
+            #[inline(always)]
+            || {
+                for (to, from) in
+                    filtered.values.chunks_mut(filtered.size).zip(self.values.chunks(self.size))
+                {
+                    for (offset, tap) in taps.iter().enumerate() {
+                        to.iter_mut().zip(&from[offset..]).for_each(|(to, from)| *to += tap * from);
+                    }
+                }
+            },
+        );
+        filtered
+    }
+
+    /// Adds the transpose of [`Self::filter`], applied to `filtered`.
+    pub(super) fn add_unfiltered(&mut self, isa: Isa, filtered: &Self, taps: &[f32]) {
+        isa.run(
+            #[inline(always)]
+            || {
+                for (to, from) in
+                    self.values.chunks_mut(self.size).zip(filtered.values.chunks(filtered.size))
+                {
+                    for (offset, tap) in taps.iter().enumerate() {
+                        to[offset..].iter_mut().zip(from).for_each(|(to, from)| *to += tap * from);
+                    }
+                }
+            },
+        );
+    }
+}

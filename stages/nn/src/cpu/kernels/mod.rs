@@ -1,0 +1,8 @@
+//! The inner loops. Each is written once over [`simd::Line`] and compiled for every instruction set.
+
+pub(super) mod activation;
+pub(super) mod gemm;
+pub(super) mod planes;
+pub(super) mod simd;
+pub(super) mod window;
+pub(super) mod winograd;

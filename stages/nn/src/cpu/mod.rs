@@ -1,0 +1,238 @@
+//! The CPU backend: dfdx's tensors, tape and optimisers around tuned kernels.
+//!
+//! A batch is cut into *blocks* of samples, and each block goes through all the layers before the
+//! next starts. Blocks are dealt to *lanes*, which rayon runs in parallel. Each lane sums its own
+//! gradient, and the lanes are summed in order. The cut depends only on the batch's length, so the
+//! number of threads changes no byte.
+
+mod batch;
+mod block;
+mod kernels;
+mod linear;
+mod lowering;
+mod network;
+mod norm;
+mod objective;
+mod parameter;
+mod slab;
+
+pub use batch::Batch;
+pub use kernels::simd::Isa;
+pub use network::Network;
+
+use crate::{Arrays, Backend, Draws, Loss, Mode, Optimizer, Plan, State, Term};
+use block::Block;
+use objective::{Worker, Workspace};
+use parameter::Update;
+use rayon::prelude::*;
+use std::{ops::Range, sync::Mutex};
+
+/// The most samples in a block. Fewer would not pay for reading a large dense layer's weights.
+const BLOCK: usize = 16;
+/// The most lanes. Each holds a whole gradient.
+const LANES: usize = 8;
+
+/// It works in the rayon pool that it is called from.
+#[derive(Debug)]
+pub struct Cpu {
+    isa: Isa,
+    /// Those not in use. The last one put back is still in cache, and is taken first.
+    workspaces: Mutex<Vec<Workspace>>,
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        Self::new(Isa::best())
+    }
+}
+
+impl Cpu {
+    pub fn new(isa: Isa) -> Self {
+        Self { isa, workspaces: Mutex::default() }
+    }
+
+    fn with_workspace<T>(&self, work: impl FnOnce(Workspace) -> (Workspace, T)) -> T {
+        let idle = || self.workspaces.lock().expect("nothing panics under this lock");
+        let workspace = idle().pop().unwrap_or_default();
+        let (workspace, result) = work(workspace);
+        idle().push(workspace);
+        result
+    }
+}
+
+/// The rows of each block of a batch.
+fn blocks(rows: usize) -> Vec<Range<usize>> {
+    let size = rows.div_ceil(rows.div_ceil(BLOCK).max(2));
+    (0..rows).step_by(size).map(|first| first..rows.min(first + size)).collect()
+}
+
+impl Backend for Cpu {
+    type Batch = Batch;
+    type Network = Network;
+
+    fn upload(&self, values: Vec<f32>, size: usize) -> Batch {
+        assert!(!values.is_empty() && values.len().is_multiple_of(size));
+        Batch { values, size }
+    }
+
+    fn download(&self, batch: Batch) -> Vec<f32> {
+        batch.values
+    }
+
+    fn select(&self, batch: &Batch, rows: &[usize]) -> Batch {
+        batch.select(rows)
+    }
+
+    fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Batch {
+        Batch::normal(rows, size, draws)
+    }
+
+    fn mix(&self, a: &Batch, b: &Batch, draws: Draws) -> Batch {
+        a.mix(self.isa, b, draws)
+    }
+
+    fn filter(&self, batch: &Batch, taps: &[f32]) -> Batch {
+        batch.filter(self.isa, taps)
+    }
+
+    fn filter_gradient(&self, parts: &[(Batch, &[f32])]) -> Batch {
+        let (first, taps) = &parts[0];
+        let mut sum = Batch::zeros(first.rows(), first.size + taps.len() - 1);
+        parts.iter().for_each(|(gradient, taps)| sum.add_unfiltered(self.isa, gradient, taps));
+        sum
+    }
+
+    fn network(&self, plan: &Plan, state: &State) -> Network {
+        Network::new(self.isa, plan, state)
+    }
+
+    fn state(&self, network: &Network) -> State {
+        network.state()
+    }
+
+    fn gradient(&self, network: &Network) -> Arrays {
+        network.gradient()
+    }
+
+    fn forward(&self, network: &mut Network, input: &Batch, mode: Mode) -> Batch {
+        assert_eq!(input.size, network.body.plan.input);
+        let (draws, keep) = match mode {
+            Mode::Infer => (None, false),
+            Mode::Sample(draws) => (Some(draws), false),
+            Mode::Learn(draws) => (Some(draws), true),
+        };
+        let rows = blocks(input.rows());
+        network.blocks.resize_with(rows.len(), Block::default);
+        network
+            .blocks
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(block, rows)| block.load(&input.values, input.size, rows));
+        for run in network.runs() {
+            network.blocks.par_iter_mut().for_each(|block| {
+                self.with_workspace(|mut workspace| {
+                    block.forward(&network.body, run.clone(), &mut workspace.scratch, draws, keep);
+                    (workspace, ())
+                });
+            });
+            if let Some((norm, blocks)) = network.norm(run.end) {
+                norm.forward(blocks, draws);
+            }
+        }
+        let outputs: Vec<&[f32]> = network.blocks.iter().map(|block| &*block.values).collect();
+        Batch { values: outputs.concat(), size: network.body.plan.output() }
+    }
+
+    fn backward(&self, network: &mut Network, gradient: &Batch) {
+        assert_eq!(gradient.size, network.body.plan.output());
+        network
+            .blocks
+            .iter_mut()
+            .for_each(|block| block.load(&gradient.values, gradient.size, block.rows.clone()));
+        let share = network.blocks.len().div_ceil(LANES);
+        network.open_lanes(network.blocks.len().div_ceil(share));
+        for run in network.runs().into_iter().rev() {
+            if let Some((norm, blocks)) = network.norm(run.end) {
+                norm.backward(blocks);
+            }
+            network.blocks.par_chunks_mut(share).zip(&mut network.lanes).for_each(
+                |(blocks, lane)| {
+                    self.with_workspace(|mut workspace| {
+                        for block in blocks {
+                            block.backward(
+                                &network.body,
+                                run.clone(),
+                                &mut workspace.scratch,
+                                Some(lane),
+                                false,
+                            );
+                        }
+                        (workspace, ())
+                    });
+                },
+            );
+        }
+    }
+
+    fn accumulate(&self, scorer: &mut Network, terms: &[Term<Batch>]) -> Vec<f64> {
+        let count = terms[0].input.rows();
+        assert!(terms.iter().all(|term| (term.input.rows(), term.input.size) == (count, scorer.body.plan.input)));
+        let blocks = blocks(count);
+        let shares = blocks.par_chunks(blocks.len().div_ceil(LANES));
+        scorer.open_lanes(shares.len());
+        let lanes = shares.zip(&mut scorer.lanes).map(|(blocks, lane)| {
+            self.with_workspace(|workspace| {
+                let worker = Worker::new(&scorer.body, workspace, Some(std::mem::take(lane)));
+                let sums =
+                    Vec::from_iter(terms.iter().map(|&Term { input, loss, weight, draws }| {
+                        let run = |rows: &Range<usize>| {
+                            worker.run(
+                                &input.values,
+                                rows.clone(),
+                                loss,
+                                weight / count as f32,
+                                draws,
+                            )
+                        };
+                        blocks.iter().map(run).sum::<f64>()
+                    }));
+                let (workspace, gradients) = worker.finish();
+                *lane = gradients.expect("they were put in");
+                (workspace, sums)
+            })
+        });
+        let lanes: Vec<Vec<f64>> = lanes.collect();
+        (0..terms.len())
+            .map(|term| lanes.iter().map(|sums| sums[term]).sum::<f64>() / count as f64)
+            .collect()
+    }
+
+    fn input_gradient(
+        &self,
+        scorer: &Network,
+        input: &Batch,
+        weight: f32,
+        draws: Draws,
+    ) -> (f64, Batch) {
+        assert_eq!(input.size, scorer.body.plan.input);
+        let (count, blocks) = (input.rows(), blocks(input.rows()));
+        let mut gradient = Batch::zeros(count, input.size);
+        let parts = gradient.values.par_chunks_mut(blocks[0].len() * input.size).zip(blocks);
+        let sums = parts.map(|(part, rows)| {
+            self.with_workspace(|workspace| {
+                let worker = Worker::new(&scorer.body, workspace, None);
+                let sum =
+                    worker.run(&input.values, rows, Loss::Score, weight / count as f32, draws);
+                let (workspace, _) = worker.finish();
+                part.copy_from_slice(&workspace.block.values);
+                (workspace, sum)
+            })
+        });
+        (sums.collect::<Vec<f64>>().iter().sum::<f64>() / count as f64, gradient)
+    }
+
+    fn update(&self, network: &mut Network, optimizer: Optimizer, rate: f64, keep: f32) {
+        let number = network.updates.saturating_add(1);
+        network.update(&Update { isa: self.isa, optimizer, rate, keep, number });
+    }
+}

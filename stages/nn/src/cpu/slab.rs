@@ -1,0 +1,241 @@
+//! A few hundred rows of a layer's weights, packed for the product in both directions.
+//!
+//! A slab is small enough that summing its gradient, stepping it and packing it again all happen
+//! in cache, and slabs do that in parallel.
+
+use super::{
+    kernels::{
+        gemm::{Product, Strides},
+        planes::{Buffer, Planes},
+        simd::{Isa, LINE},
+    },
+    lowering::{Lowering, Side},
+    parameter::{Parameter, Update},
+};
+use crate::State;
+use dfdx::tensor::Cpu;
+
+const ROWS: usize = 256;
+
+#[derive(Debug)]
+pub(super) struct Slab {
+    /// Its rows of each tap, one tap after another.
+    pub weights: Parameter,
+    layout: Layout,
+    planes: Vec<Packed>,
+}
+
+#[derive(Debug)]
+struct Layout {
+    isa: Isa,
+    /// The wide side's column that its first row multiplies.
+    first: usize,
+    columns: usize,
+    /// How many rows it has of each tap.
+    taps: Vec<usize>,
+}
+
+/// One plane's weights.
+#[derive(Debug)]
+struct Packed {
+    plane: usize,
+    /// Of each tap.
+    shares: &'static [f32],
+    rows: usize,
+    /// `rows × columns`, as [`Strides::packed`].
+    to_narrow: Buffer,
+    /// Its transpose, likewise.
+    to_wide: Buffer,
+}
+
+/// A slab's gradient: for each of its planes, laid out as `to_narrow`.
+pub(super) type SlabGradient = Vec<Buffer>;
+
+impl Slab {
+    /// The weight array `name`, cut into slabs.
+    pub fn split(
+        isa: Isa,
+        device: &Cpu,
+        state: &State,
+        name: &str,
+        lowering: &Lowering,
+    ) -> Vec<Self> {
+        let &Lowering { wide_columns, narrow_columns: columns, weight_rows, .. } = lowering;
+        let slab = |first: usize| {
+            let starts = (0..lowering.taps[0].len())
+                .map(|tap| (tap * wide_columns + first).min(weight_rows));
+            let rows = ROWS.min(wide_columns - first);
+            let spans: Vec<_> = starts
+                .map(|start| start * columns..(start + rows).min(weight_rows) * columns)
+                .collect();
+            let taps: Vec<usize> = spans.iter().map(|span| span.len() / columns).collect();
+            let planes = lowering.taps.iter().enumerate().filter_map(|(plane, &shares)| {
+                let used = taps.iter().zip(shares).filter(|(_, share)| **share != 0.0);
+                let rows = used.map(|(&rows, _)| rows).max().filter(|&rows| rows > 0)?;
+                let to_narrow = Buffer::zeros(rows * columns.next_multiple_of(LINE));
+                let to_wide = Buffer::zeros(columns * rows.next_multiple_of(LINE));
+                Some(Packed { plane, shares, rows, to_narrow, to_wide })
+            });
+            let planes = planes.collect();
+            let weights = Parameter::new(device, state, name.into(), spans);
+            let mut slab = Self { weights, layout: Layout { isa, first, columns, taps }, planes };
+            slab.pack(&slab.weights.values());
+            slab
+        };
+        (0..wide_columns).step_by(ROWS).map(slab).collect()
+    }
+
+    /// This slab's part of `product = operand · weights`, where `operand` is of the side `from`.
+    pub fn multiply(&self, from: Side, operand: &Planes, product: &mut Planes) {
+        let Layout { isa, first, columns, .. } = self.layout;
+        for packed in &self.planes {
+            let (depth, width, weights, read, write) = match from {
+                Side::Wide => (packed.rows, columns, &packed.to_narrow, first, 0),
+                Side::Narrow => (columns, packed.rows, &packed.to_wide, 0, first),
+            };
+            let (b, c) = (Strides::packed(depth), Strides::rows(product.pitch));
+            Product {
+                rows: operand.rows,
+                lines: width.div_ceil(LINE),
+                depth,
+                a: operand.pitch,
+                b,
+                c,
+                add: read > 0,
+            }
+            .run::<false>(
+                isa,
+                operand.at(packed.plane, 0, read),
+                weights,
+                product.at_mut(packed.plane, 0, write),
+            );
+        }
+    }
+
+    /// Sets `gradient` to this slab's part of `wideᵀ · narrow`, or adds that.
+    pub fn correlate(
+        &self,
+        wide: &Planes,
+        narrow: &Planes,
+        gradient: &mut SlabGradient,
+        add: bool,
+    ) {
+        let Layout { isa, first, columns, .. } = self.layout;
+        gradient.resize_with(self.planes.len(), Buffer::default);
+        for (packed, gradient) in self.planes.iter().zip(gradient) {
+            let (b, c) = (Strides::rows(narrow.pitch), Strides::packed(packed.rows));
+            let gradient = gradient.reuse(packed.to_narrow.len());
+            Product {
+                rows: packed.rows,
+                lines: columns.div_ceil(LINE),
+                depth: wide.rows,
+                a: wide.pitch,
+                b,
+                c,
+                add,
+            }
+            .run::<true>(
+                isa,
+                wide.at(packed.plane, 0, first),
+                narrow.at(packed.plane, 0, 0),
+                gradient,
+            );
+        }
+    }
+
+    /// Adds `gradient` to `sum`, which is laid out as the parameter is.
+    pub fn unpack(&self, gradient: &SlabGradient, sum: &mut [f32]) {
+        self.layout.unpack(&self.planes, gradient, sum);
+    }
+
+    pub fn update<'a>(
+        &mut self,
+        update: &Update,
+        gradients: impl Iterator<Item = &'a SlabGradient>,
+    ) {
+        let values = self.weights.update(update, |sum| {
+            gradients.for_each(|gradient| self.layout.unpack(&self.planes, gradient, sum));
+        });
+        self.pack(&values);
+    }
+
+    fn pack(&mut self, values: &[f32]) {
+        let Layout { isa, columns, ref taps, .. } = self.layout;
+        // Sixteen rows at a time, so that the transposition stays in the L1 cache.
+        let pitch = columns.next_multiple_of(LINE);
+        let mut strip = vec![0.0; LINE * pitch];
+        isa.run(
+            #[inline(always)]
+            || {
+                for Packed { shares, rows, to_narrow, to_wide, .. } in &mut self.planes {
+                    let to_narrow = to_narrow.as_chunks_mut::<LINE>().0;
+                    for (index, to_wide) in to_wide.chunks_exact_mut(LINE * columns).enumerate() {
+                        strip.fill(0.0);
+                        for (row, mixed) in (index * LINE..*rows).zip(strip.chunks_exact_mut(pitch))
+                        {
+                            let mut start = 0;
+                            for (&tap_rows, &share) in taps.iter().zip(*shares) {
+                                if row < tap_rows && share != 0.0 {
+                                    add_scaled(
+                                        mixed,
+                                        &values[(start + row) * columns..][..columns],
+                                        share,
+                                    );
+                                }
+                                start += tap_rows;
+                            }
+                            for (line, mixed) in mixed.as_chunks().0.iter().enumerate() {
+                                to_narrow[line * *rows + row] = *mixed;
+                            }
+                        }
+                        let strip: [&[f32]; LINE] =
+                            std::array::from_fn(|row| &strip[row * pitch..][..columns]);
+                        for (column, line) in
+                            to_wide.as_chunks_mut::<LINE>().0[..columns].iter_mut().enumerate()
+                        {
+                            for (to, row) in line.iter_mut().zip(strip) {
+                                *to = row[column];
+                            }
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
+impl Layout {
+    /// The transpose of [`Slab::pack`].
+    fn unpack(&self, planes: &[Packed], gradient: &SlabGradient, sum: &mut [f32]) {
+        let &Self { isa, columns, ref taps, .. } = self;
+        isa.run(
+            #[inline(always)]
+            || {
+                for (packed, gradient) in planes.iter().zip(gradient) {
+                    let (gradient, mut start) = (gradient.as_chunks::<LINE>().0, 0);
+                    for (&tap_rows, &share) in taps.iter().zip(packed.shares) {
+                        for row in 0..if share == 0.0 { 0 } else { tap_rows } {
+                            let (lines, rest) =
+                                sum[(start + row) * columns..][..columns].as_chunks_mut::<LINE>();
+                            for (line, sum) in lines.iter_mut().enumerate() {
+                                let from = gradient[line * packed.rows + row];
+                                *sum = std::array::from_fn(|lane| sum[lane] + share * from[lane]);
+                            }
+                            if !rest.is_empty() {
+                                add_scaled(rest, &gradient[lines.len() * packed.rows + row], share);
+                            }
+                        }
+                        start += tap_rows;
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn add_scaled(sum: &mut [f32], values: &[f32], factor: f32) {
+    for (sum, value) in sum.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}

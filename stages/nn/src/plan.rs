@@ -1,0 +1,283 @@
+//! A network with every shape worked out and checked. It holds no weights.
+
+use crate::{Activation, Conv, Layer};
+
+const MAX_LAYERS: usize = 200;
+/// Of one sample in one layer, as it is and as the patches that a convolution reads.
+const MAX_VALUES: usize = 1 << 26;
+const MAX_PARAMETERS: usize = 1 << 29;
+
+/// A list of layers that cannot be built.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct PlanError {
+    /// The position of the layer at fault.
+    pub layer: usize,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// The number of values in one sample of the input.
+    pub input: usize,
+    /// One for each layer.
+    pub rows: Vec<Row>,
+    pub(crate) steps: Vec<Step>,
+    /// A scorer's final sigmoid, which is applied with the loss.
+    pub(crate) sigmoid_head: bool,
+}
+
+/// One line of a network's layer table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub layer: Layer,
+    pub output: Vec<usize>,
+    /// The trained ones: a batch norm's running statistics do not count.
+    pub parameters: usize,
+}
+
+/// One operation, then an activation, then dropout.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Step {
+    /// The position of its layer, which names its arrays and addresses its dropout.
+    pub layer: usize,
+    pub operation: Operation,
+    pub input: usize,
+    pub output: usize,
+    /// Of the output.
+    pub channels: usize,
+    pub activation: Activation,
+    pub dropout: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Operation {
+    Linear(Geometry),
+    Norm,
+    /// Keeps `output` values from this one on.
+    Crop(usize),
+}
+
+/// A convolution between a *wide* side and a *narrow* side that is shorter by the stride. A dense
+/// layer is one of length 1. The weights are `[kernel, wide_channels, narrow_channels]`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Geometry {
+    pub wide_length: usize,
+    pub wide_channels: usize,
+    pub narrow_channels: usize,
+    pub kernel: usize,
+    pub stride: usize,
+    /// Whether the input is the narrow side.
+    pub transposed: bool,
+}
+
+impl Geometry {
+    pub fn narrow_length(&self) -> usize {
+        self.wide_length.div_ceil(self.stride)
+    }
+
+    /// The zeros before the wide side. As in TensorFlow's "same", an odd one goes after it.
+    pub fn padding(&self) -> usize {
+        ((self.narrow_length() - 1) * self.stride + self.kernel).saturating_sub(self.wide_length)
+            / 2
+    }
+}
+
+impl Plan {
+    /// A network from `latent` numbers to one signal of `length` samples.
+    pub fn generator(layers: &[Layer], latent: usize, length: usize) -> Result<Self, PlanError> {
+        let plan = Self::new(layers, vec![latent], length)?;
+        let output = &plan.rows[layers.len() - 1].output;
+        if output[0] == length && plan.output() == length {
+            return Ok(plan);
+        }
+        let hint = if output[0] > length && output[0] == plan.output() {
+            "; end it with `crop`"
+        } else {
+            ""
+        };
+        let message =
+            format!("the generator makes {output:?}, but the signals are [{length}]{hint}");
+        Err(PlanError { layer: layers.len() - 1, message })
+    }
+
+    /// A critic or classifier: a network from one signal of `length` samples to one number. It
+    /// treats each sample alone and is piecewise linear up to an optional final sigmoid, which is
+    /// what makes the gradient penalty exact.
+    pub fn scorer(layers: &[Layer], length: usize) -> Result<Self, PlanError> {
+        let mut plan = Self::new(layers, vec![length, 1], length)?;
+        let last = plan.steps.last_mut().expect("a plan has a step");
+        if last.output != 1 || last.dropout > 0.0 {
+            let message =
+                "the last layer must give one number, with no dropout: `dense: {units: 1}`";
+            return Err(PlanError { layer: layers.len() - 1, message: message.into() });
+        }
+        if last.activation == Activation::Sigmoid {
+            (last.activation, plan.sigmoid_head) = (Activation::Linear, true);
+        }
+        for step in &plan.steps {
+            let message = match (step.operation, step.activation.slope()) {
+                (Operation::Norm, _) => {
+                    "batch norm mixes samples, but a critic is penalised for each one"
+                }
+                (_, None) => {
+                    "a critic's activations are linear, relu or leaky, but for a final sigmoid"
+                }
+                _ => continue,
+            };
+            return Err(PlanError { layer: step.layer, message: message.into() });
+        }
+        Ok(plan)
+    }
+
+    /// The number of values in one sample of the output.
+    pub fn output(&self) -> usize {
+        self.steps.last().map_or(self.input, |step| step.output)
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.rows.iter().map(|row| row.parameters).sum()
+    }
+
+    fn new(layers: &[Layer], mut shape: Vec<usize>, length: usize) -> Result<Self, PlanError> {
+        let mut plan =
+            Self { input: shape[0], rows: Vec::new(), steps: Vec::new(), sigmoid_head: false };
+        for (index, layer) in layers.iter().enumerate() {
+            let first = plan.steps.len();
+            shape = plan
+                .add(layer, &shape, length)
+                .map_err(|message| PlanError { layer: index, message })?;
+            let arrays = plan.steps[first..].iter().flat_map(Step::arrays);
+            let parameters = arrays.map(|(_, shape)| volume(&shape)).fold(0, usize::saturating_add);
+            if parameters > MAX_PARAMETERS - plan.parameters() || index >= MAX_LAYERS {
+                let message = format!(
+                    "a network has at most {MAX_LAYERS} layers and {MAX_PARAMETERS} parameters"
+                );
+                return Err(PlanError { layer: index, message });
+            }
+            plan.rows.push(Row { layer: layer.clone(), output: shape.clone(), parameters });
+        }
+        if plan.parameters() == 0 {
+            return Err(PlanError {
+                layer: 0,
+                message: "the network has no layer with weights".into(),
+            });
+        }
+        Ok(plan)
+    }
+
+    /// Appends a layer's steps, and gives the shape of its output.
+    fn add(&mut self, layer: &Layer, shape: &[usize], length: usize) -> Result<Vec<usize>, String> {
+        let size = volume(shape);
+        let (rows, channels) = (shape[0], shape.get(1).copied().unwrap_or(1));
+        match layer {
+            Layer::Reshape(to) if matches!(to.len(), 1 | 2) && volume(to) == size => Ok(to.clone()),
+            Layer::Reshape(to) => Err(format!(
+                "cannot reshape {shape:?} to {to:?}: give [length, channels] with a product of {size}"
+            )),
+            Layer::Crop if rows < length => {
+                Err(format!("cannot crop {shape:?} to the signals' length, {length}"))
+            }
+            Layer::Crop => {
+                let operation = Operation::Crop((rows - length) / 2 * channels);
+                self.push(operation, size, length, channels);
+                Ok(vec![length, channels])
+            }
+            Layer::Dense(dense) => {
+                let (batch_norm, activation, dropout) =
+                    (dense.batch_norm, dense.activation, dense.dropout);
+                let conv = Conv {
+                    channels: dense.units,
+                    kernel: 1,
+                    stride: 1,
+                    batch_norm,
+                    activation,
+                    dropout,
+                };
+                self.add_conv(&conv, 1, size, false).map(|_| vec![dense.units])
+            }
+            Layer::Conv(conv) => self.add_conv(conv, rows, channels, false),
+            Layer::TransposedConv(conv) => self.add_conv(conv, rows, channels, true),
+        }
+    }
+
+    fn add_conv(
+        &mut self,
+        conv: &Conv,
+        rows: usize,
+        channels: usize,
+        transposed: bool,
+    ) -> Result<Vec<usize>, String> {
+        let &Conv { kernel, stride, .. } = conv;
+        if [conv.channels, kernel, stride].contains(&0) {
+            return Err("units, channels, kernel and stride must be at least 1".into());
+        }
+        if !(0.0..1.0).contains(&conv.dropout) {
+            return Err(format!("dropout must be at least 0 and under 1, not {}", conv.dropout));
+        }
+        let (wide_length, wide_channels, narrow_channels) = match transposed {
+            false => (rows, channels, conv.channels),
+            true => (rows.saturating_mul(stride), conv.channels, channels),
+        };
+        let geometry =
+            Geometry { wide_length, wide_channels, narrow_channels, kernel, stride, transposed };
+        let output =
+            vec![if transposed { wide_length } else { geometry.narrow_length() }, conv.channels];
+        let patches = volume(&[geometry.narrow_length(), kernel.max(stride), wide_channels]);
+        if volume(&output).max(patches) > MAX_VALUES {
+            return Err(format!("a layer handles at most {MAX_VALUES} values for one signal"));
+        }
+        let mut last =
+            self.push(Operation::Linear(geometry), rows * channels, output[0], conv.channels);
+        if conv.batch_norm {
+            last = self.push(Operation::Norm, volume(&output), output[0], conv.channels);
+        }
+        (last.activation, last.dropout) = (conv.activation, conv.dropout as f32);
+        Ok(output)
+    }
+
+    fn push(
+        &mut self,
+        operation: Operation,
+        input: usize,
+        rows: usize,
+        channels: usize,
+    ) -> &mut Step {
+        let (layer, output, activation) = (self.rows.len(), rows * channels, Activation::Linear);
+        self.steps.push_mut(Step {
+            layer,
+            operation,
+            input,
+            output,
+            channels,
+            activation,
+            dropout: 0.0,
+        })
+    }
+}
+
+impl Step {
+    /// The name of one of its arrays in a [`State`](crate::State).
+    pub fn name(&self, array: &str) -> String {
+        format!("{}.{array}", self.layer)
+    }
+
+    /// Its trained arrays, with their shapes.
+    pub fn arrays(&self) -> Vec<(&'static str, Vec<usize>)> {
+        let each_channel = vec![self.channels];
+        match self.operation {
+            Operation::Linear(it) => {
+                vec![
+                    ("weight", vec![it.kernel, it.wide_channels, it.narrow_channels]),
+                    ("bias", each_channel),
+                ]
+            }
+            Operation::Norm => vec![("scale", each_channel.clone()), ("shift", each_channel)],
+            Operation::Crop(_) => Vec::new(),
+        }
+    }
+}
+
+fn volume(shape: &[usize]) -> usize {
+    shape.iter().copied().fold(1, usize::saturating_mul)
+}

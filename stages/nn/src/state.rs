@@ -1,0 +1,156 @@
+//! All that a network has learnt, as plain arrays that name no device.
+
+use crate::{
+    Draws, Plan,
+    plan::{Operation, Step},
+};
+use anyhow::{Context, Result, ensure};
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
+/// Arrays by name. A network's are `<layer>.weight` and `.bias`, and with batch norm `.scale`,
+/// `.shift`, `.mean` and `.variance`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Arrays(pub BTreeMap<String, Array>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub weights: Arrays,
+    /// The moving average of the weights; equal to them where none is kept.
+    pub average: Arrays,
+    /// The optimiser's running means of the gradient and of its square.
+    pub moments: [Arrays; 2],
+    /// How often the optimiser has stepped.
+    pub updates: u32,
+}
+
+impl Arrays {
+    /// Every array of `plan`, each value from `fill(step, array's kind, position)`.
+    pub(crate) fn filled(plan: &Plan, fill: impl Fn(&Step, &str, usize) -> f32) -> Self {
+        let mut arrays = BTreeMap::new();
+        for step in &plan.steps {
+            let statistics: &[&str] =
+                if step.operation == Operation::Norm { &["mean", "variance"] } else { &[] };
+            let statistics = statistics.iter().map(|&kind| (kind, vec![step.channels]));
+            for (kind, shape) in step.arrays().into_iter().chain(statistics) {
+                let values =
+                    (0..shape.iter().product()).map(|index| fill(step, kind, index)).collect();
+                arrays.insert(step.name(kind), Array { shape, values });
+            }
+        }
+        Self(arrays)
+    }
+
+    pub(crate) fn zeros(plan: &Plan) -> Self {
+        Self::filled(plan, |_, _, _| 0.0)
+    }
+
+    pub(crate) fn values_mut(&mut self, name: &str) -> &mut [f32] {
+        &mut self.0.get_mut(name).expect("the arrays were made for this plan").values
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.0.values().all(|array| array.values.iter().all(|value| value.is_finite()))
+    }
+
+    pub fn to_safetensors(&self) -> Result<Vec<u8>> {
+        let views = self.0.iter().map(|(name, array)| {
+            Ok((
+                name,
+                TensorView::new(
+                    Dtype::F32,
+                    array.shape.clone(),
+                    bytemuck::cast_slice(&array.values),
+                )?,
+            ))
+        });
+        Ok(safetensors::serialize(views.collect::<Result<Vec<_>>>()?, None)?)
+    }
+
+    pub fn from_safetensors(bytes: &[u8]) -> Result<Self> {
+        let arrays = SafeTensors::deserialize(bytes)?.tensors().into_iter().map(|(name, view)| {
+            ensure!(view.dtype() == Dtype::F32, "`{name}` is {:?}, not F32", view.dtype());
+            let values = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+            Ok((name, Array { shape: view.shape().to_vec(), values: values.collect() }))
+        });
+        arrays.collect::<Result<_>>().map(Self)
+    }
+
+    /// Takes out the arrays of `plan`, stored under `prefix`, and checks their shapes.
+    fn take(&mut self, prefix: &str, plan: &Plan) -> Result<Self> {
+        let mut taken = Self::zeros(plan);
+        for (name, slot) in &mut taken.0 {
+            let name = format!("{prefix}{name}");
+            let array =
+                self.0.remove(&name).with_context(|| format!("the array `{name}` is missing"))?;
+            ensure!(
+                array.shape == slot.shape,
+                "`{name}` is {:?}, not {:?}",
+                array.shape,
+                slot.shape
+            );
+            *slot = array;
+        }
+        Ok(taken)
+    }
+}
+
+impl State {
+    const PARTS: [&str; 4] = ["weights", "average", "moment1", "moment2"];
+
+    /// Keras's start: Glorot-uniform weights and zero biases.
+    pub fn initial(plan: &Plan, draws: Draws) -> Self {
+        let weights = Arrays::filled(plan, |step, kind, index| match (step.operation, kind) {
+            (Operation::Linear(it), "weight") => {
+                let fans = it.kernel * (it.wide_channels + it.narrow_channels);
+                (2.0 * draws.at(step.layer).at(index).uniform() - 1.0) * (6.0 / fans as f32).sqrt()
+            }
+            (_, "scale" | "variance") => 1.0,
+            _ => 0.0,
+        });
+        Self::start(plan, weights)
+    }
+
+    /// A state with these weights, which are checked against the plan.
+    pub fn with_weights(plan: &Plan, mut weights: Arrays) -> Result<Self> {
+        Ok(Self::start(plan, weights.take("", plan)?))
+    }
+
+    pub(crate) fn start(plan: &Plan, weights: Arrays) -> Self {
+        Self {
+            average: weights.clone(),
+            weights,
+            moments: [Arrays::zeros(plan), Arrays::zeros(plan)],
+            updates: 0,
+        }
+    }
+
+    /// Adds the whole state to `arrays`, under `name`.
+    pub fn store(self, name: &str, arrays: &mut Arrays) {
+        let [first, second] = self.moments;
+        for (part, stored) in Self::PARTS.iter().zip([self.weights, self.average, first, second]) {
+            arrays.0.extend(
+                stored.0.into_iter().map(|(key, array)| (format!("{name}/{part}/{key}"), array)),
+            );
+        }
+        // In two halves, as an f32 holds whole numbers only up to 2²⁴.
+        let values = vec![(self.updates >> 16) as f32, (self.updates & 0xffff) as f32];
+        arrays.0.insert(format!("{name}/updates"), Array { shape: vec![2], values });
+    }
+
+    /// Takes out what [`Self::store`] added.
+    pub fn restore(name: &str, plan: &Plan, arrays: &mut Arrays) -> Result<Self> {
+        let [weights, average, first, second] =
+            Self::PARTS.map(|part| arrays.take(&format!("{name}/{part}/"), plan));
+        let halves =
+            arrays.0.remove(&format!("{name}/updates")).context("the update count is missing")?;
+        let updates = halves.values.iter().fold(0, |high, &half| high << 16 | half as u32);
+        Ok(Self { weights: weights?, average: average?, moments: [first?, second?], updates })
+    }
+}
