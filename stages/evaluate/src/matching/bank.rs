@@ -18,8 +18,8 @@ pub(super) struct Bank(Vec<Node>);
 struct Node {
     template: usize,
     spectrum: Spectrum,
-    /// Of the ball that this node is the centre of.
-    radius: f64,
+    /// How far this node's ball reaches from the centre of the ball around it.
+    reach: f64,
     /// While the tree is built: the angles to the two ends of the ball at hand.
     angles: [f64; 2],
 }
@@ -35,8 +35,7 @@ pub(super) struct Best {
 
 impl Bank {
     pub fn new(spectra: Vec<Spectrum>) -> Self {
-        let node =
-            |(template, spectrum)| Node { template, spectrum, radius: 0.0, angles: [0.0; 2] };
+        let node = |(template, spectrum)| Node { template, spectrum, reach: 0.0, angles: [0.0; 2] };
         let mut nodes: Vec<Node> = spectra.into_iter().enumerate().map(node).collect();
         measure(&mut nodes, 0, 0);
         arrange(&mut nodes);
@@ -50,16 +49,17 @@ impl Bank {
         while let Some((bound, start, end)) = balls.pop()
             && f64::from_bits(bound) >= best.peak.height
         {
-            let Node { template, ref spectrum, radius, .. } = self.0[start];
+            let Node { template, ref spectrum, .. } = self.0[start];
             let peak = filter.peak(signal, spectrum, &mut space);
             best.tried += 1;
             if (peak.height, best.template) > (best.peak.height, template) {
                 best = Best { template, peak, ..best };
             }
             let angle = (peak.height + ROUNDING).min(1.0).acos();
-            let bound = ((angle - radius).max(0.0).cos() + ROUNDING).min(f64::from_bits(bound));
-            let inner = halves(start..end).into_iter().filter(|half| !half.is_empty());
-            balls.extend(inner.map(|half| (bound.to_bits(), half.start, half.end)));
+            for half in halves(start..end).into_iter().filter(|half| !half.is_empty()) {
+                let own = (angle - self.0[half.start].reach).max(0.0).cos() + ROUNDING;
+                balls.push((own.to_bits().min(bound), half.start, half.end));
+            }
         }
         best
     }
@@ -73,7 +73,8 @@ fn halves(ball: Range<usize>) -> [Range<usize>; 2] {
 /// Sets each node's `angles[slot]` to at least its angle from the node `from`.
 fn measure(nodes: &mut [Node], from: usize, slot: usize) {
     for at in 0..nodes.len() {
-        let overlap = nodes[at].spectrum.overlap(&nodes[from].spectrum);
+        let overlap =
+            if at == from { 1.0 } else { nodes[at].spectrum.overlap(&nodes[from].spectrum) };
         nodes[at].angles[slot] = (overlap - ROUNDING).min(1.0).acos();
     }
 }
@@ -83,23 +84,31 @@ fn greatest(nodes: &[Node], key: impl Fn([f64; 2]) -> f64) -> usize {
     keys.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(at, _)| at)
 }
 
-/// Makes a ball of nodes whose `angles[0]` are those from some nearby template.
+/// Makes a ball of nodes whose `angles[0]` are those from the centre of the ball around it.
 fn arrange(nodes: &mut [Node]) {
-    if nodes.len() < 2 {
+    if nodes.is_empty() {
         return;
     }
-    // Lines them up between two far ends, and takes the one nearest to both as the centre.
-    measure(nodes, greatest(nodes, |[angle, _]| angle), 0);
-    measure(nodes, greatest(nodes, |[angle, _]| angle), 1);
-    nodes.swap(0, greatest(nodes, |[a, b]| -a.max(b)));
-    let position = |node: &Node| node.angles[0].powi(2) - node.angles[1].powi(2);
-    nodes[1..].sort_by(|a, b| position(a).total_cmp(&position(b)));
+    let farthest = greatest(nodes, |[angle, _]| angle);
+    let reach = nodes[farthest].angles[0];
+    if nodes.len() > 2 {
+        line_up(nodes, farthest);
+    }
+    nodes[0].reach = reach;
     measure(nodes, 0, 0);
-    nodes[0].radius = nodes[greatest(nodes, |[angle, _]| angle)].angles[0];
 
     let [first, _] = halves(0..nodes.len());
     let (first, second) = nodes[1..].split_at_mut(first.len());
     rayon::join(|| arrange(first), || arrange(second));
+}
+
+/// Sorts the nodes from `end` to the one farthest from it, but puts the one nearest to both first.
+fn line_up(nodes: &mut [Node], end: usize) {
+    measure(nodes, end, 0);
+    measure(nodes, greatest(nodes, |[angle, _]| angle), 1);
+    nodes.swap(0, greatest(nodes, |[a, b]| -a.max(b)));
+    let position = |node: &Node| node.angles[0].powi(2) - node.angles[1].powi(2);
+    nodes[1..].sort_by(|a, b| position(a).total_cmp(&position(b)));
 }
 
 #[cfg(test)]
