@@ -1,4 +1,18 @@
-//! The pipe stages that train a WGAN or DVGAN and generate signals.
+//! The stages that train a WGAN with any set of critics, and generate signals with it.
 
-/// The fingerprint of this crate's code.
-pub const CODE: &str = env!("PIPE_CODE");
+mod architecture;
+mod checkpoint;
+mod generate;
+mod presets;
+mod recipe;
+mod train;
+mod trainer;
+mod view;
+
+pub use architecture::Networks;
+pub use generate::Generate;
+pub use train::Train;
+pub use trainer::Trainer;
+
+/// The fingerprints of the code behind this crate's stages.
+const CODE: &[&str] = &[env!("PIPE_CODE"), pipe_api::CODE, pipe_nn::CODE];

@@ -1,0 +1,46 @@
+//! Times training steps, for `benches/training.py`.
+//!
+//! `step SETTINGS LENGTH THREADS` prints the networks as JSON. Then, for each number that it reads,
+//! it takes that many steps and prints the seconds that one took.
+
+use anyhow::{Result, bail};
+use pipe_api::signals::Signals;
+use pipe_gan::{Train, Trainer};
+use pipe_nn::cpu::{Cpu, Isa};
+use serde_json::{Map, json};
+use std::{env, io, time::Instant};
+
+fn main() -> Result<()> {
+    let [_, settings, length, threads] = &env::args().collect::<Vec<_>>()[..] else {
+        bail!("usage: step SETTINGS LENGTH THREADS");
+    };
+    let (settings, length): (Train, usize) = (serde_json::from_str(settings)?, length.parse()?);
+    let networks = settings.networks(&[length])?;
+    let layers = networks.named().map(|(name, plan)| {
+        (name.into(), json!(Vec::from_iter(plan.rows.iter().map(|row| &row.layer))))
+    });
+    println!(
+        "{}",
+        json!({"isa": Isa::best().name(), "latent": networks.generator.input, "networks": Map::from_iter(layers)})
+    );
+
+    // Pulses, whose tails run through the denormal floats.
+    let pulse = |at: usize| {
+        (-(((at % length) as f32 / length as f32 - 0.4 - (at / length) as f32 / 2560.0) / 0.03)
+            .powi(2))
+        .exp()
+    };
+    let signals = Signals { shape: vec![length], values: (0..512 * length).map(pulse).collect() };
+    let (cpu, pool) =
+        (Cpu::default(), rayon::ThreadPoolBuilder::new().num_threads(threads.parse()?).build()?);
+    let mut trainer = Trainer::new(&cpu, &settings, &networks, signals, None)?;
+    for line in io::stdin().lines() {
+        let steps: usize = line?.parse()?;
+        let (start, end) = (Instant::now(), trainer.step() + steps);
+        while trainer.step() < end {
+            pool.install(|| trainer.advance())?;
+        }
+        println!("{}", start.elapsed().as_secs_f64() / steps as f64);
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The `generate` stage.
+
+use anyhow::{Context, Result, bail, ensure};
+use pipe_api::{
+    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    model::{MODEL, Model, WEIGHTS},
+    signals::{Meta, Signals},
+};
+use pipe_nn::{Arrays, Backend, Draws, Layer, Mode, Plan, State, cpu::Cpu};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::fs;
+
+/// 8 GiB of f32.
+const MAX_VALUES: usize = 1 << 31;
+/// Signals made between two looks at the clock and the cores.
+const CHUNK: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Generate {
+    count: usize,
+    /// Signal i depends only on the model, this seed and i.
+    seed: u64,
+}
+
+impl Default for Generate {
+    fn default() -> Self {
+        Self { count: 6000, seed: 0 }
+    }
+}
+
+impl Generate {
+    fn check_count(&self, shape: &[usize]) -> Result<(), SettingError> {
+        let most = MAX_VALUES / shape.iter().product::<usize>().max(1);
+        SettingError::unless(
+            (1..=most).contains(&self.count),
+            "count",
+            format!("must be from 1 to {most}"),
+        )
+    }
+}
+
+impl Stage for Generate {
+    const NAME: &str = "generate";
+    const ABOUT: &str = "Draws signals from a trained generator";
+    const CODE: &[&str] = crate::CODE;
+    const INPUTS: InputSpec = InputSpec::Named(&["model"]);
+
+    fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
+        let shape = inputs.get("model").shape;
+        self.check_count(shape.as_deref().unwrap_or_default())?;
+        Ok(Outline { shape, count: Some(self.count), holdout: Some(0) })
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let folder = job.input("model")?;
+        let Model { shape, latent, data, generator, .. } = Model::read(folder)?;
+        let &[length] = shape.as_slice() else {
+            bail!("{MODEL} describes signals of shape {shape:?}")
+        };
+        self.check_count(&shape)?;
+        let read_plan = || {
+            anyhow::Ok(Plan::generator(&Vec::<Layer>::deserialize(&generator)?, latent, length)?)
+        };
+        let plan = read_plan().with_context(|| format!("cannot build the generator of {MODEL}"))?;
+        let read_state = || {
+            State::with_weights(&plan, Arrays::from_safetensors(&fs::read(folder.join(WEIGHTS))?)?)
+        };
+        let state = read_state().with_context(|| format!("cannot read {WEIGHTS}"))?;
+
+        let (cpu, draws) = (Cpu::default(), Draws::new(self.seed).named("generate"));
+        let mut network = cpu.network(&plan, &state);
+        let mut values = Vec::with_capacity(self.count * length);
+        for first in (0..self.count).step_by(CHUNK) {
+            job.progress(first, self.count)?;
+            let noise = cpu.normal(first..self.count.min(first + CHUNK), latent, draws);
+            values.extend(
+                cpu.download(job.parallel(|| cpu.forward(&mut network, &noise, Mode::Infer))),
+            );
+        }
+        ensure!(
+            values.iter().all(|value| value.is_finite()),
+            "the model has diverged: its signals are not finite"
+        );
+        Signals { shape, values }.write(job.out)?;
+        Meta { generated: true, ..data }.write(job.out)
+    }
+}

@@ -1,0 +1,171 @@
+//! The named architectures, as lists of layers.
+
+use pipe_nn::{Activation, Conv, Dense, Layer};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// Few channels and a wide field of view: trains in minutes on one core.
+    #[default]
+    Small,
+    /// The DVGAN paper's Table II, with linear heads.
+    Paper,
+    /// Table II to the letter: sigmoid heads, and a dense layer before the derivative critic.
+    PaperLiteral,
+    /// Table II's first configuration.
+    #[serde(rename = "paper-2.5m")]
+    Paper25,
+    /// Table II's second configuration.
+    #[serde(rename = "paper-3.5m")]
+    Paper35,
+}
+
+/// The length that Table II is written for. Other lengths get its extra dense layers for blips.
+const PAPER_LENGTH: usize = 1024;
+
+/// A preset, for signals of one length and with its channels scaled by `width`.
+pub struct Sized {
+    pub preset: Preset,
+    pub length: usize,
+    pub width: f64,
+}
+
+impl Sized {
+    pub fn latent(&self) -> usize {
+        if self.preset == Preset::Small { 16 } else { 100 }
+    }
+
+    pub fn generator(&self) -> Vec<Layer> {
+        // The channels after the dense layer, and after each transposed convolution but the last.
+        let (channels, batch_norms): (&[usize], _) = match self.preset {
+            Preset::Small => (&[64, 32, 16], 0),
+            Preset::Paper | Preset::PaperLiteral => (&[512, 256, 128, 64], 1),
+            Preset::Paper25 => (&[512, 256, 128, 64, 32], 2),
+            Preset::Paper35 => (&[256, 128, 64], 0),
+        };
+        let (small, relu) = (self.preset == Preset::Small, Activation::Relu);
+        let growth = self.conv(1, relu, 0.0).stride.pow(channels.len() as u32);
+        let rows = if small { self.length } else { PAPER_LENGTH }.div_ceil(growth);
+        let first = self.scaled(channels[0]);
+
+        let mut layers = vec![dense(rows * first, relu, 0.0), Layer::Reshape(vec![rows, first])];
+        for (index, &channels) in channels[1..].iter().enumerate() {
+            let conv = self.conv(self.scaled(channels), relu, 0.0);
+            layers.push(Layer::TransposedConv(Conv { batch_norm: index < batch_norms, ..conv }));
+        }
+        layers.push(Layer::TransposedConv(self.conv(1, Activation::Linear, 0.0)));
+        if rows * growth != self.length {
+            layers.push(if small {
+                Layer::Crop
+            } else {
+                dense(self.length, Activation::Linear, 0.0)
+            });
+        }
+        layers
+    }
+
+    /// The critic of the signal itself.
+    pub fn critic(&self) -> Vec<Layer> {
+        let channels: &[usize] = match self.preset {
+            Preset::Small => return self.small_critic(),
+            Preset::Paper | Preset::PaperLiteral => &[64, 128, 256, 512],
+            Preset::Paper25 => &[32, 64, 128, 256, 512],
+            Preset::Paper35 => &[64, 128, 256],
+        };
+        let adapter =
+            (self.length != PAPER_LENGTH).then(|| dense(self.length, Activation::LeakyRelu, 0.0));
+        let top = [dense(100, Activation::LeakyRelu, 0.2), self.head()];
+        adapter.into_iter().chain(self.paper_convs(channels)).chain(top).collect()
+    }
+
+    /// The critic of any other view.
+    pub fn auxiliary(&self) -> Vec<Layer> {
+        let start = match self.preset {
+            Preset::Small => return self.small_critic(),
+            Preset::PaperLiteral => {
+                vec![dense(1024, Activation::Linear, 0.0), Layer::Reshape(vec![512, 2])]
+            }
+            _ => Vec::new(),
+        };
+        start.into_iter().chain(self.paper_convs(&[64, 128, 256])).chain([self.head()]).collect()
+    }
+
+    fn small_critic(&self) -> Vec<Layer> {
+        let convs = [16, 32, 64].map(|channels| {
+            Layer::Conv(self.conv(self.scaled(channels), Activation::LeakyRelu, 0.0))
+        });
+        convs.into_iter().chain([dense(64, Activation::LeakyRelu, 0.0), self.head()]).collect()
+    }
+
+    /// Table II has a dropout of 0.5 after each, and another on flattening: together, 0.75.
+    fn paper_convs(&self, channels: &[usize]) -> Vec<Layer> {
+        let dropout = |index| if index + 1 == channels.len() { 0.75 } else { 0.5 };
+        let conv = |(index, &channels)| {
+            self.conv(self.scaled(channels), Activation::LeakyRelu, dropout(index))
+        };
+        channels.iter().enumerate().map(conv).map(Layer::Conv).collect()
+    }
+
+    fn head(&self) -> Layer {
+        dense(
+            1,
+            if self.preset == Preset::PaperLiteral {
+                Activation::Sigmoid
+            } else {
+                Activation::Linear
+            },
+            0.0,
+        )
+    }
+
+    fn conv(&self, channels: usize, activation: Activation, dropout: f64) -> Conv {
+        let (kernel, stride) = if self.preset == Preset::Small { (12, 4) } else { (5, 2) };
+        Conv { channels, kernel, stride, batch_norm: false, activation, dropout }
+    }
+
+    fn scaled(&self, channels: usize) -> usize {
+        ((channels as f64 * self.width).round() as usize).max(1)
+    }
+}
+
+fn dense(units: usize, activation: Activation, dropout: f64) -> Layer {
+    Layer::Dense(Dense { units, batch_norm: false, activation, dropout })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pipe_nn::Plan;
+
+    fn parameters(preset: Preset, length: usize) -> [usize; 3] {
+        let sized = Sized { preset, length, width: 1.0 };
+        let plans = [
+            Plan::generator(&sized.generator(), sized.latent(), length),
+            Plan::scorer(&sized.critic(), length),
+            Plan::scorer(&sized.auxiliary(), length - 1),
+        ];
+        plans.map(|plan| plan.unwrap().parameters())
+    }
+
+    #[test]
+    fn the_papers_networks_have_its_parameter_counts() {
+        assert_eq!(parameters(Preset::Paper, 1024), [4_171_009, 4_138_441, 238_337]);
+        assert_eq!(parameters(Preset::PaperLiteral, 1024)[2], 1_270_849);
+        assert_eq!(parameters(Preset::Paper25, 1024)[1], 2_510_153);
+        assert_eq!(parameters(Preset::Paper35, 1024)[1], 3_482_569);
+        assert_eq!(parameters(Preset::Paper, 938)[0], 4_171_009 + 1025 * 938);
+    }
+
+    #[test]
+    fn every_preset_fits_any_length() {
+        for preset in
+            [Preset::Small, Preset::Paper, Preset::PaperLiteral, Preset::Paper25, Preset::Paper35]
+        {
+            for length in [2, 63, 938, 1025, 4096] {
+                assert!(parameters(preset, length).iter().all(|&count| count > 0));
+            }
+        }
+    }
+}

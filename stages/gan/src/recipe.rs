@@ -1,0 +1,148 @@
+//! The `schedule` and `optimizer` settings.
+
+use pipe_api::SettingError;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const MAX_STEPS: usize = 10_000_000;
+const MAX_BATCH: usize = 65_536;
+const MAX_CRITIC_STEPS: usize = 100;
+
+/// How long to train. It takes `steps` or `epochs`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Schedule {
+    /// Generator steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    /// Passes over the training set, at one batch a generator step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epochs: Option<usize>,
+    /// Cut down to the training set, if that is smaller.
+    #[serde(default = "batch_size")]
+    pub batch_size: usize,
+    /// Steps of each critic before each generator step.
+    #[serde(default = "critic_steps")]
+    pub critic_steps: usize,
+}
+
+fn batch_size() -> usize {
+    32
+}
+
+fn critic_steps() -> usize {
+    2
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self {
+            steps: Some(2500),
+            epochs: None,
+            batch_size: batch_size(),
+            critic_steps: critic_steps(),
+        }
+    }
+}
+
+impl Schedule {
+    pub fn check(&self, count: Option<usize>) -> Result<(), SettingError> {
+        let within = |name: &str, value: usize, most: usize| {
+            let path = format!("schedule.{name}");
+            SettingError::unless(
+                (1..=most).contains(&value),
+                &path,
+                format!("must be from 1 to {most}"),
+            )
+        };
+        within("batch_size", self.batch_size, MAX_BATCH)?;
+        within("critic_steps", self.critic_steps, MAX_CRITIC_STEPS)?;
+        match (self.steps, self.epochs) {
+            (Some(steps), None) => within("steps", steps, MAX_STEPS),
+            (None, Some(epochs)) => {
+                within("epochs", epochs, MAX_STEPS / self.batches(count.unwrap_or(1)))
+            }
+            (None, None) => Err(SettingError::new("schedule", "give `steps` or `epochs`")),
+            _ => Err(SettingError::new(
+                "schedule.epochs",
+                "give `steps` or `epochs`, and set the other to null",
+            )),
+        }
+    }
+
+    /// The batches in one pass over `count` signals.
+    pub fn batches(&self, count: usize) -> usize {
+        count.div_ceil(self.batch_size).max(1)
+    }
+
+    /// The generator steps on `count` signals.
+    pub fn total(&self, count: usize) -> usize {
+        self.steps.unwrap_or_else(|| self.epochs.unwrap_or(1) * self.batches(count))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    Adam,
+    RmsProp,
+}
+
+/// Every network has its own, with these settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Optimizer {
+    pub method: Method,
+    /// The learning rate.
+    pub rate: f64,
+    /// The last share of the steps, over which the rate falls linearly to zero.
+    pub decay: f64,
+    /// Adam's memory of the gradient. RMSprop has none.
+    pub beta1: f64,
+    /// The memory of the gradient's square: Adam's β₂, RMSprop's ρ.
+    pub beta2: f64,
+    pub epsilon: f64,
+}
+
+impl Default for Optimizer {
+    fn default() -> Self {
+        Self { method: Method::Adam, rate: 1e-3, decay: 0.5, beta1: 0.5, beta2: 0.9, epsilon: 1e-7 }
+    }
+}
+
+impl Optimizer {
+    pub fn check(&self) -> Result<(), SettingError> {
+        SettingError::unless(self.rate > 0.0, "optimizer.rate", "must be above 0")?;
+        SettingError::unless(self.epsilon >= 1e-30, "optimizer.epsilon", "must be at least 1e-30")?;
+        SettingError::unless(
+            (0.0..=1.0).contains(&self.decay),
+            "optimizer.decay",
+            "must be from 0 to 1",
+        )?;
+        check_memory("optimizer.beta1", self.beta1)?;
+        check_memory("optimizer.beta2", self.beta2)
+    }
+
+    pub fn rule(&self) -> pipe_nn::Optimizer {
+        let &Self { beta1, beta2, epsilon, .. } = self;
+        match self.method {
+            Method::Adam => pipe_nn::Optimizer::Adam { betas: [beta1, beta2], epsilon },
+            Method::RmsProp => pipe_nn::Optimizer::RmsProp { rho: beta2, epsilon },
+        }
+    }
+
+    /// The rate once `done` of `total` steps are done.
+    pub fn rate_at(&self, done: usize, total: usize) -> f64 {
+        let left = (total - done) as f64 / total as f64;
+        if left < self.decay { self.rate * left / self.decay } else { self.rate }
+    }
+}
+
+/// Checks the share of itself that a moving average keeps.
+pub fn check_memory(path: &str, value: f64) -> Result<(), SettingError> {
+    SettingError::unless(
+        (0.0..1.0).contains(&(value as f32)),
+        path,
+        "must be at least 0 and under 1",
+    )
+}

@@ -1,0 +1,184 @@
+//! The `train` stage.
+
+use crate::{
+    Trainer,
+    architecture::{Architecture, Networks},
+    checkpoint,
+    presets::Preset,
+    recipe::{self, Optimizer, Schedule},
+    view::View,
+};
+use anyhow::{Result, ensure};
+use pipe_api::{
+    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    model::{self, Model},
+    signals::{Meta, Signals},
+};
+use pipe_nn::cpu::Cpu;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Train {
+    /// A critic for each view, with its weight η in the generator's loss.
+    pub(crate) critics: BTreeMap<View, f64>,
+    /// A preset's name, or lists of layers.
+    architecture: Architecture,
+    /// Scales the channels of a preset's convolutions.
+    width: f64,
+    pub(crate) schedule: Schedule,
+    pub(crate) optimizer: Optimizer,
+    /// λ, the weight of each critic's gradient penalty.
+    pub(crate) penalty: f64,
+    /// The memory of a moving average of the generator's weights, which is what is saved. 0 is none.
+    pub(crate) average: f64,
+    pub(crate) seed: u64,
+}
+
+impl Default for Train {
+    fn default() -> Self {
+        Self {
+            critics: [(View::Signal, 1.0)].into(),
+            architecture: Architecture::Preset(Preset::Small),
+            width: 1.0,
+            schedule: Schedule::default(),
+            optimizer: Optimizer::default(),
+            penalty: 10.0,
+            average: 0.99,
+            seed: 0,
+        }
+    }
+}
+
+impl Stage for Train {
+    const NAME: &str = "train";
+    const ABOUT: &str =
+        "Trains a WGAN-GP with a critic for each view: a WGAN, a DVGAN or another mix";
+    const CODE: &[&str] = crate::CODE;
+    const INPUTS: InputSpec = InputSpec::Named(&["signals"]);
+
+    fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
+        let signals = inputs.get("signals");
+        for (view, &eta) in &self.critics {
+            SettingError::unless(
+                eta >= 0.0,
+                &format!("critics.{}", view.name()),
+                "must be 0 or more",
+            )?;
+        }
+        SettingError::unless(
+            self.critics.values().any(|&eta| eta > 0.0),
+            "critics",
+            "one needs a weight above 0",
+        )?;
+        SettingError::unless(
+            self.width > 0.0 && self.width <= 64.0,
+            "width",
+            "must be above 0 and at most 64",
+        )?;
+        SettingError::unless(self.penalty >= 0.0, "penalty", "must be 0 or more")?;
+        recipe::check_memory("average", self.average)?;
+        self.schedule.check(signals.count)?;
+        self.optimizer.check()?;
+        if let Some(shape) = &signals.shape {
+            self.networks(shape)?;
+        }
+        Ok(Outline { shape: signals.shape, ..Outline::default() })
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let folder = job.input("signals")?;
+        let (signals, data) = (Signals::read(folder)?, Meta::read(folder)?);
+        let (shape, count) = (signals.shape.clone(), signals.count());
+        self.schedule.check(Some(count))?;
+        let networks = self.networks(&shape)?;
+        if count < self.schedule.batch_size {
+            job.log(format!("there are only {count} signals, so a batch is all of them"));
+        }
+
+        let cpu = Cpu::default();
+        let saved = checkpoint::read(job.checkpoint).unwrap_or_else(|error| {
+            job.log(format!("starting afresh, as the checkpoint is damaged: {error}"));
+            None
+        });
+        let mut trainer = Trainer::new(&cpu, self, &networks, signals, saved)?;
+        if trainer.step() > 0 {
+            job.log(format!("resuming after step {}", trainer.step()));
+        }
+        train(job, &mut trainer)?;
+
+        let weights = trainer.weights();
+        ensure!(
+            weights.is_finite(),
+            "diverged at step {}: a weight is not finite",
+            trainer.steps()
+        );
+        fs::write(job.out.join(model::WEIGHTS), weights.to_safetensors()?)?;
+        write_losses(&job.out.join(model::LOSSES), &trainer)?;
+        let layers: Vec<_> = networks.generator.rows.iter().map(|row| &row.layer).collect();
+        let (latent, generator) = (networks.generator.input, serde_json::to_value(layers)?);
+        Model {
+            version: Model::VERSION,
+            shape,
+            latent,
+            data,
+            generator,
+            networks: networks.summaries(),
+        }
+        .write(job.out)
+    }
+}
+
+impl Train {
+    /// The networks that these settings give for signals of `shape`.
+    pub fn networks(&self, shape: &[usize]) -> Result<Networks, SettingError> {
+        let &[length] = shape else {
+            return Err(SettingError::new(
+                "",
+                format!("`train` takes series, but these signals are {shape:?}"),
+            ));
+        };
+        self.architecture.networks(self.critics.keys().copied(), length, self.width)
+    }
+}
+
+fn train(job: &Job, trainer: &mut Trainer<Cpu>) -> Result<()> {
+    let (steps, mut saved) = (trainer.steps(), Instant::now());
+    while trainer.step() < steps {
+        let stop = job.progress(trainer.step(), steps);
+        if stop.is_err() || saved.elapsed() >= CHECKPOINT_EVERY {
+            if let Err(error) = checkpoint::write(job.checkpoint, &trainer.save()) {
+                job.log(format!("cannot save a checkpoint: {error}"));
+            }
+            saved = Instant::now();
+        }
+        stop?;
+        let before = trainer.step();
+        job.parallel(|| trainer.advance())?;
+        if trainer.step() > before && trainer.step().is_multiple_of(steps.div_ceil(20)) {
+            let columns = trainer.columns();
+            let losses = columns.iter().zip(&trainer.losses()[before * columns.len()..]);
+            let losses: Vec<_> = losses.map(|(name, loss)| format!("{name} {loss:.4}")).collect();
+            job.log(format!("step {} of {steps}: {}", trainer.step(), losses.join(", ")));
+        }
+    }
+    Ok(())
+}
+
+fn write_losses(path: &Path, trainer: &Trainer<Cpu>) -> Result<()> {
+    let (mut file, columns) = (csv::Writer::from_path(path)?, trainer.columns());
+    file.serialize(("step", &columns))?;
+    for (step, losses) in (1..).zip(trainer.losses().chunks(columns.len())) {
+        file.serialize((step, losses))?;
+    }
+    Ok(file.flush()?)
+}

@@ -1,0 +1,173 @@
+//! `train` and `generate`, run as the engine runs them.
+
+use pipe_api::{
+    Builtin, Interrupted, Outline, Outlines,
+    model::{LOSSES, MODEL, WEIGHTS},
+    signals::Signals,
+    table::Table,
+    testing::Bench,
+};
+use pipe_gan::{Generate, Train};
+use pipe_nn::Arrays;
+use serde_json::{Value, from_value, json};
+use std::{fs, path::Path};
+use tempfile::TempDir;
+
+fn folder_of(rows: Vec<Vec<f32>>) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    Signals { shape: vec![rows[0].len()], values: rows.concat() }.write(folder.path()).unwrap();
+    folder
+}
+
+fn waves(count: usize) -> TempDir {
+    let wave = |row| (0..100).map(|at| (0.01 * (row * at) as f32).sin()).collect();
+    folder_of((1..=count).map(wave).collect())
+}
+
+fn train(bench: &Bench, with: &Value, data: &TempDir, name: &str) -> anyhow::Result<Vec<Vec<u8>>> {
+    let out = data.path().join(name);
+    bench.run::<Train>(with.clone(), &[("signals", data.path())], &out)?;
+    Ok([WEIGHTS, MODEL, LOSSES].map(|file| fs::read(out.join(file)).unwrap()).into())
+}
+
+#[test]
+fn ten_dvgan_steps_agree_with_pytorch() {
+    let fixture: Value = serde_json::from_str(include_str!("fixtures/ten_steps.json")).unwrap();
+    for case in fixture["cases"].as_array().unwrap() {
+        let data = folder_of(from_value(fixture["signals"].clone()).unwrap());
+        let files = train(&Bench::default(), &case["settings"], &data, "model").unwrap();
+        let largest_gap = |found: Vec<f64>, expected: &Value| {
+            let expected: Vec<f64> = from_value(expected.clone()).unwrap();
+            assert_eq!(found.len(), expected.len());
+            found.iter().zip(expected).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+        };
+
+        let losses = Table::read(&data.path().join("model").join(LOSSES)).unwrap();
+        for (name, expected) in case["losses"].as_object().unwrap() {
+            let gap = largest_gap(losses.column(name).unwrap().to_vec(), expected);
+            // Adam magnifies the rounding in a bias whose true gradient is zero.
+            assert!(gap < 3e-4, "{name} is off by {gap}");
+        }
+        let weights = Arrays::from_safetensors(&files[0]).unwrap();
+        for (name, expected) in case["every_seventh_weight"].as_object().unwrap() {
+            let gap = largest_gap(
+                weights.0[name].values.iter().step_by(7).map(|&it| it.into()).collect(),
+                expected,
+            );
+            assert!(gap < 5e-6, "{name} is off by {gap}");
+        }
+    }
+}
+
+/// It has batch norm, dropout, both critics and several lanes.
+fn narrow_paper(method: &str) -> Value {
+    json!({
+        "critics": {"signal": 0.5, "derivative": 0.5},
+        "architecture": "paper",
+        "width": 0.03,
+        "optimizer": {"method": method},
+        "schedule": {"epochs": 2, "batch_size": 40},
+    })
+}
+
+#[test]
+fn the_number_of_cores_changes_no_byte() {
+    let (data, with) = (waves(50), narrow_paper("adam"));
+    let on = |cores| {
+        train(&Bench { cores, ..Bench::default() }, &with, &data, &format!("on{cores}")).unwrap()
+    };
+    assert!(on(1) == on(3));
+}
+
+#[test]
+fn an_interrupted_training_resumes_to_the_same_bytes() {
+    for method in ["adam", "rmsprop"] {
+        let (data, with) = (waves(50), narrow_paper(method));
+        for step in [1, 3] {
+            let bench = Bench { interrupt_at: Some(step), ..Bench::default() };
+            assert!(train(&bench, &with, &data, "broken").unwrap_err().is::<Interrupted>());
+        }
+        let bench = Bench::default();
+        let resumed = train(&bench, &with, &data, "broken").unwrap();
+        assert_eq!(bench.log.lock().unwrap()[0], "resuming after step 3");
+        assert!(resumed == train(&bench, &with, &data, "unbroken").unwrap());
+    }
+}
+
+#[test]
+fn a_loss_that_is_not_finite_fails_the_job_and_names_the_step() {
+    let with = json!({"optimizer": {"rate": 1e30}, "schedule": {"steps": 5, "critic_steps": 1}});
+    let error = train(&Bench::default(), &with, &waves(8), "model").unwrap_err().to_string();
+    assert!(error.starts_with("diverged at step 1: the generator's loss is"), "{error}");
+}
+
+#[test]
+fn a_generated_signal_depends_only_on_the_model_the_seed_and_its_row() {
+    let data = waves(12);
+    train(&Bench::default(), &narrow_paper("adam"), &data, "model").unwrap();
+    let generate = |count: usize, seed: u64, cores| {
+        let (model, out) =
+            (data.path().join("model"), data.path().join(format!("fake{count}-{seed}")));
+        let bench = Bench { cores, ..Bench::default() };
+        bench
+            .run::<Generate>(json!({"count": count, "seed": seed}), &[("model", &model)], &out)
+            .unwrap();
+        Signals::read(&out).unwrap()
+    };
+    let (few, many) = (generate(3, 0, 1), generate(150, 0, 2));
+    assert_eq!((many.count(), &many.shape[..]), (150, &[100][..]));
+    assert_eq!(few.values, many.values[..300]);
+    assert!(many.row(0) != many.row(64) && many.row(0) != generate(1, 1, 1).row(0));
+}
+
+#[test]
+fn what_cannot_train_is_refused_before_it_runs() {
+    let outline = Outline { shape: Some(vec![100]), count: Some(50), holdout: None };
+    let inputs = Outlines { root: Path::new("."), inputs: [("signals", &outline)].into() };
+    let (dense, head) = (json!({"dense": {"units": 128}}), json!({"dense": {"units": 1}}));
+    let cases = [
+        (
+            json!({"architecture": "papr"}),
+            "architecture: unknown name `papr`; did you mean `paper`?",
+        ),
+        (
+            json!({"critics": {"derivitive": 1}}),
+            "critics: unknown name `derivitive`; did you mean `derivative`?",
+        ),
+        (json!({"critics": {"signal": 0}}), "critics: one needs a weight above 0"),
+        (
+            json!({"schedule": {"steps": 1, "epochs": 1}}),
+            "schedule.epochs: give `steps` or `epochs`, and set the other to null",
+        ),
+        (
+            json!({"architecture": {"generator": [dense]}}),
+            "architecture.generator.0: the generator makes [128], but the signals are [100]; end it with `crop`",
+        ),
+        (
+            json!({"architecture": {"generator": [dense, {"reshape": [10, 10]}]}}),
+            "architecture.generator.1: cannot reshape [128] to [10, 10]: give [length, channels] with a product of 128",
+        ),
+        (
+            json!({"architecture": {"critic": [{"dense": {"units": 4, "batch_norm": true}}, head]}}),
+            "architecture.critic.0: batch norm mixes samples, but a critic is penalised for each one",
+        ),
+        (
+            json!({"architecture": {"critic": [{"conv": {"channels": 4, "kernal": 3}}]}}),
+            "architecture.critic.0.conv.kernal: unknown setting `kernal`; did you mean `kernel`?",
+        ),
+        (
+            json!({"architecture": {"critic": [{"dense": {"units": u64::MAX}}, head]}}),
+            "architecture.critic.0: a layer handles at most 67108864 values for one signal",
+        ),
+        (
+            json!({"architecture": {"critic": []}}),
+            "architecture.critic.0: the network has no layer with weights",
+        ),
+    ];
+    for (with, expected) in cases {
+        assert_eq!(
+            (Builtin::of::<Train>().check)(&with, &inputs).unwrap_err().to_string(),
+            expected
+        );
+    }
+}
