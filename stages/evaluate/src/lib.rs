@@ -1,10 +1,12 @@
 //! The pipe stages that measure generated signals.
 
 mod matching;
+mod score;
 mod sets;
 mod tsne;
 
 pub use matching::Match;
+pub use score::Score;
 pub use tsne::Tsne;
 
 /// The fingerprint of this crate's code.

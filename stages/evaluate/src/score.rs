@@ -1,0 +1,207 @@
+//! The `evaluate.score` stage: the DVGAN paper's discriminative score, from its Table III's CNN.
+
+use crate::sets::{self, draw_rows};
+use anyhow::Result;
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics, signals::Signals};
+use pipe_nn::{
+    Activation, Backend, Conv, Dense, Draws, Layer, Loss, Mode, Optimizer, Plan, State, Term,
+    cpu::Cpu,
+};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const COMPARED: [&str; 2] = ["real", "fake"];
+/// Of each side. The test set then has 20 signals, on which chance alone scores about 0.09.
+const FEWEST: usize = 50;
+const BATCH: usize = 64;
+const RATE: f64 = 1e-4;
+const OPTIMIZER: Optimizer = Optimizer::RmsProp { rho: 0.9, epsilon: 1e-7 };
+
+/// Trains a small CNN to tell real from generated signals. The score is how far its accuracy on
+/// unseen signals is from one half: 0 is best, 0.5 worst.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Score {
+    /// At most this many signals of each side. Both sides get as many as the smaller has.
+    count: usize,
+    /// Passes over the four fifths of them that train.
+    epochs: usize,
+    /// Draws the signals, the split, the weights and the dropout.
+    seed: u64,
+}
+
+impl Default for Score {
+    fn default() -> Self {
+        Self { count: 3000, epochs: 20, seed: 0 }
+    }
+}
+
+impl Stage for Score {
+    const NAME: &str = "evaluate.score";
+    const ABOUT: &str = "Measures how well a small CNN tells real from generated signals";
+    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
+
+    fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
+        SettingError::unless(self.count >= FEWEST, "count", format!("expected {FEWEST} or more"))?;
+        SettingError::unless((1..=10_000).contains(&self.epochs), "epochs", "expected 1 to 10000")?;
+        let [real, fake] = COMPARED.map(|input| inputs.get(input).shape);
+        sets::same_shape(COMPARED, [real.as_deref(), fake.as_deref()])?;
+        real.as_deref().map(network).transpose()?;
+        Ok(Outline::default())
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let signals = self.pairs(job)?;
+        let (count, plan) = (signals.count(), network(&signals.shape)?);
+        if count < 2 * FEWEST {
+            job.log(format!(
+                "no score: it needs {FEWEST} signals of each side, and one has {}",
+                count / 2
+            ));
+            return metrics::write(
+                job.out,
+                &[("too_few_signals".into(), (count / 2) as f64)].into(),
+            );
+        }
+        let (cpu, draws) = (Cpu::default(), Draws::new(self.seed).named("score"));
+        let data = cpu.upload(signals.values, plan.input);
+        let label = |row: usize| (row % 2) as f32;
+        // Split by pairs, so that both parts are balanced.
+        let pairs = draws.named("split").permutation(count / 2);
+        let rows: Vec<usize> = pairs.iter().flat_map(|pair| [2 * pair, 2 * pair + 1]).collect();
+        let (test, train) = rows.split_at(pairs.len() / 5 * 2);
+
+        let mut network = cpu.network(&plan, &State::initial(&plan, draws.named("weights")));
+        let batches = train.len().div_ceil(BATCH);
+        for epoch in 0..self.epochs {
+            let (order, mut total) = (draws.named("order").at(epoch).permutation(train.len()), 0.0);
+            for (batch, chosen) in order.chunks(BATCH).enumerate() {
+                job.progress(epoch * batches + batch, self.epochs * batches)?;
+                let (rows, labels): (Vec<_>, Vec<_>) =
+                    chosen.iter().map(|&at| (train[at], label(train[at]))).unzip();
+                let (input, draws) =
+                    (&cpu.select(&data, &rows), draws.named("dropout").at(epoch).at(batch));
+                job.parallel(|| {
+                    total += cpu.accumulate(
+                        &mut network,
+                        &[Term { input, loss: Loss::CrossEntropy(&labels), weight: 1.0, draws }],
+                    )[0];
+                    cpu.update(&mut network, OPTIMIZER, RATE, 0.0);
+                });
+            }
+            job.log(format!("epoch {}: cross-entropy {:.4}", epoch + 1, total / batches as f64));
+            anyhow::ensure!(
+                total.is_finite(),
+                "the classifier's loss is {total}: normalize the signals"
+            );
+        }
+
+        let mut right = 0;
+        for rows in test.chunks(BATCH) {
+            let logits = cpu.download(
+                job.parallel(|| cpu.forward(&mut network, &cpu.select(&data, rows), Mode::Infer)),
+            );
+            right += rows
+                .iter()
+                .zip(logits)
+                .filter(|&(&row, logit)| (logit > 0.0) == (label(row) == 1.0))
+                .count();
+        }
+        let share = |part: usize| part as f64 / test.len() as f64;
+        let values = [
+            ("accuracy".into(), share(right)),
+            ("score".into(), share(right.abs_diff(test.len() / 2))),
+        ];
+        metrics::write(job.out, &values.into())
+    }
+}
+
+impl Score {
+    /// Real and generated signals by turns.
+    fn pairs(&self, job: &Job) -> Result<Signals> {
+        sets::same_sample_rate(job, COMPARED)?;
+        let real = sets::read(job, "real", Signals::read_held_out)?;
+        let fake = sets::read(job, "fake", Signals::read)?;
+        sets::same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
+        let side = self.count.min(real.count()).min(fake.count());
+        job.log(format!(
+            "{side} each of {} real and {} generated signals",
+            real.count(),
+            fake.count()
+        ));
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        let [reals, fakes] = [&real, &fake].map(|set| draw_rows(&mut rng, set.count(), side));
+        let rows: Vec<&[f32]> =
+            reals.into_iter().zip(fakes).flat_map(|(a, b)| [real.row(a), fake.row(b)]).collect();
+        Ok(Signals { values: rows.concat(), shape: real.shape })
+    }
+}
+
+/// Table III. Its last two dropouts of 0.5 make one of 0.75.
+fn network(shape: &[usize]) -> Result<Plan, SettingError> {
+    let &[length] = shape else {
+        return Err(SettingError::new(
+            "",
+            format!("the score takes series, but these signals are {shape:?}"),
+        ));
+    };
+    let activation = Activation::LeakyRelu;
+    let conv = |channels, dropout| {
+        Layer::Conv(Conv { channels, kernel: 5, stride: 2, batch_norm: false, activation, dropout })
+    };
+    let head =
+        Layer::Dense(Dense { units: 1, activation: Activation::Sigmoid, ..Dense::default() });
+    Plan::scorer(&[conv(32, 0.5), conv(64, 0.75), head], length)
+        .map_err(|error| SettingError::new("", error.message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pipe_api::testing::Bench;
+
+    #[test]
+    fn the_network_has_the_papers_parameter_count() {
+        assert_eq!(network(&[1024]).unwrap().parameters(), 26_881);
+    }
+
+    /// The metrics of noisy waves against others whose second half is raised by `offset`.
+    fn measure(count: usize, offset: f32, cores: usize) -> metrics::Metrics {
+        let folder = tempfile::tempdir().unwrap();
+        let [real, fake] = [("real", 0.0), ("fake", offset)].map(|(name, offset)| {
+            let value = |at: usize| {
+                (at as f32).sin()
+                    + offset * (at % 32 / 16) as f32
+                    + 0.1 * Draws::new(0).named(name).at(at).normal()
+            };
+            let path = folder.path().join(name);
+            std::fs::create_dir(&path).unwrap();
+            Signals { shape: vec![32], values: (0..32 * count).map(value).collect() }
+                .write(&path)
+                .unwrap();
+            path
+        });
+        let (out, bench) = (folder.path().join("out"), Bench { cores, ..Bench::default() });
+        bench
+            .run::<Score>(serde_json::json!({}), &[("real", &real), ("fake", &fake)], &out)
+            .unwrap();
+        metrics::read(&out).unwrap().unwrap()
+    }
+
+    #[test]
+    fn one_distribution_scores_as_chance_does_and_two_score_high() {
+        let same = measure(1000, 0.0, 1);
+        assert!(same["score"] < 0.06, "{same:?}");
+        assert_eq!(same, measure(1000, 0.0, 3));
+        let different = measure(1000, 0.5, 1);
+        assert!(different["accuracy"] > 0.98 && different["score"] > 0.48, "{different:?}");
+    }
+
+    #[test]
+    fn too_few_signals_give_no_score() {
+        assert_eq!(measure(12, 0.5, 1), [("too_few_signals".into(), 12.0)].into());
+    }
+}
