@@ -2,4 +2,14 @@
 
 use pipe_api::Builtin;
 
-pub const BUILTINS: &[Builtin] = &[];
+pub const BUILTINS: &[Builtin] = &[
+    Builtin::of::<pipe_signals::Simulate>(),
+    Builtin::of::<pipe_signals::Load>(),
+    Builtin::of::<pipe_signals::Preprocess>(),
+    Builtin::of::<pipe_gan::Train>(),
+    Builtin::of::<pipe_gan::Generate>(),
+    Builtin::of::<pipe_evaluate::Score>(),
+    Builtin::of::<pipe_evaluate::Tsne>(),
+    Builtin::of::<pipe_evaluate::Match>(),
+    Builtin::of::<pipe_report::Report>(),
+];
