@@ -1,1 +1,52 @@
-fn main() {}
+//! The `pipe` command.
+
+mod builtins;
+mod cli;
+mod commands;
+mod interrupt;
+mod json;
+mod progress;
+mod terminal;
+
+use clap::Parser;
+use cli::{Cli, Command};
+use commands::Exit;
+use std::{
+    io::{self, BufWriter, Write},
+    process::ExitCode,
+};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let out = &mut BufWriter::new(io::stdout());
+    let result = dispatch(&cli, out).and_then(|exit| match out.flush() {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(exit),
+    });
+    let exit = result.unwrap_or_else(|error| {
+        if terminal::is_closed_pipe(&error) {
+            return Exit::Success;
+        }
+        terminal::error(&error);
+        if cli.json {
+            json::error(out, &error).and_then(|()| out.flush()).ok();
+        }
+        Exit::BadCall
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(cli: &Cli, out: &mut dyn Write) -> anyhow::Result<Exit> {
+    let json = cli.json;
+    match &cli.command {
+        Command::Run(work) => commands::run::run(work, json, out),
+        Command::Plan(work) => commands::plan::plan(work, json, out),
+        Command::Path(jobs) => commands::locate::path(jobs, json, out),
+        Command::Log(jobs) => commands::locate::log(jobs, json, out),
+        Command::Graph(graph) => commands::graph::graph(graph, json, out),
+        Command::Runs(past) => commands::history::runs(past, json, out),
+        Command::Diff { past, old, new } => commands::history::diff(past, *old, *new, json, out),
+        Command::Cache(cache) => commands::cache::cache(cache, json, out),
+        Command::Stages { name } => commands::stages::stages(name.as_deref(), json, out),
+    }
+}

@@ -1,4 +1,29 @@
 //! The engine of `pipe`: YAML to jobs, keys, a schedule and a cache. It knows no science.
+//!
+//! [`language::load`] makes a [`Pipeline`](pipeline::Pipeline). A [`Project`] plans or runs it:
+//! `resolve` gives each job whose inputs are there a key and looks that up in the [`store`],
+//! `schedule` hands the outdated jobs to an executor from `execute`, and `publish` copies results
+//! out.
 
+mod digest;
+mod disk;
+mod execute;
+pub mod history;
+mod key;
 pub mod language;
+pub mod machine;
+mod outcome;
 pub mod pipeline;
+mod project;
+mod publish;
+mod resolve;
+mod schedule;
+mod sources;
+pub mod store;
+pub mod words;
+
+pub use digest::Digest;
+pub use outcome::{Failure, Outcome, Status};
+pub use project::{Finished, Options, Plan, Project};
+pub use publish::Published;
+pub use schedule::{Estimate, Event, Progress, RunningJob};

@@ -118,7 +118,7 @@ fn build(
 }
 
 /// The file's absolute path and the project root. A linked file belongs where the link is.
-fn locate(file: &Path) -> io::Result<(PathBuf, PathBuf)> {
+pub fn locate(file: &Path) -> io::Result<(PathBuf, PathBuf)> {
     let file = std::path::absolute(file)?;
     let folder = file.parent().unwrap_or(&file).canonicalize()?;
     let root = folder.parent().filter(|_| folder.ends_with("pipelines")).unwrap_or(&folder);

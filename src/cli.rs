@@ -1,0 +1,207 @@
+//! The command line.
+
+use crate::builtins::BUILTINS;
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::RangedU64ValueParser};
+use pipe_engine::{
+    Options,
+    language::{self, Diagnostic, Overrides},
+    pipeline::Pipeline,
+};
+use std::{path::PathBuf, time::Duration};
+
+/// Runs an experiment's stages from one YAML file, and reruns only what a change touches.
+#[derive(Parser)]
+#[command(
+    name = "pipe",
+    version,
+    after_help = "Exit status: 0 done; 1 a job failed; 2 a bad pipeline or call; 130 interrupted."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on stdout, also after a failure
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run what is outdated, and publish the results
+    Run(Work),
+    /// Say what would run, why, and for about how long
+    Plan(Work),
+    /// Print the output folder of each job of a stage
+    Path(Jobs),
+    /// Print the log of each job of a stage
+    Log(Jobs),
+    /// Print the graph of stages or jobs
+    Graph(Graph),
+    /// List a pipeline's past runs
+    Runs(Past),
+    /// Show the params and metrics that differ between two runs
+    Diff {
+        #[command(flatten)]
+        past: Past,
+        /// A number from `pipe runs` [default: the last run that differs from the latest]
+        #[arg(value_name = "A")]
+        old: Option<usize>,
+        /// [default: the latest run]
+        #[arg(value_name = "B")]
+        new: Option<usize>,
+    },
+    /// Measure, check or shrink the cache
+    #[command(subcommand)]
+    Cache(Cache),
+    /// List the built-in stages, or the settings of one
+    Stages {
+        /// A built-in's name, as after `uses:`
+        name: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// The pipeline's YAML file
+    pub file: PathBuf,
+    /// Apply one of the file's profiles
+    #[arg(long, value_name = "NAME")]
+    profile: Vec<String>,
+    /// Override a param, such as schedule.steps=100
+    #[arg(long, value_name = "PARAM=VALUE")]
+    set: Vec<String>,
+    /// Turn a param into an axis, such as eta2=0.1,0.5,0.9
+    #[arg(long, value_name = "PARAM=VALUES")]
+    sweep: Vec<String>,
+    /// Keep only the jobs with this label, such as dataset=bbh
+    #[arg(long = "where", value_name = "AXIS=LABEL")]
+    narrow: Vec<String>,
+}
+
+impl Source {
+    pub fn load(&self) -> Result<Pipeline, Diagnostic> {
+        let overrides = Overrides {
+            profiles: self.profile.clone(),
+            set: self.set.clone(),
+            sweep: self.sweep.clone(),
+            narrow: self.narrow.clone(),
+        };
+        language::load(&self.file, &overrides, BUILTINS)
+    }
+}
+
+#[derive(Args)]
+pub struct CacheFolder {
+    /// The cache's folder [default: cache/ in the project root]
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Work {
+    #[command(flatten)]
+    pub source: Source,
+    /// Only these stages, and what they need
+    #[arg(value_name = "STAGE")]
+    targets: Vec<String>,
+    /// How many cores to use [default: all]
+    #[arg(short = 'j', long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=65_536))]
+    cores: Option<usize>,
+    /// After a failure, go on with every job that does not need the failed one
+    #[arg(short, long)]
+    keep_going: bool,
+    /// Run a stage's jobs even if they are cached, and replace their results
+    #[arg(long, value_name = "STAGE")]
+    force: Vec<String>,
+    /// Keep a stage's results where its code alone has changed
+    #[arg(long, value_name = "STAGE")]
+    accept: Vec<String>,
+    #[command(flatten)]
+    cache: CacheFolder,
+    /// Where to publish [default: reports/ in the project root]
+    #[arg(long, value_name = "DIR")]
+    reports: Option<PathBuf>,
+}
+
+impl Work {
+    pub fn options(&self) -> Options {
+        Options {
+            targets: self.targets.clone(),
+            cores: self.cores,
+            keep_going: self.keep_going,
+            force: self.force.clone(),
+            accept: self.accept.clone(),
+            cache: self.cache.cache.clone(),
+            reports: self.reports.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Jobs {
+    #[command(flatten)]
+    pub source: Source,
+    /// The stage whose jobs are meant
+    pub stage: String,
+    #[command(flatten)]
+    pub cache: CacheFolder,
+}
+
+#[derive(Args)]
+pub struct Graph {
+    #[command(flatten)]
+    pub source: Source,
+    /// `dot` is for Graphviz
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// The same as --format dot
+    #[arg(long, conflicts_with = "format")]
+    pub dot: bool,
+    /// Show each job, not each stage
+    #[arg(long)]
+    pub jobs: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Dot,
+}
+
+#[derive(Args)]
+pub struct Past {
+    /// The pipeline's YAML file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub cache: CacheFolder,
+}
+
+#[derive(Subcommand)]
+pub enum Cache {
+    /// Show its size by stage
+    Info(Which),
+    /// Hash every result again, and evict the damaged ones
+    Verify(Which),
+    /// Free space. Without a limit, take only what no key points to
+    Gc {
+        #[command(flatten)]
+        which: Which,
+        /// Take what no run has used for this long, such as 30d
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        older_than: Option<Duration>,
+        /// Take what was used longest ago until the rest fits, such as 20GB
+        #[arg(long, value_name = "SIZE")]
+        max_size: Option<ByteSize>,
+        /// Only say how much would go
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// A pipeline of the project [default: the project is the working directory]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub cache: CacheFolder,
+}

@@ -1,0 +1,77 @@
+//! `pipe run`.
+
+use super::Exit;
+use crate::{
+    cli::Work,
+    interrupt, json,
+    progress::Display,
+    terminal::{self, near, plain, say},
+};
+use anyhow::Result;
+use pipe_engine::{Finished, Project, Status, words};
+use serde_json::json;
+use std::io::{self, Write};
+
+/// The most failures that the summary repeats.
+const REPEATED: usize = 10;
+
+pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
+    let pipeline = work.source.load()?;
+    let project = Project::open(&pipeline, &work.options())?;
+    let finished = {
+        let mut display = Display::new(&pipeline);
+        project.run(interrupt::watch()?, &mut |event| display.show(event))?
+    };
+    summarize(&project, &finished);
+    match report(&project, &finished, json, out) {
+        // A reader that has gone must not hide a failure.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ if finished.interrupted => Ok(Exit::Interrupted),
+        _ if finished.counts.failed > 0 || finished.error.is_some() => Ok(Exit::Failure),
+        _ => Ok(Exit::Success),
+    }
+}
+
+fn summarize(project: &Project, finished: &Finished) {
+    let Finished { outcomes, counts, seconds, .. } = finished;
+    let jobs = || project.jobs().map(|job| (job, &outcomes[job.0 as usize]));
+    finished.error.iter().for_each(terminal::error);
+    let accepted =
+        jobs().filter(|(_, it)| it.entry.as_ref().is_some_and(|entry| entry.accepted)).count();
+    let accepted = if accepted > 0 {
+        format!("; {accepted} accepted from earlier code")
+    } else {
+        String::new()
+    };
+    let stopped = if finished.interrupted { "interrupted; " } else { "" };
+    say(format_args!(
+        "{stopped}{}: {counts} in {}{accepted}",
+        words::count(jobs().count(), "job"),
+        words::duration(*seconds)
+    ));
+    // In a long run they have scrolled away.
+    for (job, outcome) in jobs().filter(|(_, it)| it.status == Status::Failed).take(REPEATED) {
+        let error = outcome.explanation().unwrap_or_default();
+        say(plain(&format!("  {} failed: {error}", project.pipeline.name(job))));
+    }
+}
+
+fn report(
+    project: &Project,
+    finished: &Finished,
+    json: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let report = finished.published.as_ref().map(|it| it.report.as_ref().unwrap_or(&it.folder));
+    if json {
+        let jobs = project
+            .jobs()
+            .map(|job| json::Job::new(project, job, &finished.outcomes[job.0 as usize]));
+        let mut rest = vec![("report", json!(report.map(|path| path.to_string_lossy())))];
+        rest.extend(finished.error.iter().map(|error| ("error", json!(format!("{error:#}")))));
+        json::jobs(out, jobs, &rest)?;
+    } else if let Some(path) = report {
+        writeln!(out, "{}", near(path))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! File-system steps that the cache, the jobs and publishing share.
+
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::HashSet,
+    fs::{self, File, Metadata, Permissions},
+    io::{self, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+use walkdir::WalkDir;
+
+/// The longest that a file system's clock stays on one value.
+pub const COARSEST_TICK: Duration = Duration::from_secs(2);
+
+/// A file's size, mtime, ctime and inode. While they match, its hash is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature(u64, i64, i64, u64);
+
+impl Signature {
+    pub fn of(stat: &Metadata) -> Self {
+        let nanos = |seconds: i64, nanos| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
+        let modified = nanos(stat.mtime(), stat.mtime_nsec());
+        Self(stat.len(), modified, nanos(stat.ctime(), stat.ctime_nsec()), stat.ino())
+    }
+
+    /// Of the link itself, if `path` is one.
+    pub fn at(path: &Path) -> Option<Self> {
+        fs::symlink_metadata(path).ok().map(|stat| Self::of(&stat))
+    }
+
+    /// The signature of a file or folder of ours, taken so that any later write changes it.
+    ///
+    /// A write in the same clock tick as the last one would leave the times as they are. Setting
+    /// a recent mtime back rules that out, so the signature can be trusted at once. There is none
+    /// if that is not allowed.
+    pub fn settle(file: &File) -> io::Result<Option<Self>> {
+        let (stat, past) = (file.metadata()?, SystemTime::now() - COARSEST_TICK);
+        if stat.modified()? <= past {
+            return Ok(Some(Self::of(&stat)));
+        }
+        match file.set_modified(past) {
+            Ok(()) => Ok(Some(Self::of(&file.metadata()?))),
+            Err(_) => Ok(None),
+        }
+    }
+}
+
+/// Whether each path, following links, still has its signature.
+pub fn are_unchanged(files: &[(PathBuf, Signature)]) -> bool {
+    files.iter().all(|(path, was)| fs::metadata(path).is_ok_and(|it| Signature::of(&it) == *was))
+}
+
+/// Seconds since 1970.
+pub fn now() -> f64 {
+    seconds(SystemTime::now())
+}
+
+pub fn seconds(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
+pub fn is_executable(stat: &Metadata) -> bool {
+    stat.mode() & 0o100 != 0
+}
+
+/// Replaces `path` in one step, by way of `temporary` on the same file system.
+pub fn replace(path: &Path, temporary: &Path, bytes: &[u8]) -> io::Result<()> {
+    File::create(temporary)?.write_all(bytes)?;
+    in_parent(path, || fs::rename(temporary, path))
+}
+
+/// Does `create`, making the folder around `path` first if that turns out to be missing.
+pub fn in_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match (create(), path.parent()) {
+        (Err(error), Some(parent)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(parent)?;
+            create()
+        }
+        (result, _) => result,
+    }
+}
+
+/// Removes a file, a link or a folder, even one with read-only folders in it. It follows no link.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let removed = fs::remove_dir(path).or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        io::ErrorKind::NotADirectory => fs::remove_file(path),
+        _ => fs::remove_dir_all(path),
+    });
+    removed.or_else(|_| {
+        let all = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+        for folder in all.filter(|entry| entry.file_type().is_dir()) {
+            fs::set_permissions(folder.path(), Permissions::from_mode(0o700))?;
+        }
+        fs::remove_dir_all(path)
+    })
+}
+
+/// What a folder holds. A missing folder holds nothing, and so does a link to one.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).follow_root_links(false).min_depth(1).max_depth(1);
+    entries.into_iter().flatten().map(walkdir::DirEntry::into_path).collect()
+}
+
+/// The bytes in the files at or below `path`, following no link.
+pub fn size(path: &Path) -> u64 {
+    let all = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    all.filter_map(|entry| entry.metadata().ok()).filter(Metadata::is_file).map(|it| it.len()).sum()
+}
+
+/// The last part of a path that `pipe` named.
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// A job's folder name, such as `dataset=bbh,seed=0`: its labels in the order of their axes' names.
+pub fn folder_name<'a>(axes: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let mut axes: Vec<_> = axes.into_iter().collect();
+    axes.sort_unstable();
+    let parts: Vec<_> =
+        axes.iter().map(|(axis, label)| escape(axis) + "=" + &escape(label)).collect();
+    let name = parts.join(",");
+    if name.len() <= 200 {
+        return name;
+    }
+    format!("{}~{}", &name[..name.floor_char_boundary(180)], &crate::Digest::of(&name).hex()[..16])
+}
+
+/// Makes a name differ from those taken, even where the file system does not tell `a` from `A`.
+pub fn distinct(mut name: String, taken: &mut HashSet<String>) -> String {
+    while !taken.insert(name.to_lowercase()) {
+        name.push('~');
+    }
+    name
+}
+
+/// Percent-encodes whatever means something to a file system or a shell.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for (index, letter) in text.char_indices() {
+        if letter.is_alphanumeric() || "_+-".contains(letter) || (letter == '.' && index > 0) {
+            escaped.push(letter);
+        } else {
+            escaped.extend(letter.to_string().bytes().map(|byte| format!("%{byte:02X}")));
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_label_makes_one_short_folder_name_of_its_own() {
+        assert_eq!(
+            folder_name([("seed", "0.5"), ("data", "../a b")]),
+            "data=%2E.%2Fa%20b,seed=0.5"
+        );
+        let long = |end: &str| folder_name([("x", ("é".repeat(300) + end).as_str())]);
+        assert!(long("a").len() <= 200);
+        assert_ne!(long("a"), long("b"));
+    }
+
+    #[test]
+    fn a_write_right_after_settling_changes_the_signature() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(b"a").unwrap();
+        let settled = Signature::settle(&file).unwrap().unwrap();
+        std::os::unix::fs::FileExt::write_at(&file, b"b", 0).unwrap();
+        assert_ne!(settled.1, Signature::of(&file.metadata().unwrap()).1);
+    }
+}

@@ -1,0 +1,60 @@
+//! Runs a built-in stage.
+
+use super::{Supply, attempt::Trial, control::Control};
+use anyhow::{Result, anyhow};
+use pipe_api::{Builtin, Host, Input, Job};
+use std::{collections::BTreeMap, fs::File, io::Write, thread};
+
+/// As much as a program's main thread has.
+const STACK: usize = 8 << 20;
+
+struct Here<'a> {
+    control: &'a Control,
+    log: &'a File,
+}
+
+impl Host for Here<'_> {
+    fn cores(&self) -> usize {
+        self.control.cores()
+    }
+
+    fn progress(&self, done: u64, total: u64) {
+        self.control.set_steps(done, total);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.control.stopped().is_some()
+    }
+
+    fn log(&self, line: &str) {
+        // A full disk shows when the job writes its output.
+        (&mut &*self.log).write_all(format!("{line}\n").as_bytes()).ok();
+    }
+}
+
+pub fn run(trial: &Trial, stage: &Builtin) -> Result<()> {
+    let Trial { task, control, site, attempt, log, .. } = *trial;
+    let input = |supply: &Supply| match supply {
+        Supply::One(entry) => Input::Folder(site.workspace.store.path(entry)),
+        Supply::Gathered(gathered) => Input::Gathered(gathered.members.clone()),
+    };
+    let inputs: BTreeMap<_, _> =
+        task.inputs.iter().map(|(name, it)| (name.to_string(), input(it))).collect();
+    let host = Here { control, log };
+    let work = || {
+        let job = Job::new(&site.sources.root, &attempt.out, &attempt.checkpoint, &inputs, &host);
+        (stage.run)(&task.spec.settings, &job)
+    };
+    // A thread of its own catches a panic, and passes no floating-point mode on to the next job.
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().name(task.stage.clone()).stack_size(STACK);
+        thread.spawn_scoped(scope, work)?.join().unwrap_or_else(|panic| {
+            let text = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref().copied());
+            Err(anyhow!("the built-in `{}` panicked: {}", stage.name, text.unwrap_or("no message")))
+        })
+    })?;
+    site.workspace.seal(attempt)
+}

@@ -1,0 +1,95 @@
+//! The boundary between deciding to run a job and running it.
+//!
+//! The scheduler hands an [`Executor`] a [`Task`], which refers to no pipeline, and gets an
+//! [`Ending`] back. [`attempt::perform`] takes a task from start to commit in whichever process
+//! does the work.
+
+mod attempt;
+mod builtin;
+mod command;
+mod control;
+mod gathered;
+mod local;
+mod process;
+mod shell;
+
+pub use gathered::Gathered;
+pub use local::Local;
+pub use shell::Shell;
+
+use crate::{
+    Digest, Failure,
+    key::Field,
+    pipeline::{JobId, Spec},
+    sources::Snapshot,
+    store::Entry,
+};
+use pipe_api::Builtin;
+use std::{sync::Arc, time::Duration};
+
+pub struct Task {
+    pub job: JobId,
+    pub key: Digest,
+    pub stage: String,
+    pub work: Work,
+    pub spec: Arc<Spec>,
+    pub inputs: Vec<(Arc<str>, Supply)>,
+    /// The declared files, as they were when the job was keyed.
+    pub files: Vec<Arc<Snapshot>>,
+    pub fields: Vec<Field>,
+    /// Whether its result replaces one that the key has.
+    pub force: bool,
+    /// False for a retry.
+    pub first: bool,
+}
+
+pub enum Work {
+    Builtin(Builtin),
+    Command { text: String, env: Vec<String> },
+}
+
+pub enum Supply {
+    One(Arc<Entry>),
+    Gathered(Arc<Gathered>),
+}
+
+/// What a job is given to start with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grant {
+    pub cores: usize,
+    pub gpus: Vec<String>,
+}
+
+pub enum Ending {
+    Done(Entry),
+    /// Another try may go better.
+    Failed(Failure),
+    /// The job's inputs or files are no longer those of its key, so no other try can help.
+    Void(Failure),
+    Interrupted,
+}
+
+pub struct Ended {
+    pub job: JobId,
+    pub ending: Ending,
+    pub seconds: f64,
+}
+
+/// Runs tasks somewhere. The scheduler holds a task's key locked until the task has ended.
+pub trait Executor {
+    /// Returns at once. Each task ends exactly once, in a later [`Self::poll`].
+    fn start(&mut self, task: Task, grant: Grant);
+
+    /// Offers a running built-in this many cores from now on. Gives the number that it holds,
+    /// which is larger until it has taken note of a smaller offer.
+    fn offer(&mut self, job: JobId, cores: usize) -> usize;
+
+    /// Waits until a task ends, one gives cores back, or `patience` is up.
+    fn poll(&mut self, patience: Duration) -> Vec<Ended>;
+
+    /// The steps that a running job has done, and has in all, if it says.
+    fn steps(&self, job: JobId) -> Option<(u64, u64)>;
+
+    /// Asks every running task to stop.
+    fn interrupt(&mut self);
+}

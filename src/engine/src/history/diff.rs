@@ -1,0 +1,100 @@
+//! The params and metrics that differ between two runs.
+
+use super::{History, Row, Run, read_lines};
+use crate::{key::flatten, store::is_result_name};
+use indexmap::IndexMap;
+use pipe_api::metrics::{self, Metrics};
+use serde::Serialize;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// `None` on the side that lacks it.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Change<T> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+    pub name: String,
+    pub old: Option<T>,
+    pub new: Option<T>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Difference {
+    pub params: Vec<Change<Value>>,
+    pub metrics: Vec<Change<f64>>,
+    /// The jobs that cannot be compared: a result has left the cache, or its metrics are not numbers.
+    pub unknown: Vec<String>,
+}
+
+impl Change<Value> {
+    /// The values that differ between two mappings, by their dotted paths.
+    pub(crate) fn between(old: &Value, new: &Value) -> Vec<Self> {
+        let leaves = |mapping| {
+            let mut leaves = BTreeMap::new();
+            flatten(mapping, &mut |path, text| {
+                leaves.insert(
+                    path.to_owned(),
+                    serde_json::from_str::<Value>(text).expect("a leaf is JSON"),
+                );
+            });
+            leaves
+        };
+        changes(None, &leaves(old), &leaves(new), Value::eq)
+    }
+}
+
+fn changes<T: Clone>(
+    job: Option<&str>,
+    old: &BTreeMap<String, T>,
+    new: &BTreeMap<String, T>,
+    same: impl Fn(&T, &T) -> bool,
+) -> Vec<Change<T>> {
+    let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let differs =
+        |name: &&String| !old.get(*name).zip(new.get(*name)).is_some_and(|(a, b)| same(a, b));
+    let change = |name: &String| Change {
+        job: job.map(String::from),
+        name: name.clone(),
+        old: old.get(name).cloned(),
+        new: new.get(name).cloned(),
+    };
+    names.into_iter().filter(differs).map(change).collect()
+}
+
+impl History {
+    pub fn diff(&self, old: &Run, new: &Run) -> Difference {
+        let mut difference = Difference {
+            params: Change::between(&old.params, &new.params),
+            ..Difference::default()
+        };
+        let mut jobs: IndexMap<String, [Option<Box<str>>; 2]> = IndexMap::new();
+        let mut forgotten = [false; 2];
+        for (side, run) in [old, new].into_iter().enumerate() {
+            let file = self.folder.join(&*run.jobs.hex());
+            forgotten[side] = !file.exists();
+            for Row(name, _, result, _) in read_lines(&file) {
+                jobs.entry(name).or_default()[side] = Some(result);
+            }
+        }
+        for (job, results) in jobs.into_iter().filter(|(_, [old, new])| old != new) {
+            match [0, 1]
+                .map(|side| self.metrics(results[side].as_deref()).filter(|_| !forgotten[side]))
+            {
+                [Some(old), Some(new)] => {
+                    let same = |a: &f64, b: &f64| a == b || a.is_nan() && b.is_nan();
+                    difference.metrics.extend(changes(Some(&job), &old, &new, same));
+                }
+                _ => difference.unknown.push(job),
+            }
+        }
+        difference
+    }
+
+    /// Empty for a job without a result or without metrics.
+    fn metrics(&self, result: Option<&str>) -> Option<Metrics> {
+        let Some(result) = result else { return Some(Metrics::new()) };
+        let folder =
+            is_result_name(result).then(|| self.store.result(result)).filter(|it| it.is_dir())?;
+        metrics::read(&folder).ok().map(Option::unwrap_or_default)
+    }
+}

@@ -1,0 +1,197 @@
+//! A pipeline's past runs, for reasons, estimates, `runs`, `diff` and `gc`.
+//!
+//! `runs` has a line of JSON for each run. Its jobs are in a file named by their hash, which runs
+//! with the same results share.
+
+mod diff;
+mod past;
+
+pub use diff::{Change, Difference};
+pub(crate) use past::Past;
+
+use crate::{
+    Digest, Outcome, disk,
+    pipeline::{JobId, Pipeline},
+    store::{Store, Workspace},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+const RUNS: &str = "runs";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    /// From 1. It is the run's place in the file, so runs need not agree on it.
+    #[serde(skip_deserializing)]
+    pub number: usize,
+    /// Seconds since 1970.
+    pub started: f64,
+    pub seconds: f64,
+    /// The pipeline file's stem and the overrides.
+    pub name: String,
+    pub params: Value,
+    pub counts: Counts,
+    pub interrupted: bool,
+    pub(crate) jobs: Digest,
+}
+
+impl Run {
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.jobs != other.jobs || self.params != other.params
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    pub ran: usize,
+    pub cached: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Self {
+        let mut counts = Self::default();
+        for outcome in outcomes {
+            *match outcome.status {
+                crate::Status::Ran => &mut counts.ran,
+                crate::Status::Cached => &mut counts.cached,
+                crate::Status::Failed => &mut counts.failed,
+                _ => &mut counts.skipped,
+            } += 1;
+        }
+        counts
+    }
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} ran, {} cached", self.ran, self.cached)?;
+        let rare = [(self.failed, "failed"), (self.skipped, "skipped")];
+        rare.iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, word)| write!(f, ", {count} {word}"))
+    }
+}
+
+/// A job with a result: its name, key, result and seconds.
+#[derive(Serialize, Deserialize)]
+struct Row(String, Digest, Box<str>, f64);
+
+pub struct History {
+    store: Store,
+    folder: PathBuf,
+}
+
+impl History {
+    /// Pipelines are told apart by their path from the cache, which a move of the project keeps.
+    pub fn of(store: &Store, file: &Path) -> Self {
+        let file = fs::canonicalize(file).unwrap_or_else(|_| file.into());
+        let shared = file.iter().zip(store.folder()).take_while(|(a, b)| a == b).count();
+        let path: PathBuf = file.iter().skip(shared).collect();
+        let name = &Digest::of(path.as_os_str().as_encoded_bytes()).hex()[..16];
+        Self { store: store.clone(), folder: store.history().join(name) }
+    }
+
+    /// Where the hashes of the pipeline's declared files are remembered.
+    pub(crate) fn memo(&self) -> PathBuf {
+        self.folder.join("files")
+    }
+
+    /// Oldest first.
+    pub fn runs(&self) -> Vec<Run> {
+        read_runs(&self.folder)
+    }
+
+    /// Saves the jobs that have a result, and gives the name that a [`Run`] knows them by.
+    pub(crate) fn save_jobs(
+        &self,
+        workspace: &Workspace,
+        pipeline: &Pipeline,
+        outcomes: &[Outcome],
+    ) -> io::Result<Digest> {
+        let mut bytes = Vec::new();
+        for (index, outcome) in outcomes.iter().enumerate() {
+            if let Some(entry) = &outcome.entry {
+                let name = pipeline.name(JobId(index as u32));
+                serde_json::to_writer(
+                    &mut bytes,
+                    &Row(name, entry.key, entry.result.clone(), entry.seconds),
+                )?;
+                bytes.push(b'\n');
+            }
+        }
+        let digest = Digest::of(&bytes);
+        let file = self.folder.join(&*digest.hex());
+        if fs::metadata(&file).map_or(true, |stat| stat.len() != bytes.len() as u64) {
+            disk::replace(&file, &workspace.temporary(), &bytes)?;
+        }
+        Ok(digest)
+    }
+
+    pub(crate) fn append(&self, run: &Run) -> io::Result<()> {
+        // The line break comes first, so that a line torn by a full disk spoils no other.
+        let line = format!("\n{}", serde_json::to_string(run)?);
+        File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.join(RUNS))?
+            .write_all(line.as_bytes())
+    }
+}
+
+/// The lines of a file of JSON lines that can be read.
+fn read_lines<T: serde::de::DeserializeOwned>(file: &Path) -> Vec<T> {
+    let bytes = fs::read(file).unwrap_or_default();
+    bytes
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect()
+}
+
+fn read_runs(folder: &Path) -> Vec<Run> {
+    read_lines(&folder.join(RUNS))
+        .into_iter()
+        .zip(1..)
+        .map(|(run, number)| Run { number, ..run })
+        .collect()
+}
+
+/// Every pipeline's files of jobs, each with the time when a run last had those jobs.
+fn job_files(store: &Store) -> HashMap<PathBuf, f64> {
+    let mut files = HashMap::new();
+    for folder in disk::children(&store.history()).iter().filter(|it| !it.is_symlink()) {
+        files.extend(
+            read_runs(folder)
+                .iter()
+                .map(|run| (folder.join(&*run.jobs.hex()), run.started + run.seconds)),
+        );
+    }
+    files
+}
+
+/// When a run last used each key. Knowing it from here spares each run a write for each job.
+pub(crate) fn last_uses(store: &Store) -> HashMap<Digest, f64> {
+    let mut uses = HashMap::new();
+    for (file, time) in job_files(store) {
+        for Row(_, key, ..) in read_lines(&file) {
+            let used = uses.entry(key).or_insert(time);
+            *used = time.max(*used);
+        }
+    }
+    uses
+}
+
+/// Drops the jobs of the runs that ended before `time`.
+pub(crate) fn forget(store: &Store, time: f64) -> io::Result<()> {
+    job_files(store)
+        .iter()
+        .filter(|(_, used)| **used < time)
+        .try_for_each(|(file, _)| disk::remove(file))
+}

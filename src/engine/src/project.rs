@@ -1,0 +1,211 @@
+//! A pipeline with its cache and the command line's choices: the way in to `plan` and `run`.
+
+use crate::{
+    Estimate, Event, Outcome, Published, Status, disk,
+    execute::Local,
+    history::{Counts, History, Run},
+    pipeline::{Input, JobId, Pipeline, StageId},
+    publish,
+    resolve::{
+        Resolver,
+        frontier::{Frontier, upstream},
+    },
+    schedule::{Capacity, Forecast, Scheduler},
+    sources::Sources,
+    store::{Store, Workspace},
+};
+use anyhow::{Context, Result, bail};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The stages to bring up to date, with what they need. None means all.
+    pub targets: Vec<String>,
+    /// All of the machine's by default.
+    pub cores: Option<usize>,
+    pub keep_going: bool,
+    pub force: Vec<String>,
+    pub accept: Vec<String>,
+    pub cache: Option<PathBuf>,
+    pub reports: Option<PathBuf>,
+}
+
+pub struct Project<'a> {
+    pub pipeline: &'a Pipeline,
+    pub store: Store,
+    pub cores: usize,
+    pub(crate) history: History,
+    pub(crate) sources: Sources,
+    pub(crate) reports: PathBuf,
+    /// By job: whether it is part of this run.
+    pub(crate) selected: Vec<bool>,
+    pub(crate) keep_going: bool,
+    force: Vec<StageId>,
+    accept: Vec<StageId>,
+}
+
+pub struct Plan {
+    /// By job.
+    pub outcomes: Vec<Outcome>,
+    /// If every job that waits has to run.
+    pub estimate: Estimate,
+}
+
+pub struct Finished {
+    /// By job.
+    pub outcomes: Vec<Outcome>,
+    pub counts: Counts,
+    pub seconds: f64,
+    pub interrupted: bool,
+    pub published: Option<Published>,
+    /// What went wrong outside any job.
+    pub error: Option<anyhow::Error>,
+}
+
+impl<'a> Project<'a> {
+    pub fn open(pipeline: &'a Pipeline, options: &Options) -> Result<Self> {
+        let stages = |names: &[String]| {
+            names.iter().map(|name| Self::stage(pipeline, name)).collect::<Result<Vec<_>>>()
+        };
+        let targets = stages(&options.targets)?;
+        let jobs = (0..pipeline.jobs.len() as u32).map(JobId);
+        let wanted =
+            jobs.filter(|&job| targets.is_empty() || targets.contains(&pipeline.job(job).stage));
+        let store =
+            Store::at(&options.cache.clone().unwrap_or_else(|| pipeline.root.join("cache")))?;
+        let reports = std::path::absolute(
+            options.reports.clone().unwrap_or_else(|| pipeline.root.join("reports")),
+        )?;
+        let history = History::of(&store, &pipeline.file);
+        Ok(Self {
+            pipeline,
+            cores: options.cores.unwrap_or_else(crate::machine::cores).max(1),
+            sources: Sources::new(&pipeline.root, &reports, &history.memo()),
+            selected: upstream(pipeline, wanted.map(|job| pipeline.node(Input::Job(job)))),
+            keep_going: options.keep_going,
+            force: stages(&options.force)?,
+            accept: stages(&options.accept)?,
+            store,
+            history,
+            reports,
+        })
+    }
+
+    pub fn stage(pipeline: &Pipeline, name: &str) -> Result<StageId> {
+        let names = || pipeline.stages.iter().map(|stage| stage.name.as_str());
+        match (names().position(|it| it == name), pipe_api::nearest(name, names())) {
+            (Some(index), _) => Ok(StageId(index as u32)),
+            (None, Some(near)) => bail!("unknown stage `{name}`; did you mean `{near}`?"),
+            (None, None) => bail!(
+                "unknown stage `{name}`; expected one of: {}",
+                names().collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+
+    /// The targets' jobs and those that they need, each after its inputs.
+    pub fn jobs(&self) -> impl Iterator<Item = JobId> + use<'_> {
+        (0..).zip(&self.selected).filter(|(_, selected)| **selected).map(|(job, _)| JobId(job))
+    }
+
+    pub(crate) fn is_forced(&self, job: JobId) -> bool {
+        self.force.contains(&self.pipeline.job(job).stage)
+    }
+
+    pub(crate) fn is_accepted(&self, job: JobId) -> bool {
+        self.accept.contains(&self.pipeline.job(job).stage)
+    }
+
+    /// The reason of a job that shares its key with `leader`.
+    pub(crate) fn same_as(&self, leader: JobId) -> String {
+        format!("the same work as {}", self.pipeline.name(leader))
+    }
+
+    /// Says what a run would do. It makes no cache, and changes no entry.
+    pub fn plan(&self) -> Result<Plan> {
+        let mut resolver = Resolver::new(self, None)?;
+        let mut frontier = Frontier::new(self.pipeline, &self.selected);
+        while let Some(wave) = frontier.wave() {
+            resolver.resolve(&wave)?;
+            wave.into_iter().for_each(|job| frontier.settle(job));
+        }
+        let (mut leaders, mut left) = (HashMap::new(), Vec::new());
+        for job in self.jobs() {
+            if resolver.outcome(job).status == Status::Cached {
+                continue;
+            }
+            match resolver.outcome(job).key.map(|key| *leaders.entry(key).or_insert(job)) {
+                Some(leader) if leader != job => {
+                    resolver.outcome_mut(job).reason = Some(self.same_as(leader))
+                }
+                _ => {
+                    resolver.outcome_mut(job).seconds = resolver.seconds(job);
+                    left.push((job, resolver.outcome(job).seconds));
+                }
+            }
+        }
+        let estimate = Forecast::new(self.pipeline, self.cores, left.into_iter()).whole();
+        Ok(Plan { outcomes: resolver.outcomes, estimate })
+    }
+
+    /// Runs what is outdated and publishes. An error means that no job was started. Once
+    /// `interrupt` is set, the running jobs are stopped.
+    pub fn run(&self, interrupt: &AtomicBool, tell: &mut dyn FnMut(Event)) -> Result<Finished> {
+        let started = disk::now();
+        let workspace = Workspace::open(&self.store)?;
+        let scheduler =
+            Scheduler::new(self, &workspace, Capacity::detect(self.pipeline, self.cores), tell)?;
+        self.save_memo(&workspace);
+        let (outcomes, error) =
+            Local::with(&workspace, &self.sources, |executor| scheduler.run(executor, interrupt));
+        self.save_memo(&workspace);
+
+        let mut finished = Finished {
+            counts: Counts::of(self.jobs().map(|job| &outcomes[job.0 as usize])),
+            outcomes,
+            seconds: disk::now() - started,
+            interrupted: interrupt.load(Ordering::Relaxed),
+            published: None,
+            error,
+        };
+        if let Err(error) = self.record(&workspace, &finished, started) {
+            tell(Event::Warning(format!("{error:#}")));
+        }
+        if !finished.interrupted {
+            match workspace.outside(|| publish::publish(self, &workspace, &finished, started, tell))
+            {
+                Ok(published) => finished.published = published,
+                Err(error) => drop(finished.error.get_or_insert(error)),
+            }
+        }
+        Ok(finished)
+    }
+
+    fn save_memo(&self, workspace: &Workspace) {
+        if let Some(memo) = self.sources.news() {
+            // If this fails, the next run reads the files again.
+            disk::replace(&self.history.memo(), &workspace.temporary(), &memo).ok();
+        }
+    }
+
+    fn record(&self, workspace: &Workspace, finished: &Finished, started: f64) -> Result<()> {
+        let append = |jobs| {
+            self.history.append(&Run {
+                number: 0,
+                started,
+                seconds: finished.seconds,
+                name: self.pipeline.publish_name.clone(),
+                params: self.pipeline.params.clone(),
+                counts: finished.counts,
+                interrupted: finished.interrupted,
+                jobs,
+            })
+        };
+        let jobs = self.history.save_jobs(workspace, self.pipeline, &finished.outcomes);
+        jobs.and_then(append).context("cannot add this run to the history")
+    }
+}

@@ -1,0 +1,105 @@
+//! Copies results to `reports/`, without ever replacing what a person changed there.
+
+mod folder;
+mod page;
+
+use crate::{Digest, Event, Finished, Project, disk, pipeline::JobId, store::Workspace};
+use anyhow::{Context, Result};
+use folder::{Folder, Source, Wanted};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
+
+const PAGE: &str = "run.html";
+
+pub struct Published {
+    pub folder: PathBuf,
+    /// The one page among the published files, if there is just one. Not `run.html`.
+    pub report: Option<PathBuf>,
+}
+
+pub(crate) fn publish(
+    project: &Project,
+    workspace: &Workspace,
+    finished: &Finished,
+    started: f64,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Option<Published>> {
+    let places = places(project);
+    if !places.iter().any(|(job, _)| project.selected[job.0 as usize]) {
+        return Ok(None);
+    }
+    let (mut wanted, mut unmade) = (BTreeMap::new(), HashSet::new());
+    for (job, place) in &places {
+        let Some(entry) = &finished.outcomes[job.0 as usize].entry else {
+            unmade.insert(place.as_str());
+            continue;
+        };
+        for item in &entry.artifact.0 {
+            if let Some((hash, _)) = item.content {
+                let source = Source::File(project.store.path(entry).join(&*item.path));
+                wanted.insert(format!("{place}{}", item.path), Wanted { hash, source, place });
+            }
+        }
+    }
+    let pages: Vec<String> =
+        wanted.keys().filter(|path| path.ends_with(".html")).cloned().collect();
+
+    let path = project.reports.join(&project.pipeline.publish_name);
+    let mut write = || -> Result<_> {
+        std::fs::create_dir_all(&path)?;
+        let _lock =
+            workspace.lock(Digest::of(path.canonicalize()?.as_os_str().as_encoded_bytes()))?;
+        let folder = Folder::open(&path);
+        let outdated = folder.holds_any_of(&unmade);
+        // A stage's own file of this name comes first.
+        wanted.entry(PAGE.into()).or_insert_with(|| {
+            let text = page::render(project, finished, started, outdated);
+            Wanted { hash: Digest::of(&text), source: Source::Text(text), place: PAGE }
+        });
+        Ok((folder.update(&wanted, &unmade)?, outdated))
+    };
+    let (kept, outdated) =
+        write().with_context(|| format!("cannot publish to {}", path.display()))?;
+
+    for name in &kept {
+        let ours = match &wanted[name].source {
+            Source::File(file) => format!("; the current one is {}", file.display()),
+            Source::Text(_) => String::new(),
+        };
+        tell(Event::Warning(format!(
+            "kept {}, which is not as pipe wrote it{ours}",
+            path.join(name).display()
+        )));
+    }
+    if outdated {
+        tell(Event::Warning(format!(
+            "{} still holds files of an earlier run, which this one did not make anew",
+            path.display()
+        )));
+    }
+    let report = pages
+        .first()
+        .filter(|page| pages.len() == 1 && !kept.contains(page))
+        .map(|page| path.join(page));
+    Ok((wanted.len() > 1 || unmade.is_empty()).then_some(Published { folder: path, report }))
+}
+
+/// Each publishing job, and the start of its files' paths: empty, or ending in a slash.
+fn places(project: &Project) -> Vec<(JobId, String)> {
+    let pipeline = project.pipeline;
+    let several = pipeline.stages.iter().filter(|stage| stage.publish).count() > 1;
+    let jobs =
+        (0..).map(JobId).zip(&pipeline.jobs).filter(|(_, job)| pipeline.stage(job.stage).publish);
+    let mut taken = HashSet::new();
+    let places = jobs.map(|(id, job)| {
+        let stage = several.then(|| disk::escape(&pipeline.stage(job.stage).name));
+        let labels = (!job.axes.is_empty())
+            .then(|| disk::folder_name(job.axes.iter().map(|at| (&*at.axis, &*at.label))));
+        let place = stage.into_iter().chain(labels).collect::<Vec<_>>().join("/");
+        let place = disk::distinct(place, &mut taken);
+        (id, if place.is_empty() { place } else { place + "/" })
+    });
+    places.collect()
+}

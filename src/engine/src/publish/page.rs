@@ -1,0 +1,112 @@
+//! `run.html`: the facts of one run, which no cached output may hold.
+
+use crate::{
+    Finished, Outcome, Project, Status, history::Counts, key::flatten, pipeline::JobId, words,
+};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+/// The most jobs that the page lists one by one.
+const ROWS: usize = 500;
+
+const STYLE: &str = "
+:root { color-scheme: light dark }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-size: 14px }
+th, td { text-align: left; vertical-align: top; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #8884 }
+td:first-child, .why { overflow-wrap: anywhere }
+.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
+.notice { border-left: 4px solid #e69f00; padding-left: .8rem }
+.failed { color: #d55e00; font-weight: 600 }
+";
+
+pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bool) -> String {
+    let pipeline = project.pipeline;
+    let jobs: Vec<_> =
+        project.jobs().map(|job| (job, &finished.outcomes[job.0 as usize])).collect();
+    let accepted = jobs.iter().filter(|(_, outcome)| is_accepted(outcome)).count();
+    let mut params = Vec::new();
+    flatten(&pipeline.params, &mut |name, value| params.push((name.to_owned(), value.to_owned())));
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Run of " (pipeline.publish_name) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                h1 { "Run of " (pipeline.publish_name) }
+                p {
+                    (words::count(jobs.len(), "job")) ": " (finished.counts) ". Started " (words::time(started))
+                    " on " (crate::machine::host()) " with " (words::count(project.cores, "core"))
+                    ", and took " (words::duration(finished.seconds)) "."
+                }
+                @if outdated {
+                    p.notice { "Some files in this folder are of an earlier run: this one did not make them anew." }
+                }
+                @if accepted > 0 {
+                    p.notice { (words::count(accepted, "result")) " made by earlier code, and accepted with --accept." }
+                }
+                h2 { "Stages" }
+                (stages(project, &jobs))
+                @if !params.is_empty() {
+                    h2 { "Params" }
+                    table { @for (name, value) in params { tr { td { (name) } td.why { (value) } } } }
+                }
+                h2 { "Jobs" }
+                (rows(project, jobs))
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn is_accepted(outcome: &Outcome) -> bool {
+    outcome.entry.as_ref().is_some_and(|entry| entry.accepted)
+}
+
+fn stages(project: &Project, jobs: &[(JobId, &Outcome)]) -> Markup {
+    let pipeline = project.pipeline;
+    let mut stages = vec![Vec::new(); pipeline.stages.len()];
+    jobs.iter()
+        .for_each(|&(job, outcome)| stages[pipeline.job(job).stage.0 as usize].push(outcome));
+    html! {
+        table {
+            tr { th { "Stage" } th { "Jobs" } th.number { "Time in this run" } }
+            @for (stage, outcomes) in pipeline.stages.iter().zip(stages).filter(|(_, it)| !it.is_empty()) {
+                tr {
+                    td { (stage.name) }
+                    td { (Counts::of(outcomes.iter().copied())) }
+                    td.number { (words::duration(outcomes.iter().filter_map(|it| it.seconds).fold(0.0, |a, b| a + b))) }
+                }
+            }
+        }
+    }
+}
+
+fn rows(project: &Project, mut jobs: Vec<(JobId, &Outcome)>) -> Markup {
+    jobs.sort_by_key(|(_, it)| {
+        (it.status != Status::Failed, !is_accepted(it), it.status == Status::Cached)
+    });
+    html! {
+        table {
+            tr { th { "Job" } th { "Status" } th { "Reason" } th.number { "Took" } th { "Made" } th { "Key" } }
+            @for &(job, outcome) in jobs.iter().take(ROWS) {
+                tr {
+                    td { (project.pipeline.name(job)) }
+                    td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } }
+                    td.why { (outcome.explanation().unwrap_or_default()) }
+                    td.number { @if let Some(entry) = &outcome.entry { (words::duration(entry.seconds)) } }
+                    td {
+                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| project.store.details(it.key)).map(|it| it.made) {
+                            span title=(made.build) { (words::time(made.time)) ", " (made.host) ", " (made.executor) ", " (made.device) }
+                        }
+                    }
+                    td { code { (outcome.key.map(|key| key.short()).unwrap_or_default()) } }
+                }
+            }
+        }
+        @if jobs.len() > ROWS { p { "And " (jobs.len() - ROWS) " more; " code { "pipe plan --json" } " lists them all." } }
+    }
+}

@@ -1,0 +1,89 @@
+//! The fields that all the jobs of a stage share: its code, variables and tools.
+
+use crate::{
+    Digest,
+    digest::Hasher,
+    execute::Shell,
+    key::{Field, Kind, Sink},
+    pipeline::{Action, Pipeline},
+};
+use anyhow::{Context, Result, ensure};
+use pipe_api::Builtin;
+use rayon::prelude::*;
+use std::collections::{HashMap, HashSet};
+
+/// A probe's output is kept in clear up to this length, to be shown in a reason.
+const SHORT: usize = 60;
+
+/// By stage. Only the `wanted` stages' tools are probed.
+pub fn fields(pipeline: &Pipeline, wanted: &[bool]) -> Result<Vec<Vec<Field>>> {
+    let mut probes = HashSet::new();
+    for (stage, _) in pipeline.stages.iter().zip(wanted).filter(|(_, wanted)| **wanted) {
+        if let Action::Command { env, tools, .. } = &stage.action {
+            probes.extend(tools.iter().map(|tool| (tool, env)));
+        }
+    }
+    let run = |(tool, env): (_, _)| {
+        Ok(((tool, env), probe(pipeline, String::as_str(tool), Vec::as_slice(env))?))
+    };
+    let probed: HashMap<_, _> = probes.into_par_iter().map(run).collect::<Result<_>>()?;
+
+    let fields = pipeline.stages.iter().map(|stage| {
+        let mut fields: Vec<Field> = Vec::new();
+        match &stage.action {
+            Action::Builtin(builtin) => {
+                fields.field(Kind::Uses, "", builtin.name);
+                fields.field(Kind::Code, "", &fingerprint(builtin));
+            }
+            Action::Command { text, env, tools } => {
+                fields.field(Kind::Command, "", &Digest::of(text).hex());
+                for name in env {
+                    if let Some(value) = std::env::var_os(name) {
+                        let hash =
+                            Hasher::default().part(name).part(value.as_encoded_bytes()).finish();
+                        fields.field(Kind::Env, name, &hash.hex());
+                    }
+                }
+                for tool in tools {
+                    fields.field(
+                        Kind::Tool,
+                        tool,
+                        probed.get(&(tool, env)).map_or("", String::as_str),
+                    );
+                }
+            }
+        }
+        fields.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+        fields.dedup();
+        fields
+    });
+    Ok(fields.collect())
+}
+
+pub fn fingerprint(builtin: &Builtin) -> String {
+    builtin
+        .code
+        .iter()
+        .fold(&mut Hasher::default(), |hasher, code| hasher.part(code))
+        .finish()
+        .to_string()
+}
+
+fn probe(pipeline: &Pipeline, tool: &str, env: &[String]) -> Result<String> {
+    let output = Shell::get()?.command(tool, env).current_dir(&pipeline.root).output();
+    let output = output.with_context(|| format!("cannot start the tool `{tool}`"))?;
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "the tool `{tool}` failed with {}\n{}",
+        output.status,
+        errors.trim_end()
+    );
+    // Some tools print their version on stderr. Beside other output, it is only warnings.
+    let printed = if output.stdout.is_empty() { &output.stderr } else { &output.stdout };
+    // A probe that sees the stage's variables might repeat a secret.
+    Ok(match str::from_utf8(printed).map(str::trim_end) {
+        Ok(text) if env.is_empty() && text.len() <= SHORT && !text.contains('\n') => text.into(),
+        _ => Digest::of(printed).to_string(),
+    })
+}

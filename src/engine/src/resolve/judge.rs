@@ -1,0 +1,136 @@
+//! The rules for when a job reruns, each beside the words that say so.
+
+use super::{
+    Resolver,
+    gather::members,
+    reason::{compare, explain},
+};
+use crate::{
+    Digest, Failure, Outcome, Status,
+    digest::Hasher,
+    key::Kind,
+    pipeline::JobId,
+    sources::Snapshot,
+    store::{Details, Entry, Lookup},
+};
+use std::sync::Arc;
+
+/// What a run writes to the cache for a job that it need not run.
+pub enum Save {
+    Nothing,
+    Signatures,
+    Accepted(Box<Details>),
+}
+
+/// How a job differs from the last time that it had a result.
+struct Rerun {
+    key: Digest,
+    details: Details,
+    reason: String,
+    code_alone: bool,
+}
+
+impl Resolver<'_> {
+    pub(super) fn judge(&self, job: JobId) -> (Outcome, Save) {
+        let files = match self.files(job) {
+            Ok(files) => files,
+            Err(error) => {
+                let failure = Some(Arc::new(Failure::new(error)));
+                return (
+                    Outcome { status: Status::Failed, failure, ..Outcome::default() },
+                    Save::Nothing,
+                );
+            }
+        };
+        if let Some(input) = self.lacking(job) {
+            return (self.without(job, input, &files), Save::Nothing);
+        }
+        let mut hasher = Hasher::default();
+        self.describe(job, &files, &mut hasher);
+        let key = hasher.finish();
+
+        let keyed = |status| Outcome { status, key: Some(key), ..Outcome::default() };
+        let cached = |entry| Outcome { entry: Some(Arc::new(entry)), ..keyed(Status::Cached) };
+        let outdated =
+            |reason| (Outcome { reason: Some(reason), ..keyed(Status::Outdated) }, Save::Nothing);
+        if self.project.is_forced(job) {
+            return outdated("forced".into());
+        }
+        let store = &self.project.store;
+        match store.lookup(key) {
+            Lookup::Found(entry) => return (cached(entry), Save::Nothing),
+            Lookup::Rehashed(entry) => return (cached(entry), Save::Signatures),
+            Lookup::Damaged(damage) => return outdated(format!("its result is damaged: {damage}")),
+            Lookup::Missing => {}
+        }
+        let Some(rerun) = self.rerun(job, &files, |_| true) else {
+            return outdated(self.unexplained(job, key).into());
+        };
+        if rerun.code_alone
+            && self.project.is_accepted(job)
+            && let Some(entry) = store.lookup(rerun.key).entry()
+        {
+            let outcome = cached(Entry { key, accepted: true, ..entry });
+            let details = Details { fields: self.fields(job, &files), ..rerun.details };
+            let reason = Some(format!("accepted, though {}", rerun.reason));
+            return (Outcome { reason, ..outcome }, Save::Accepted(Box::new(details)));
+        }
+        outdated(rerun.reason)
+    }
+
+    /// An input without a result, that the job cannot do without.
+    fn lacking(&self, id: JobId) -> Option<JobId> {
+        let job = self.pipeline.job(id);
+        let partial = self.pipeline.stage(job.stage).partial;
+        job.inputs.iter().find_map(|(_, input)| match self.group(id, *input) {
+            Some((group, _)) => group.lacking.filter(|_| !partial || group.digest.is_none()),
+            None => Some(members(self.pipeline, input)[0])
+                .filter(|&it| self.outcome(it).entry.is_none()),
+        })
+    }
+
+    fn without(&self, job: JobId, input: JobId, files: &[Arc<Snapshot>]) -> Outcome {
+        let upstream = self.outcome(input);
+        let name = || self.pipeline.name(input);
+        let (status, reason) = match upstream.status {
+            Status::Failed => (Status::Skipped, Some(format!("{} failed", name()))),
+            Status::Skipped => (Status::Skipped, upstream.reason.clone()),
+            _ => {
+                let own =
+                    self.rerun(job, files, |kind| kind != Kind::Input).map(|it| it.reason + "; ");
+                (Status::Waiting, Some(format!("{}waits for {}", own.unwrap_or_default(), name())))
+            }
+        };
+        Outcome { status, reason, failure: upstream.failure.clone(), ..Outcome::default() }
+    }
+
+    fn rerun(
+        &self,
+        job: JobId,
+        files: &[Arc<Snapshot>],
+        counts: fn(Kind) -> bool,
+    ) -> Option<Rerun> {
+        let earlier = self.past().job(&self.pipeline.name(job))?;
+        let details = self.project.store.details(earlier.key)?;
+        let fields = self.fields(job, files);
+        let mut changes = compare(&details.fields, &fields);
+        changes.retain(|change| counts(change.kind));
+        if changes.is_empty() {
+            return None;
+        }
+        let params = self.past().changed_params(earlier);
+        let (reason, code_alone) =
+            (explain(&changes, params), changes.iter().all(|it| it.kind.is_code()));
+        Some(Rerun { key: earlier.key, details, reason, code_alone })
+    }
+
+    fn unexplained(&self, job: JobId, key: Digest) -> &'static str {
+        if self.project.store.failure_log(key).exists() {
+            "it did not finish last time"
+        } else if self.past().job(&self.pipeline.name(job)).is_some() {
+            "its earlier result has left the cache"
+        } else {
+            "no earlier result"
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! From a job whose inputs are settled to its key, and from there to a result or a reason to run.
+//! `plan` and `run` both go through here, so they agree.
+
+mod code;
+pub mod frontier;
+mod gather;
+mod judge;
+mod reason;
+
+use crate::{
+    Digest, Outcome, Project, Status,
+    execute::{Gathered, Supply, Task, Work},
+    history::Past,
+    key::{Field, Kind, Sink, flatten},
+    pipeline::{Action, Input, JobId, Pipeline},
+    sources::Snapshot,
+    store::Workspace,
+};
+use anyhow::Result;
+use gather::{Gatherer, View, members};
+use judge::Save;
+use petgraph::graph::NodeIndex;
+use rayon::prelude::*;
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+/// Jobs are looked up this many at a time, which bounds the memory of a wave.
+const BATCH: usize = 2048;
+
+pub struct Resolver<'a> {
+    project: &'a Project<'a>,
+    pipeline: &'a Pipeline,
+    /// `None` in a plan, which writes nothing.
+    workspace: Option<&'a Workspace>,
+    pub outcomes: Vec<Outcome>,
+    /// By stage.
+    code: Vec<Vec<Field>>,
+    snapshots: HashMap<&'a Path, Result<Arc<Snapshot>, String>>,
+    /// The files that each outdated job was keyed with.
+    keyed: HashMap<JobId, Vec<Arc<Snapshot>>>,
+    groups: HashMap<(NodeIndex, View), Group>,
+    past: OnceLock<Past>,
+}
+
+/// A gathered input. However many jobs share it, its members are looked at once.
+struct Group {
+    /// `None` in a plan, while a member is outdated.
+    digest: Option<Digest>,
+    /// A member without a result.
+    lacking: Option<JobId>,
+    gathered: OnceLock<Arc<Gathered>>,
+}
+
+impl<'a> Resolver<'a> {
+    /// Probes the tools and reads the declared files, so a fault shows before any job starts.
+    pub fn new(project: &'a Project<'a>, workspace: Option<&'a Workspace>) -> Result<Self> {
+        let pipeline = project.pipeline;
+        let mut wanted = vec![false; pipeline.stages.len()];
+        project.jobs().for_each(|job| wanted[pipeline.job(job).stage.0 as usize] = true);
+        let mut resolver = Self {
+            project,
+            pipeline,
+            workspace,
+            outcomes: vec![Outcome::default(); pipeline.jobs.len()],
+            code: code::fields(pipeline, &wanted)?,
+            snapshots: HashMap::new(),
+            keyed: HashMap::new(),
+            groups: HashMap::new(),
+            past: OnceLock::new(),
+        };
+        resolver.read_files(project.jobs());
+        match resolver.snapshots.values().filter_map(|it| it.as_ref().err()).min() {
+            Some(error) => anyhow::bail!("{error}"),
+            None => Ok(resolver),
+        }
+    }
+
+    pub fn outcome(&self, job: JobId) -> &Outcome {
+        &self.outcomes[job.0 as usize]
+    }
+
+    pub fn outcome_mut(&mut self, job: JobId) -> &mut Outcome {
+        &mut self.outcomes[job.0 as usize]
+    }
+
+    /// Makes the jobs to come see the declared files as they are by then.
+    pub fn forget_files(&mut self) {
+        if !self.snapshots.is_empty() {
+            self.snapshots = HashMap::new();
+        }
+    }
+
+    /// Gives each job an outcome.
+    pub fn resolve(&mut self, wave: &[JobId]) -> Result<()> {
+        self.read_files(wave.iter().copied());
+        wave.iter().for_each(|&job| self.read_groups(job));
+        for jobs in wave.chunks(BATCH) {
+            let _gate = self.workspace.map(Workspace::hold_gc).transpose()?;
+            let judged: Vec<_> =
+                jobs.par_iter().with_min_len(4).map(|&job| self.judge(job)).collect();
+            for (&job, (outcome, save)) in jobs.iter().zip(judged) {
+                if outcome.status == Status::Outdated
+                    && !self.pipeline.job(job).spec.files.is_empty()
+                {
+                    self.keyed.insert(job, self.files(job).expect("the job was keyed with them"));
+                }
+                *self.outcome_mut(job) = outcome;
+                self.save(job, save)?;
+            }
+            if let Some(workspace) = self.workspace {
+                workspace.pin(jobs.iter().filter_map(|&job| self.outcome(job).entry.as_deref()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, job: JobId, save: Save) -> Result<()> {
+        let (Some(workspace), Some(entry)) = (self.workspace, &self.outcome(job).entry) else {
+            return Ok(());
+        };
+        match save {
+            Save::Nothing => {}
+            // If this fails, the next run hashes the result again.
+            Save::Signatures => drop(workspace.refresh(entry)),
+            Save::Accepted(details) => {
+                let entry = workspace.point((**entry).clone(), &details, false)?;
+                self.outcome_mut(job).entry = Some(Arc::new(entry));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_files(&mut self, jobs: impl Iterator<Item = JobId>) {
+        let (pipeline, sources) = (self.pipeline, &self.project.sources);
+        let paths = jobs.flat_map(|job| &pipeline.job(job).spec.files).map(AsRef::as_ref);
+        let new: HashSet<&Path> = paths.filter(|path| !self.snapshots.contains_key(path)).collect();
+        let read =
+            |path| (path, sources.snapshot(path).map(Arc::new).map_err(|it| format!("{it:#}")));
+        if !new.is_empty() {
+            self.snapshots.par_extend(new.into_par_iter().map(read));
+        }
+    }
+
+    fn files(&self, job: JobId) -> Result<Vec<Arc<Snapshot>>, String> {
+        self.pipeline
+            .job(job)
+            .spec
+            .files
+            .iter()
+            .map(|path| self.snapshots[path.as_path()].clone())
+            .collect()
+    }
+
+    fn read_groups(&mut self, id: JobId) {
+        let job = self.pipeline.job(id);
+        for (_, input) in &job.inputs {
+            let Some(view) = View::of(self.pipeline.stage(job.stage), *input) else { continue };
+            let name = (self.pipeline.node(*input), view);
+            if !self.groups.contains_key(&name) {
+                let jobs = members(self.pipeline, input);
+                let lacking = jobs.iter().copied().find(|&job| self.outcome(job).entry.is_none());
+                let known = !jobs.iter().any(|&job| self.is_pending(job));
+                let digest = known.then(|| self.gatherer(view).digest(jobs));
+                self.groups.insert(name, Group { digest, lacking, gathered: OnceLock::new() });
+            }
+        }
+    }
+
+    fn is_pending(&self, job: JobId) -> bool {
+        matches!(self.outcome(job).status, Status::Waiting | Status::Outdated)
+    }
+
+    fn gatherer(&self, view: View) -> Gatherer<'_> {
+        Gatherer {
+            pipeline: self.pipeline,
+            store: &self.project.store,
+            outcomes: &self.outcomes,
+            view,
+        }
+    }
+
+    fn group(&self, job: JobId, input: Input) -> Option<(&Group, View)> {
+        let view = View::of(self.pipeline.stage(self.pipeline.job(job).stage), input)?;
+        Some((&self.groups[&(self.pipeline.node(input), view)], view))
+    }
+
+    /// Everything in a job's key, but for inputs that do not exist yet.
+    fn describe(&self, id: JobId, files: &[Arc<Snapshot>], sink: &mut dyn Sink) {
+        let job = self.pipeline.job(id);
+        for Field(kind, name, value) in &self.code[job.stage.0 as usize] {
+            sink.field(*kind, name, value);
+        }
+        let is_command = matches!(self.pipeline.stage(job.stage).action, Action::Command { .. });
+        if is_command {
+            job.spec
+                .variables
+                .iter()
+                .for_each(|(name, value)| sink.field(Kind::Setting, name, value));
+        } else {
+            flatten(&job.spec.settings, &mut |path, value| sink.field(Kind::Setting, path, value));
+        }
+        for file in files {
+            let kind = if is_command && file.is_code() { Kind::Script } else { Kind::File };
+            sink.field(kind, &file.declared.to_string_lossy(), &file.digest.hex());
+        }
+        for (name, input) in &job.inputs {
+            let digest = match self.group(id, *input) {
+                Some((group, _)) => group.digest,
+                None => self
+                    .outcome(members(self.pipeline, input)[0])
+                    .entry
+                    .as_ref()
+                    .map(|it| it.artifact.digest()),
+            };
+            digest.inspect(|digest| sink.field(Kind::Input, name, &digest.hex()));
+        }
+    }
+
+    fn fields(&self, job: JobId, files: &[Arc<Snapshot>]) -> Vec<Field> {
+        let mut fields = Vec::new();
+        self.describe(job, files, &mut fields);
+        fields
+    }
+
+    fn past(&self) -> &Past {
+        self.past.get_or_init(|| Past::load(&self.project.history, self.pipeline))
+    }
+
+    /// How long a job is likely to take, from past runs.
+    pub fn seconds(&self, job: JobId) -> Option<f64> {
+        let stage = &self.pipeline.stage(self.pipeline.job(job).stage).name;
+        self.past().seconds(stage, || self.pipeline.name(job))
+    }
+
+    /// All that an executor needs to know of an outdated job.
+    pub fn task(&self, id: JobId) -> Task {
+        let job = self.pipeline.job(id);
+        let stage = self.pipeline.stage(job.stage);
+        let supply = |input: &Input| {
+            let jobs = members(self.pipeline, input);
+            match self.group(id, *input) {
+                Some((group, view)) => Supply::Gathered(
+                    group
+                        .gathered
+                        .get_or_init(|| Arc::new(self.gatherer(view).gather(jobs)))
+                        .clone(),
+                ),
+                None => Supply::One(
+                    self.outcome(jobs[0]).entry.clone().expect("an outdated job has its inputs"),
+                ),
+            }
+        };
+        let files = self.keyed.get(&id).cloned().unwrap_or_default();
+        Task {
+            job: id,
+            key: self.outcome(id).key.expect("an outdated job has a key"),
+            stage: stage.name.clone(),
+            work: match &stage.action {
+                Action::Builtin(builtin) => Work::Builtin(*builtin),
+                Action::Command { text, env, .. } => {
+                    Work::Command { text: text.clone(), env: env.clone() }
+                }
+            },
+            spec: job.spec.clone(),
+            inputs: job.inputs.iter().map(|(name, input)| (name.clone(), supply(input))).collect(),
+            fields: self.fields(id, &files),
+            files,
+            force: self.project.is_forced(id),
+            first: true,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Why a job reruns, from the fields of its key then and now.
+
+use crate::{
+    history::Change,
+    key::{Field, Kind},
+};
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How many changes a reason names.
+const NAMED: usize = 4;
+/// How many letters of a value it shows.
+const WIDTH: usize = 60;
+
+pub struct Changed<'a> {
+    pub kind: Kind,
+    name: &'a str,
+    old: Option<&'a str>,
+    new: Option<&'a str>,
+}
+
+pub fn compare<'a>(old: &'a [Field], new: &'a [Field]) -> Vec<Changed<'a>> {
+    let by_name = |fields: &'a [Field]| -> BTreeMap<_, _> {
+        fields
+            .iter()
+            .map(|Field(kind, name, value)| ((*kind, name.as_str()), value.as_str()))
+            .collect()
+    };
+    let (old, new) = (by_name(old), by_name(new));
+    let names: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let pair = |at: &(Kind, &'a str)| Changed {
+        kind: at.0,
+        name: at.1,
+        old: old.get(at).copied(),
+        new: new.get(at).copied(),
+    };
+    names.into_iter().map(pair).filter(|it| it.old != it.new).collect()
+}
+
+/// `params` are the params that changed between the same two runs.
+pub fn explain(changes: &[Changed], params: &[Change<Value>]) -> String {
+    let mut parts: Vec<_> = changes.iter().take(NAMED).map(|it| it.describe(params)).collect();
+    if changes.len() > NAMED {
+        parts.push(format!("and {} more", changes.len() - NAMED));
+    }
+    parts.join("; ")
+}
+
+impl Changed<'_> {
+    fn describe(&self, params: &[Change<Value>]) -> String {
+        let Self { name, old, new, .. } = *self;
+        let subject = match self.kind {
+            Kind::Setting => {
+                let both = arrow(old, new);
+                return match self.param(params) {
+                    Some(param) if param != name => format!("{param}: {both} (as {name})"),
+                    _ => format!("{name}: {both}"),
+                };
+            }
+            Kind::Uses => return format!("uses: {}", arrow(old, new)),
+            Kind::Code => "the built-in's code".into(),
+            Kind::Command => "the command".into(),
+            Kind::Script | Kind::File => format!("file {name}"),
+            Kind::Env => format!("env {name}"),
+            Kind::Tool => format!("tool `{name}`"),
+            Kind::Input => format!("input {name}"),
+        };
+        match (old, new) {
+            (None, _) => format!("{subject} was added"),
+            (_, None) => format!("{subject} was removed"),
+            // Even the hash of a secret is not for the screen.
+            _ if self.kind == Kind::Env => format!("{subject} changed"),
+            _ => format!(
+                "{subject} changed: {}",
+                arrow(old.map(shorten_hash), new.map(shorten_hash))
+            ),
+        }
+    }
+
+    /// The one param that went from the same value to the same value.
+    fn param<'p>(&self, params: &'p [Change<Value>]) -> Option<&'p str> {
+        let same = |param: &Option<Value>, text: Option<&str>| {
+            param.as_ref().zip(text).is_some_and(|(param, text)| {
+                param.as_str() == Some(text)
+                    || param.as_f64().is_some_and(|number| text.parse() == Ok(number))
+                    || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *param)
+            })
+        };
+        let mut found =
+            params.iter().filter(|it| same(&it.old, self.old) && same(&it.new, self.new));
+        found.next().filter(|_| found.next().is_none()).map(|param| param.name.as_str())
+    }
+}
+
+fn shorten_hash(value: &str) -> &str {
+    if value.parse::<crate::Digest>().is_ok() { &value[..8] } else { value }
+}
+
+/// Long values are cut to the place where they part.
+fn arrow(old: Option<&str>, new: Option<&str>) -> String {
+    let pair = old.unwrap_or_default().chars().zip(new.unwrap_or_default().chars());
+    let shared = pair.take_while(|(a, b)| a == b).count();
+    let skip = if shared < WIDTH - 10 { 0 } else { shared - 20 };
+    let show = |value: Option<&str>| match value {
+        None => "unset".into(),
+        Some("") => "\"\"".into(),
+        Some(value) => {
+            let part: String = value.chars().skip(skip).take(WIDTH).collect();
+            let dots = |cut| if cut { "…" } else { "" };
+            let more = value.chars().count() > skip + WIDTH;
+            format!("{}{}{}", dots(skip > 0), part.replace('\n', "\\n"), dots(more))
+        }
+    };
+    format!("{} → {}", show(old), show(new))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_setting_is_traced_to_the_param_that_changed_with_it() {
+        let fields =
+            |value: &str| [Field(Kind::Setting, "critics.derivative".into(), value.into())];
+        let (old, new) = (fields("0.5"), fields("1.0"));
+        let params = Change::between(&json!({"eta2": 0.5, "n": 1}), &json!({"eta2": 1, "n": 2}));
+        assert_eq!(
+            explain(&compare(&old, &new), &params),
+            "eta2: 0.5 → 1.0 (as critics.derivative)"
+        );
+        assert_eq!(explain(&compare(&old, &[]), &params), "critics.derivative: 0.5 → unset");
+    }
+
+    #[test]
+    fn long_values_show_where_they_part() {
+        let long = |end: &str| "é".repeat(500) + end;
+        let near = "é".repeat(20);
+        assert_eq!(arrow(Some(&long("a")), Some(&long("b"))), format!("…{near}a → …{near}b"));
+    }
+}

@@ -1,0 +1,157 @@
+//! How long the jobs that are left will take: for their order, and for the time left.
+
+use super::pool::Demand;
+use crate::pipeline::{JobId, Pipeline};
+use petgraph::graph::NodeIndex;
+
+/// The seconds that a job without a past counts for in the order.
+const UNKNOWN: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    pub seconds: f64,
+    /// How many jobs it leaves out, because nothing like them has run.
+    pub unknown: usize,
+}
+
+/// For each job, the seconds on the longest path from its start to the end of the run.
+pub fn remaining_paths(pipeline: &Pipeline, seconds: impl Fn(JobId) -> f64) -> Vec<f64> {
+    let (graph, jobs) = (&pipeline.graph, pipeline.jobs.len());
+    let mut paths: Vec<Option<f64>> = vec![None; graph.node_count()];
+    let after = |paths: &[Option<f64>], node| {
+        graph.neighbors(node).filter_map(|it| paths[it.index()]).fold(0.0, f64::max)
+    };
+    // Backwards, the jobs that gather a group all come before any of its members.
+    for job in (0..jobs).rev() {
+        let node = NodeIndex::new(job);
+        for group in graph.neighbors(node).filter(|next| next.index() >= jobs) {
+            paths[group.index()] = paths[group.index()].or_else(|| Some(after(&paths, group)));
+        }
+        paths[job] = Some(seconds(JobId(job as u32)) + after(&paths, node));
+    }
+    paths.into_iter().take(jobs).flatten().collect()
+}
+
+pub struct Forecast<'a> {
+    pipeline: &'a Pipeline,
+    cores: usize,
+    /// By job: whether it is yet to start, and what past runs say of it.
+    jobs: Vec<(bool, Option<f64>)>,
+    paths: Vec<f64>,
+    stages: Vec<Stage>,
+}
+
+/// In core-seconds.
+#[derive(Clone, Default)]
+struct Stage {
+    /// The work that past runs predict for the jobs yet to start, and how many they do not know.
+    expected: f64,
+    unknown: usize,
+    /// What the jobs that ran took, their number, and what was predicted for them.
+    took: f64,
+    ran: usize,
+    predicted: f64,
+}
+
+impl Stage {
+    /// How much slower its jobs are than they were. A second on both sides steadies it.
+    fn slowdown(&self) -> f64 {
+        if self.predicted > 0.0 { (self.took + 1.0) / (self.predicted + 1.0) } else { 1.0 }
+    }
+}
+
+impl<'a> Forecast<'a> {
+    /// `left` are the jobs that may have to run, each with its seconds in past runs.
+    pub fn new(
+        pipeline: &'a Pipeline,
+        cores: usize,
+        left: impl Iterator<Item = (JobId, Option<f64>)>,
+    ) -> Self {
+        let mut jobs = vec![(false, None); pipeline.jobs.len()];
+        let mut stages = vec![Stage::default(); pipeline.stages.len()];
+        for (job, seconds) in left {
+            jobs[job.0 as usize] = (true, seconds);
+            let stage = &mut stages[pipeline.job(job).stage.0 as usize];
+            stage.expected +=
+                seconds.unwrap_or(0.0) * Demand::of(pipeline, job, cores).cores as f64;
+            stage.unknown += usize::from(seconds.is_none());
+        }
+        let paths = remaining_paths(pipeline, |job| match jobs[job.0 as usize] {
+            (true, seconds) => seconds.unwrap_or(UNKNOWN),
+            (false, _) => 0.0,
+        });
+        Self { pipeline, cores, jobs, paths, stages }
+    }
+
+    /// Higher goes first.
+    pub fn priority(&self, job: JobId) -> u64 {
+        (self.paths[job.0 as usize] * 1e3) as u64
+    }
+
+    fn width(&self, job: JobId) -> f64 {
+        Demand::of(self.pipeline, job, self.cores).cores as f64
+    }
+
+    fn stage(&self, job: JobId) -> usize {
+        self.pipeline.job(job).stage.0 as usize
+    }
+
+    /// Notes that a job has started, or never will.
+    pub fn remove(&mut self, job: JobId) {
+        let (width, stage) = (self.width(job), self.stage(job));
+        let (left, seconds) = &mut self.jobs[job.0 as usize];
+        if std::mem::take(left) {
+            self.stages[stage].expected -= seconds.unwrap_or(0.0) * width;
+            self.stages[stage].unknown -= usize::from(seconds.is_none());
+        }
+    }
+
+    pub fn learn(&mut self, job: JobId, seconds: f64) {
+        let (width, stage) = (self.width(job), self.stage(job));
+        let stage = &mut self.stages[stage];
+        stage.took += seconds * width;
+        stage.ran += 1;
+        stage.predicted += self.jobs[job.0 as usize].1.unwrap_or(0.0) * width;
+    }
+
+    /// How long a job should take in all.
+    pub fn seconds(&self, job: JobId) -> Option<f64> {
+        let stage = &self.stages[self.stage(job)];
+        let mean = (stage.ran > 0).then(|| stage.took / stage.ran as f64 / self.width(job));
+        self.jobs[job.0 as usize].1.map(|past| past * stage.slowdown()).or(mean)
+    }
+
+    /// The time until the run ends. `running` has each running job's seconds so far and to come.
+    pub fn left(&self, running: &[(JobId, f64, Option<f64>)]) -> Estimate {
+        let mut stages = self.stages.clone();
+        let (mut work, mut longest, mut unknown) = (0.0, 0.0f64, 0);
+        for &(job, elapsed, left) in running {
+            work += left.unwrap_or(0.0) * self.width(job);
+            longest = longest.max(left.unwrap_or(0.0));
+            unknown += usize::from(left.is_none());
+            // Until one of a stage's jobs has ended, those under way are the best guide.
+            if let Some(left) = left.filter(|_| self.stages[self.stage(job)].ran == 0) {
+                let stage = &mut stages[self.stage(job)];
+                stage.took += (elapsed + left) * self.width(job);
+                stage.predicted += self.jobs[job.0 as usize].1.unwrap_or(0.0) * self.width(job);
+                stage.ran += 1;
+            }
+        }
+        for stage in stages {
+            work += stage.expected.max(0.0) * stage.slowdown();
+            match stage.ran {
+                0 => unknown += stage.unknown,
+                ran => work += stage.unknown as f64 * stage.took / ran as f64,
+            }
+        }
+        Estimate { seconds: longest.max(work / self.cores as f64), unknown }
+    }
+
+    /// The time for a whole run: no less than its longest chain of jobs.
+    pub fn whole(&self) -> Estimate {
+        let known = |job: JobId| self.jobs[job.0 as usize].1.unwrap_or(0.0);
+        let chain = remaining_paths(self.pipeline, known).into_iter().fold(0.0, f64::max);
+        let spread = self.left(&[]);
+        Estimate { seconds: spread.seconds.max(chain), ..spread }
+    }
+}

@@ -1,0 +1,191 @@
+//! The user's files that jobs declare, and the memo that spares reading them again.
+
+use crate::{
+    Digest,
+    digest::Hasher,
+    disk::{self, COARSEST_TICK, Signature},
+};
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use std::{
+    collections::HashMap,
+    fs::{self, Metadata},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::{
+        Mutex, MutexGuard,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+use walkdir::{DirEntry, WalkDir};
+
+/// What tools leave in a folder. It is neither hashed nor copied for a command.
+const LITTER: &[&str] = &["__pycache__", ".git", ".DS_Store", ".ipynb_checkpoints"];
+const LITTER_ENDINGS: &[&str] = &[".pyc", ".swp", "~"];
+/// `--accept` takes a change to a file with one of these extensions as a change of code.
+const CODE: &[&str] = &[
+    "py", "sh", "bash", "R", "r", "jl", "m", "js", "ts", "pl", "rb", "awk", "sql", "rs", "c", "h",
+    "cc", "cpp", "hpp", "cu", "f90",
+];
+/// The tick of a file system that keeps fractions of a second, with room to spare.
+const FINE_TICK: Duration = Duration::from_millis(50);
+/// Waiting for a file of this size to settle is cheaper than reading it twice.
+const LARGE: u64 = 32 << 20;
+
+/// A declared file or folder at one moment.
+#[derive(Debug, PartialEq)]
+pub struct Snapshot {
+    /// As the pipeline names it.
+    pub declared: PathBuf,
+    pub digest: Digest,
+    pub bytes: u64,
+    /// Each file's absolute path.
+    pub files: Vec<(PathBuf, Signature)>,
+}
+
+impl Snapshot {
+    pub fn is_code(&self) -> bool {
+        let is_code =
+            |path: &Path| path.extension().is_some_and(|it| CODE.iter().any(|code| it == *code));
+        self.files.iter().all(|(path, _)| is_code(path))
+    }
+}
+
+type Memo = HashMap<Digest, (Signature, Digest)>;
+
+pub struct Sources {
+    pub root: PathBuf,
+    reports: PathBuf,
+    /// By the hash of a file's path.
+    memo: Mutex<Memo>,
+    learned: AtomicBool,
+}
+
+impl Sources {
+    /// `memo` is the file that [`Self::news`] was last saved to. A damaged one counts as empty.
+    pub fn new(root: &Path, reports: &Path, memo: &Path) -> Self {
+        let memo = fs::read(memo).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        Self {
+            root: root.into(),
+            reports: reports.into(),
+            memo: Mutex::new(memo.unwrap_or_default()),
+            learned: AtomicBool::new(false),
+        }
+    }
+
+    /// The memo's new content, if it has changed since the last call.
+    pub fn news(&self) -> Option<Vec<u8>> {
+        let learned = self.learned.swap(false, Ordering::Relaxed);
+        learned.then(|| serde_json::to_vec(&*self.memo()).expect("the memo is JSON"))
+    }
+
+    pub fn snapshot(&self, declared: &Path) -> Result<Snapshot> {
+        let top = self.root.join(declared);
+        let found =
+            self.list(&top).with_context(|| format!("cannot read {}", declared.display()))?;
+        let hash = |(path, stat): &(PathBuf, Metadata)| {
+            let shown = path.strip_prefix(&self.root).unwrap_or(path);
+            self.hash(path, stat).with_context(|| format!("cannot read {}", shown.display()))
+        };
+        let hashes: Vec<Digest> = found.par_iter().map(hash).collect::<Result<_>>()?;
+        let mut hasher = Hasher::default();
+        for ((path, stat), hash) in found.iter().zip(hashes) {
+            let below = path.strip_prefix(&top)?.as_os_str().as_encoded_bytes();
+            hasher.part(below).part([u8::from(disk::is_executable(stat))]).part(hash);
+        }
+        Ok(Snapshot {
+            declared: declared.into(),
+            digest: hasher.finish(),
+            bytes: found.iter().map(|(_, stat)| stat.len()).sum(),
+            files: found.into_iter().map(|(path, stat)| (path, Signature::of(&stat))).collect(),
+        })
+    }
+
+    fn list(&self, top: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+        let stat = fs::metadata(top)?;
+        if !stat.is_dir() {
+            ensure!(stat.is_file(), "it is neither a file nor a folder");
+            return Ok(vec![(top.into(), stat)]);
+        }
+        let walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
+        let mut found = Vec::new();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !self.ignores(entry)) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() => {
+                    found.push((entry.path().into(), entry.metadata()?));
+                }
+                Ok(_) => {}
+                // A link to nothing, such as an editor's lock, has no content.
+                Err(error)
+                    if error.path().is_some_and(|path| path.try_exists().is_ok_and(|it| !it)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(found)
+    }
+
+    fn ignores(&self, entry: &DirEntry) -> bool {
+        let name = entry.file_name().to_string_lossy();
+        LITTER.contains(&&*name)
+            || LITTER_ENDINGS.iter().any(|ending| name.ends_with(ending))
+            || entry.file_type().is_dir()
+                && (entry.path() == self.reports || entry.path().join("CACHEDIR.TAG").exists())
+    }
+
+    fn hash(&self, path: &Path, stat: &Metadata) -> Result<Digest> {
+        let (name, signature) =
+            (Digest::of(path.as_os_str().as_encoded_bytes()), Signature::of(stat));
+        if let Some(&(known, hash)) = self.memo().get(&name)
+            && known == signature
+        {
+            return Ok(hash);
+        }
+        // A file changed within the current tick could change again and keep its signature.
+        let tick = if stat.ctime_nsec() == 0 { COARSEST_TICK } else { FINE_TICK };
+        let changed = stat.ctime() as f64 + stat.ctime_nsec() as f64 * 1e-9;
+        let settled = || disk::now() - changed >= tick.as_secs_f64();
+        if stat.len() >= LARGE && !settled() {
+            std::thread::sleep(tick);
+        }
+        let settled = settled();
+        let hash = Digest::of_file(path)?;
+        if settled && Signature::of(&fs::metadata(path)?) == signature {
+            self.memo().insert(name, (signature, hash));
+            self.learned.store(true, Ordering::Relaxed);
+        }
+        Ok(hash)
+    }
+
+    fn memo(&self) -> MutexGuard<'_, Memo> {
+        self.memo.lock().expect("nothing panics under this lock")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hash_is_reused_only_for_a_settled_file_with_the_same_signature() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, file) = (folder.path(), folder.path().join("data"));
+        let sources = Sources::new(root, &root.join("reports"), &root.join("memo"));
+        let digest = || sources.snapshot(Path::new("data")).unwrap().digest;
+
+        let before = std::time::Instant::now();
+        fs::write(&file, "a").unwrap();
+        let first = digest();
+        assert!(sources.news().is_none() || before.elapsed() > FINE_TICK / 2);
+
+        while sources.memo().is_empty() {
+            assert_eq!(digest(), first);
+        }
+        sources.memo().values_mut().for_each(|known| known.1 = Digest::of("planted"));
+        assert_ne!(digest(), first, "the file was read again");
+
+        let modified = fs::metadata(&file).unwrap().modified().unwrap();
+        fs::File::open(&file).unwrap().set_modified(modified).unwrap();
+        assert_eq!(digest(), first, "the ctime alone must void the memo");
+    }
+}

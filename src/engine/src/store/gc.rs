@@ -1,0 +1,150 @@
+//! Freeing space.
+
+use super::{
+    Store,
+    workspace::{PINS, bury},
+};
+use crate::{Digest, disk, history};
+use anyhow::{Result, ensure};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::PathBuf,
+    time::Duration,
+};
+
+/// What to take besides the results that no key points to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    /// Whatever no run has used for this long.
+    pub older_than: Option<Duration>,
+    /// Whatever was used longest ago, until the rest fits in this many bytes.
+    pub max_size: Option<u64>,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct Collected {
+    /// Results, checkpoints and logs of failures.
+    pub removed: usize,
+    pub freed_bytes: u64,
+    pub kept_bytes: u64,
+    /// How many would have gone, had a live run not been using them.
+    pub in_use: usize,
+}
+
+/// Paths that go together: entries first, then what they point to.
+#[derive(Default)]
+struct Candidate {
+    entries: Vec<PathBuf>,
+    data: Vec<PathBuf>,
+    /// When a run last used it, or `None` if none can.
+    used: Option<f64>,
+    live: bool,
+}
+
+impl Store {
+    pub fn gc(&self, limits: Limits) -> Result<Collected> {
+        self.require()?;
+        let link = disk::children(&self.top).into_iter().find(|path| path.is_symlink());
+        ensure!(
+            link.is_none(),
+            "{} is a link, and gc follows none",
+            link.unwrap_or_default().display()
+        );
+        // Locks alone, since a full disk may have no room for a workspace.
+        let locks = super::lock::Locks::open(&self.top.join("locks"))?;
+        if !limits.dry_run {
+            bury(self, &locks, "");
+        }
+        let gate = locks.close_gate()?;
+        let mut candidates = self.candidates();
+        candidates.sort_by(|a, b| a.used.partial_cmp(&b.used).expect("times are finite"));
+        let sizes: Vec<u64> =
+            candidates.iter().map(|it| it.data.iter().map(|path| disk::size(path)).sum()).collect();
+        let oldest = limits.older_than.map_or(f64::MIN, |age| disk::now() - age.as_secs_f64());
+
+        let mut collected = Collected { kept_bytes: sizes.iter().sum(), ..Collected::default() };
+        let mut doomed = Vec::new();
+        for (candidate, bytes) in candidates.into_iter().zip(sizes) {
+            let too_big =
+                limits.max_size.is_some_and(|limit| collected.kept_bytes > limit || limit == 0);
+            if !too_big && candidate.used.is_some_and(|used| used >= oldest) {
+                break;
+            } else if candidate.live {
+                collected.in_use += usize::from(candidate.used.is_some());
+            } else {
+                collected.removed += 1;
+                collected.freed_bytes += bytes;
+                collected.kept_bytes -= bytes;
+                doomed.push(candidate);
+            }
+        }
+        if !limits.dry_run {
+            doomed.iter().flat_map(|it| &it.entries).try_for_each(|path| disk::remove(path))?;
+            // No run can reach these results any more.
+            drop(gate);
+            for path in doomed.iter().flat_map(|it| &it.data) {
+                // A checkpoint is known by its key, whose lock keeps a run from taking half of it.
+                let key = disk::name(path).parse().unwrap_or_else(|_| Digest::of(disk::name(path)));
+                if let Some(_lock) = locks.try_lock(key)? {
+                    disk::remove(path)?;
+                }
+            }
+            history::forget(self, oldest)?;
+        }
+        Ok(collected)
+    }
+
+    fn candidates(&self) -> Vec<Candidate> {
+        // Runs go on committing. Results are listed first, then live runs, then entries: so a
+        // result whose entry is yet to come is seen to belong to a live run.
+        let mut results: HashMap<String, Candidate> = HashMap::new();
+        for path in self.all("results") {
+            let name = disk::name(&path).trim_end_matches(".log").to_owned();
+            results.entry(name).or_default().data.push(path);
+        }
+        let mut live = HashSet::new();
+        for run in disk::children(&self.top.join("work")) {
+            live.extend(
+                fs::read_to_string(run.join(PINS)).unwrap_or_default().lines().map(String::from),
+            );
+            live.insert(disk::name(&run).to_owned());
+        }
+        for (name, candidate) in &mut results {
+            candidate.live =
+                live.contains(name) || name.split('-').nth(1).is_some_and(|run| live.contains(run));
+        }
+
+        let uses = history::last_uses(self);
+        let written = |path: &PathBuf| {
+            fs::symlink_metadata(path).and_then(|it| it.modified()).map_or(0.0, disk::seconds)
+        };
+        let mut others = Vec::new();
+        for path in self.all("keys") {
+            let key = disk::name(&path).parse::<Digest>().ok().filter(|_| !path.is_symlink());
+            match key.and_then(|key| self.entry(key).ok()) {
+                Some(entry) => match results.get_mut(&*entry.result) {
+                    Some(candidate) => {
+                        let used = uses.get(&entry.key).copied().unwrap_or(0.0).max(written(&path));
+                        candidate.used = Some(candidate.used.unwrap_or(0.0).max(used));
+                        candidate.entries.push(path);
+                    }
+                    None if self.path(&entry).exists() => {}
+                    None => others.push(Candidate { entries: vec![path], ..Candidate::default() }),
+                },
+                None => others.push(Candidate { entries: vec![path], ..Candidate::default() }),
+            }
+        }
+        for path in
+            ["checkpoints", "failures"].iter().flat_map(|area| disk::children(&self.top.join(area)))
+        {
+            others.push(Candidate {
+                used: Some(written(&path)),
+                data: vec![path],
+                ..Candidate::default()
+            });
+        }
+        results.into_values().chain(others).collect()
+    }
+}

@@ -1,0 +1,82 @@
+//! Locks between the runs that share a cache.
+//!
+//! Each is a POSIX lock on one byte of one file. They cost no inode, work over NFS, are not
+//! inherited by jobs, and end with their process, so there is never anything to unlock by hand.
+//! They belong to the whole process, which must open the file only once.
+
+use crate::Digest;
+use std::{fs::File, io, os::fd::AsRawFd, path::Path, sync::Arc};
+
+pub(super) struct Locks(Arc<File>);
+
+/// Releases its byte when dropped.
+pub struct Lock(Arc<File>, i64);
+
+/// The byte that `gc` holds alone while it picks what to take, and runs share while they pin.
+const GATE: i64 = 0;
+
+impl Locks {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        Ok(Self(Arc::new(file)))
+    }
+
+    /// `None` if another process holds it.
+    pub fn try_lock(&self, name: Digest) -> io::Result<Option<Lock>> {
+        match self.take(libc::F_SETLK, libc::F_WRLCK as _, byte(name)) {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    pub fn lock(&self, name: Digest) -> io::Result<Lock> {
+        self.take(libc::F_SETLKW, libc::F_WRLCK as _, byte(name))
+    }
+
+    pub fn share_gate(&self) -> io::Result<Lock> {
+        self.take(libc::F_SETLKW, libc::F_RDLCK as _, GATE)
+    }
+
+    pub fn close_gate(&self) -> io::Result<Lock> {
+        self.take(libc::F_SETLKW, libc::F_WRLCK as _, GATE)
+    }
+
+    fn take(&self, command: libc::c_int, kind: libc::c_short, byte: i64) -> io::Result<Lock> {
+        set(&self.0, command, kind, byte).map(|()| Lock(self.0.clone(), byte))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // If this fails, the lock ends with the process.
+        set(&self.0, libc::F_SETLK, libc::F_UNLCK as _, self.1).ok();
+    }
+}
+
+fn byte(name: Digest) -> i64 {
+    (name.prefix() >> 2) as i64 + 1
+}
+
+fn set(file: &File, command: libc::c_int, kind: libc::c_short, byte: i64) -> io::Result<()> {
+    let range = libc::flock {
+        l_type: kind,
+        l_whence: libc::SEEK_SET as _,
+        l_start: byte,
+        l_len: 1,
+        l_pid: 0,
+    };
+    loop {
+        #[expect(unsafe_code, reason = "a system call; rustix locks only whole files")]
+        // SAFETY: the descriptor is open, and these commands only read `range`, which outlives the call.
+        if unsafe { libc::fcntl(file.as_raw_fd(), command, &range) } == 0 {
+            return Ok(());
+        }
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+}

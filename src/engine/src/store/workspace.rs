@@ -1,0 +1,283 @@
+//! Writing to the cache: a live run's own folder, and the way from there into place.
+
+use super::{
+    Access, Artifact, Details, Entry, Store,
+    entry::encode,
+    lock::{Lock, Locks},
+    seal::seal,
+};
+use crate::{
+    Digest,
+    disk::{self, Signature},
+    machine,
+};
+use anyhow::Result;
+use rustix::{fs::Mode, process::umask};
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+/// A job that took this many seconds is worth an fsync. A quicker one is hashed after a crash.
+const EXPENSIVE: f64 = 1.0;
+pub(super) const PINS: &str = "pins";
+
+/// While it lives, the process's umask follows the cache folder's mode.
+pub struct Workspace {
+    pub store: Store,
+    pub(super) locks: Locks,
+    pub(super) folder: PathBuf,
+    access: Access,
+    pins: File,
+    counter: AtomicU64,
+    _alive: Lock,
+    umask: Umask,
+}
+
+struct Umask(Mode);
+
+impl Drop for Umask {
+    fn drop(&mut self) {
+        umask(self.0);
+    }
+}
+
+/// The paths of one try at a job. Only `out` exists at first, and `checkpoint` if there is one.
+pub struct Attempt {
+    key: Digest,
+    pub out: PathBuf,
+    pub checkpoint: PathBuf,
+    pub log: PathBuf,
+}
+
+impl Workspace {
+    pub fn open(store: &Store) -> Result<Self> {
+        store.cannot_write(Self::create(store))
+    }
+
+    fn create(store: &Store) -> Result<Self> {
+        let access = store.access()?;
+        let umask = Umask(umask(Mode::from_raw_mode((!access.mode & 0o777) as _)));
+        store.create(access)?;
+        let locks = Locks::open(&store.top.join("locks"))?;
+        // First, since this frees the space that the rest may need.
+        bury(store, &locks, "");
+        let unique = format!("{} {} {}", machine::host(), std::process::id(), disk::now());
+        let id = &Digest::of(unique).hex()[..12];
+        let _alive = locks.lock(Digest::of(id))?;
+        let folder = store.top.join("work").join(id);
+        disk::in_parent(&folder, || fs::create_dir(&folder))?;
+        let pins = File::options().create(true).append(true).open(folder.join(PINS))?;
+        let counter = AtomicU64::new(0);
+        Ok(Self { store: store.clone(), locks, folder, access, pins, counter, _alive, umask })
+    }
+
+    /// Does `work` under the user's own umask, for files outside the cache.
+    pub fn outside<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _restore = Umask(umask(self.umask.0));
+        work()
+    }
+
+    /// A path that nothing has used, and that is cleared away when the run ends.
+    pub fn temporary(&self) -> PathBuf {
+        self.folder.join(self.next().to_string())
+    }
+
+    fn next(&self) -> u64 {
+        self.counter.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Claims a key, unless another run has.
+    pub fn try_lock(&self, key: Digest) -> io::Result<Option<Lock>> {
+        self.locks.try_lock(key)
+    }
+
+    pub fn lock(&self, name: Digest) -> io::Result<Lock> {
+        self.locks.lock(name)
+    }
+
+    /// Keeps `gc` out until the lock is dropped. Hold it from a lookup to its [`Self::pin`].
+    pub fn hold_gc(&self) -> io::Result<Lock> {
+        self.locks.share_gate()
+    }
+
+    /// Keeps these from `gc` until the run ends, like the results that the run itself commits.
+    pub fn pin<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+        let lines: String = entries.into_iter().flat_map(|entry| [&*entry.result, "\n"]).collect();
+        self.store.cannot_write((&self.pins).write_all(lines.as_bytes()).map_err(Into::into))
+    }
+
+    /// Clears away what runs that died have left, but for their checkpoints.
+    pub fn bury_the_dead(&self) {
+        bury(&self.store, &self.locks, disk::name(&self.folder));
+    }
+
+    /// The caller holds the key's lock.
+    pub fn begin(&self, key: Digest) -> io::Result<Attempt> {
+        let attempt = Attempt {
+            key,
+            out: self.temporary(),
+            checkpoint: self.folder.join(format!("{key}.{}.checkpoint", self.next())),
+            log: self.folder.join(format!("{key}.log")),
+        };
+        fs::create_dir(&attempt.out)?;
+        match fs::rename(self.store.checkpoint(key), &attempt.checkpoint) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(attempt),
+        }
+    }
+
+    /// Notes the files that an attempt reads where they lie. Should the run be killed, the
+    /// checkpoint survives only if they are still the same.
+    pub fn watch(&self, attempt: &Attempt, files: &[&(PathBuf, Signature)]) -> io::Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let files: Vec<_> = files.iter().map(|(path, it)| (path.to_string_lossy(), it)).collect();
+        fs::write(attempt.checkpoint.with_extension("watched"), serde_json::to_vec(&files)?)
+    }
+
+    /// Replaces the links in the attempt's output with copies, and gives it the cache's mode.
+    pub fn seal(&self, attempt: &Attempt) -> Result<()> {
+        seal(&attempt.out, &self.temporary(), self.access)
+    }
+
+    /// Makes the attempt's sealed output the key's result. If the key has a sound one already, that
+    /// wins unless `force` is set.
+    pub fn commit(
+        &self,
+        attempt: &Attempt,
+        seconds: f64,
+        details: &Details,
+        force: bool,
+    ) -> Result<Entry> {
+        let key = attempt.key;
+        let result = format!("{}-{}-{}", key.short(), disk::name(&self.folder), self.next());
+        let folder = self.store.result(&result);
+        disk::in_parent(&folder, || fs::rename(&attempt.out, &folder))?;
+        let point = || -> Result<Entry> {
+            let artifact = Artifact::read(&folder)?;
+            let unsynced = (seconds < EXPENSIVE).then(machine::boot);
+            if unsynced.is_none() {
+                artifact.sync(&folder)?;
+                sync_parent(&folder)?;
+            }
+            let entry = Entry {
+                key,
+                result: result.as_str().into(),
+                artifact,
+                seconds,
+                accepted: false,
+                unsynced,
+            };
+            if fs::metadata(&attempt.log)?.len() > 0 {
+                fs::rename(&attempt.log, self.store.log(&entry))?;
+            }
+            self.point(entry, details, force)
+        };
+        let committed = point();
+        match committed {
+            Ok(_) => self.tidy(attempt),
+            Err(_) => disk::remove(&folder)?,
+        }
+        committed
+    }
+
+    /// Points a key at a result, and gives the entry that it then has.
+    pub fn point(&self, entry: Entry, details: &Details, force: bool) -> Result<Entry> {
+        let (draft, file) = (self.temporary(), self.store.entry_file(entry.key));
+        let mut writer = File::create(&draft)?;
+        writer.write_all(encode(&entry, details)?.as_bytes())?;
+        if entry.unsynced.is_none() {
+            writer.sync_all()?;
+        }
+        // A link, unlike a rename, never replaces. Where it fails, the key's lock still holds.
+        if disk::in_parent(&file, || fs::hard_link(&draft, &file)).is_ok() {
+            fs::remove_file(draft)?;
+        } else {
+            if !force && let Some(first) = self.store.lookup(entry.key).entry() {
+                self.pin([&first])?;
+                return Ok(first);
+            }
+            fs::rename(draft, &file)?;
+        }
+        if entry.unsynced.is_none() {
+            sync_parent(&file)?;
+        }
+        Ok(entry)
+    }
+
+    /// Saves the new signatures of a [rehashed](super::Lookup::Rehashed) entry.
+    pub fn refresh(&self, entry: &Entry) -> io::Result<()> {
+        let Some(_lock) = self.try_lock(entry.key)? else { return Ok(()) };
+        match self.store.details(entry.key) {
+            Some(details) if self.store.entry(entry.key)?.result == entry.result => {
+                let text = encode(entry, &details)?;
+                disk::replace(&self.store.entry_file(entry.key), &self.temporary(), text.as_bytes())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends an attempt that has no result, and says where its log is.
+    pub fn abandon(&self, attempt: &Attempt, keep_checkpoint: bool) -> Option<PathBuf> {
+        disk::remove(&attempt.out).ok();
+        if keep_checkpoint {
+            keep(&attempt.checkpoint, &self.store.checkpoint(attempt.key));
+        }
+        disk::remove(&attempt.checkpoint).ok();
+        let log = self.store.failure_log(attempt.key);
+        disk::in_parent(&log, || fs::rename(&attempt.log, &log)).ok().map(|()| log)
+    }
+
+    /// What cannot be removed now goes with the run's folder.
+    fn tidy(&self, attempt: &Attempt) {
+        disk::remove(&attempt.checkpoint).ok();
+        fs::remove_file(&attempt.log).ok();
+        fs::remove_file(self.store.failure_log(attempt.key)).ok();
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        // The next run removes what is left.
+        disk::remove(&self.folder).ok();
+    }
+}
+
+fn sync_parent(path: &Path) -> io::Result<()> {
+    File::open(path.parent().expect("it is in the cache"))?.sync_all()
+}
+
+/// Moves a checkpoint that holds anything to where its key's next attempt looks.
+fn keep(checkpoint: &Path, place: &Path) {
+    if !disk::children(checkpoint).is_empty() {
+        // Without it the job starts over, which is slower but right.
+        disk::in_parent(place, || fs::rename(checkpoint, place)).ok();
+    }
+}
+
+pub(super) fn bury(store: &Store, locks: &Locks, own: &str) {
+    for run in disk::children(&store.top.join("work")).iter().filter(|run| disk::name(run) != own) {
+        let Ok(Some(_dead)) = locks.try_lock(Digest::of(disk::name(run))) else { continue };
+        for path in disk::children(run) {
+            let key = disk::name(&path).split('.').next().and_then(|key| key.parse().ok());
+            if let Some(key) = key
+                && disk::name(&path).ends_with(".checkpoint")
+                && is_unchanged(&path.with_extension("watched"))
+            {
+                keep(&path, &store.checkpoint(key));
+            }
+        }
+        // An orphan may still be writing here. A later run tries again.
+        disk::remove(run).ok();
+    }
+}
+
+/// Whether the files in a list from [`Workspace::watch`] are as they were.
+fn is_unchanged(list: &Path) -> bool {
+    let Ok(bytes) = fs::read(list) else { return !list.exists() };
+    serde_json::from_slice::<Vec<_>>(&bytes).is_ok_and(|files| disk::are_unchanged(&files))
+}

@@ -1,0 +1,33 @@
+//! Ctrl-C.
+
+use crate::commands::Exit;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM, SIGXFSZ},
+    iterator::Signals,
+};
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
+
+/// Wrappers such as `timeout` deliver one interruption twice.
+const ECHO: Duration = Duration::from_millis(300);
+
+/// The first INT or TERM sets the flag. A second ends `pipe` at once, which the cache survives as
+/// it does `kill -9`.
+pub fn watch() -> io::Result<&'static AtomicBool> {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // Caught, a file size limit is an error like a full disk.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
+    std::thread::spawn(move || {
+        let mut first = None;
+        for _ in signals.forever().filter(|signal| *signal != SIGXFSZ) {
+            INTERRUPTED.store(true, Ordering::Relaxed);
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                signal_hook::low_level::exit(Exit::Interrupted as i32);
+            }
+        }
+    });
+    Ok(&INTERRUPTED)
+}

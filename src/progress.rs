@@ -1,0 +1,185 @@
+//! A run's live progress on stderr: bars on a terminal, plain lines elsewhere.
+
+use crate::terminal::{near, plain, say, warning};
+use console::{StyledObject, Term, style};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use pipe_engine::{
+    Estimate, Event, Failure, Outcome, Progress, RunningJob, Status,
+    pipeline::{JobId, Pipeline},
+    words::duration,
+};
+use std::time::{Duration, Instant};
+
+/// How often plain lines tell of jobs that are still running.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+/// The most jobs that have a line under the bar.
+const SHOWN: usize = 12;
+/// The most failures that come with the end of their log.
+const DETAILED: usize = 5;
+
+pub struct Display<'a> {
+    pipeline: &'a Pipeline,
+    /// The whole run's. The running jobs are its message.
+    bar: Option<ProgressBar>,
+    /// Lines that go above the bar at its next drawing.
+    pending: Vec<String>,
+    heartbeat: Instant,
+    failures: usize,
+}
+
+impl<'a> Display<'a> {
+    pub fn new(pipeline: &'a Pipeline) -> Self {
+        let target = ProgressDrawTarget::stderr();
+        let bar = (!target.is_hidden()).then(|| {
+            let look =
+                ProgressStyle::with_template("{bar:24.cyan/dim} {pos}/{len} jobs  {prefix}{msg}");
+            let look = look.expect("the template is sound").progress_chars("━╸─");
+            ProgressBar::with_draw_target(None, target).with_style(look)
+        });
+        Self { pipeline, bar, pending: Vec::new(), heartbeat: Instant::now(), failures: 0 }
+    }
+
+    pub fn show(&mut self, event: Event) {
+        match event {
+            Event::Started(job, outcome) if self.bar.is_none() => {
+                self.line(style("start").cyan(), job, &because(outcome));
+            }
+            Event::Started(..) => {}
+            Event::Ended(job, outcome) => self.ended(job, outcome),
+            Event::Retrying(job, failure) => {
+                self.line(style("retry").yellow(), job, &format!(": {}", failure.message))
+            }
+            Event::Elsewhere(job) => {
+                self.line(style("wait").yellow(), job, ": another run is doing it")
+            }
+            Event::Stopping => {
+                self.print("stopping the running jobs; Ctrl-C again kills them".into())
+            }
+            Event::Progress(progress) => self.progress(&progress),
+            Event::Warning(text) => self.print(warning(text)),
+        }
+    }
+
+    fn print(&mut self, line: String) {
+        if self.bar.is_some() { self.pending.push(line) } else { say(line) }
+    }
+
+    fn name(&self, job: JobId) -> String {
+        plain(&self.pipeline.name(job))
+    }
+
+    fn line(&mut self, word: StyledObject<&str>, job: JobId, rest: &str) {
+        self.print(format!("{:>6} {}{}", word.bold().for_stderr(), self.name(job), plain(rest)));
+    }
+
+    fn ended(&mut self, job: JobId, outcome: &Outcome) {
+        if let (Status::Failed, Some(failure)) = (outcome.status, &outcome.failure) {
+            return self.failed(job, failure);
+        }
+        let empty = outcome.entry.as_ref().is_some_and(|entry| entry.artifact.0.len() == 1);
+        let note = if empty { ", and left $out empty" } else { "" };
+        let reason = if self.bar.is_some() { because(outcome) } else { String::new() };
+        let took = duration(outcome.seconds.unwrap_or(0.0));
+        self.line(style("ran").green(), job, &format!(" in {took}{note}{reason}"));
+    }
+
+    fn failed(&mut self, job: JobId, failure: &Failure) {
+        self.line(style("failed").red(), job, &format!(": {}", failure.message));
+        self.failures += 1;
+        let mut tail = failure.tail();
+        tail.pop_if(|last| *last == failure.message);
+        let mut lines = Vec::new();
+        if self.failures <= DETAILED {
+            lines.extend(tail.iter().map(|line| format!("| {}", plain(line))));
+            lines.extend(failure.hint.iter().map(|hint| format!("hint: {hint}")));
+        }
+        lines.extend(
+            failure
+                .log
+                .iter()
+                .filter(|_| !tail.is_empty())
+                .map(|log| format!("log: {}", near(log))),
+        );
+        lines.into_iter().for_each(|line| self.print(format!("       {line}")));
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        let Progress { settled, total, left, running } = progress;
+        if let Some(bar) = &self.bar {
+            let (rows, columns) = Term::stderr().size();
+            let shown = SHOWN.min(usize::from(rows).saturating_sub(3));
+            let mut lines: Vec<_> =
+                running.iter().take(shown).map(|job| self.job_bar(job, columns.into())).collect();
+            if running.len() > shown {
+                lines.push(format!("\nand {} more", running.len() - shown));
+            }
+            bar.update(|state| {
+                state.set_len(*total as u64);
+                state.set_pos(*settled as u64);
+            });
+            bar.set_prefix(format!(
+                "{}{}",
+                duration(bar.elapsed().as_secs_f64()),
+                time_left(*left)
+            ));
+            bar.set_message(lines.concat());
+            if !self.pending.is_empty() {
+                bar.println(std::mem::take(&mut self.pending).join("\n"));
+            }
+        } else if self.heartbeat.elapsed() >= HEARTBEAT {
+            self.heartbeat = Instant::now();
+            say(format_args!("{:>6} {settled}/{total} jobs{}", "done", time_left(*left)));
+            running
+                .iter()
+                .take(SHOWN)
+                .for_each(|job| say(format_args!("       {}: {}", self.name(job.job), pace(job))));
+        }
+    }
+
+    fn job_bar(&self, job: &RunningJob, columns: usize) -> String {
+        const WIDTH: usize = 12;
+        let filled = job.steps.map(|(done, total)| {
+            (done.min(total) as f64 / total.max(1) as f64 * WIDTH as f64) as usize
+        });
+        let bar = filled
+            .map_or(" ".repeat(WIDTH), |filled| "━".repeat(filled) + &"─".repeat(WIDTH - filled));
+        let (name, pace) = (self.name(job.job), pace(job));
+        let name = console::truncate_str(
+            &name,
+            columns.saturating_sub(WIDTH + pace.len() + 4).max(8),
+            "…",
+        );
+        format!("\n{} {name}  {}", style(bar).green().for_stderr(), style(pace).dim().for_stderr())
+    }
+}
+
+impl Drop for Display<'_> {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        self.pending.iter().for_each(say);
+    }
+}
+
+fn because(outcome: &Outcome) -> String {
+    outcome.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
+}
+
+fn pace(job: &RunningJob) -> String {
+    let so_far = job
+        .steps
+        .map_or_else(|| duration(job.seconds), |(done, total)| format!("{done}/{total} steps"));
+    so_far
+        + &job
+            .left
+            .filter(|left| *left >= 0.5)
+            .map(|left| format!(", {} left", duration(left)))
+            .unwrap_or_default()
+}
+
+fn time_left(left: Estimate) -> String {
+    match left {
+        Estimate { seconds: ..0.5, .. } => String::new(),
+        Estimate { seconds, unknown: 0 } => format!(", about {} left", duration(seconds)),
+        Estimate { seconds, .. } => format!(", at least {} left", duration(seconds)),
+    }
+}
