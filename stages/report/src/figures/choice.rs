@@ -10,7 +10,8 @@ use indexmap::{IndexMap, IndexSet};
 use std::{collections::BTreeSet, path::Path};
 
 pub const MAX_DATA_SETS: usize = 8;
-pub const MAX_VARIANTS: usize = 6;
+const MAX_VARIANTS: usize = 6;
+const MAX_NOTES: usize = 8;
 
 /// One model under one combination of swept labels.
 pub struct Variant<'a> {
@@ -143,22 +144,23 @@ impl Reader<'_> {
     }
 
     /// Ends a caption with the seeds that were drawn and what was left out.
-    pub fn caption(mut self, about: &str) -> String {
+    pub fn caption(&self, about: &str) -> String {
         let mut sentences = vec![about.to_owned()];
-        self.drawn.shift_remove("");
-        self.drawn.sort_by_cached_key(|_, panels| std::cmp::Reverse(panels.len()));
-        let mut seeds = self.drawn.into_iter();
-        if let Some((usual, panels)) = seeds.next() {
-            sentences.push(match seeds.len() {
-                0 => format!("Drawn: {usual}."),
-                _ if panels.len() > 2 => format!("Drawn, the first with a result: {usual}, but"),
-                _ => format!("Drawn, the first with a result: {usual} for {} and", list(panels)),
-            });
+        let mut seeds: Vec<_> = self.drawn.iter().filter(|(seed, _)| !seed.is_empty()).collect();
+        seeds.sort_by_key(|&(seed, panels)| (std::cmp::Reverse(panels.len()), seed));
+        let mut seeds = seeds.into_iter();
+        if let Some((usual, _)) = seeds.next() {
             let others: Vec<_> =
-                seeds.map(|(seed, it)| format!("{seed} for {}", list(it))).collect();
-            sentences.extend((!others.is_empty()).then(|| others.join(" and ") + "."));
+                seeds.map(|(seed, it)| format!("{seed} for {}", list(it.clone()))).collect();
+            sentences.push(match others.is_empty() {
+                true => format!("Drawn for {usual}."),
+                false => format!(
+                    "Each panel is the first job with a result: {}, otherwise {usual}.",
+                    others.join("; ")
+                ),
+            });
         }
-        sentences.extend(self.notes.into_iter().take(8));
+        sentences.extend(self.notes.iter().take(MAX_NOTES).cloned());
         sentences.join(" ")
     }
 }

@@ -20,7 +20,7 @@ pub fn about(over: &str) -> String {
         "" => "Each point is one job.".into(),
         _ => format!("Points are means over {over}; bars reach the least and the greatest value."),
     };
-    spread + " A level line is a result that does not depend on the swept setting."
+    spread + " A line without points is a result that does not depend on the swept setting."
 }
 
 pub fn picture(heading: &str, axes: &Axes, facets: &[Facet], along: &Direction) -> Result<Picture> {
@@ -48,36 +48,41 @@ pub fn picture(heading: &str, axes: &Axes, facets: &[Facet], along: &Direction) 
             (Scale::categories(&along.title(), names), places)
         }
     };
+    // Zipped numbers are evenly spaced, but still in an order that a line can follow.
+    let ordered = along.stops.iter().flat_map(Labels::values).all(|label| numeric(label).is_some());
     let columns = columns(facets.len());
     let grid = Grid::new(facets.len(), columns, [230.0, 180.0, 155.0][columns - 1]);
     let sheet = Sheet::new(&heading, &legend, grid)?;
     for (index, facet) in facets.iter().enumerate() {
-        let cell = sheet.title(sheet.cell(index), &axes.describe(&facet.labels))?;
+        let cell = sheet.title(sheet.cell(index), &axes.describe(&facet.labels), 0.0)?;
         let spreads = facet.groups().filter_map(|group| facet.series.cells[group].spread);
         let ends: Vec<f64> = spreads.flat_map(|spread| spread.ends()).collect();
         if ends.is_empty() {
-            sheet.gap(cell, &format!("{}: no value", facet.series.title()))?;
+            sheet.gap(cell, facet.series.title())?;
             continue;
         }
         let y = Scale::adaptive(facet.series.title(), ends);
         let mut panel = Panel::framed(&sheet, cell, &x, &y)?;
-        for (rank, model) in models.iter().enumerate() {
+        let is_level = |model: &&Labels| facet.series.at(&join(&facet.labels, model)).is_some();
+        let varied: Vec<&Labels> = models.iter().filter(|model| !is_level(model)).collect();
+        for model in &models {
             let labels = join(&facet.labels, model);
             let color = model_color(axes, model);
             if let Some((_, Cell { spread: Some(level), .. })) = facet.series.at(&labels) {
                 let [least, most] = level.ends();
-                panel.fill((0.0f64.min(x.low), least), (f64::MAX, most), color.mix(0.15))?;
-                let ends = [(0.0f64.min(x.low), level.mean), (f64::MAX, level.mean)];
+                panel.fill((f64::MIN, least), (f64::MAX, most), color.mix(0.15))?;
+                let ends = [(f64::MIN, level.mean), (f64::MAX, level.mean)];
                 panel.line(&ends, stroke(color, 1.1))?;
                 continue;
             }
             // Categories have room to set the models' points apart.
-            let rank = rank as f64 - (models.len() - 1) as f64 / 2.0;
-            let aside = if x.is_categorical() { 0.12 * rank } else { 0.0 };
+            let rank = varied.iter().position(|it| *it == model).filter(|_| x.is_categorical());
+            let aside =
+                rank.map_or(0.0, |rank| 0.12 * (rank as f64 - (varied.len() - 1) as f64 / 2.0));
             let at = |stop| facet.series.at(&join(&labels, stop)).map(|(_, cell)| cell);
             let points =
                 places.iter().zip(&along.stops).map(|(place, stop)| (place + aside, at(stop)));
-            curve(&mut panel, &points.collect::<Vec<_>>(), color, !x.is_categorical())?;
+            curve(&mut panel, &points.collect::<Vec<_>>(), color, ordered)?;
         }
     }
     sheet.finish()

@@ -26,7 +26,7 @@ pub fn about(over: &str) -> String {
              where there is room; * marks a mean that lacks some jobs."
         ),
     };
-    spread + " A grey cell has no value. The panels of a metric share their colours."
+    spread + " A grey cell has no value. Each panel has its own range of colours."
 }
 
 /// The stops of a direction or, if the panel's results do not depend on it, one that stands for all.
@@ -51,8 +51,8 @@ pub fn picture(
         Sheet::new(heading, &[], Grid::new(facets.len(), columns, [270.0, 190.0][columns - 1]))?;
     for (index, facet) in facets.iter().enumerate() {
         let title = phrase([facet.series.title(), &axes.describe(&facet.labels)]);
-        let cell = sheet.title(sheet.cell(index), &title)?;
-        let means = facet.series.cells.values().filter_map(|cell| Some(cell.spread?.mean));
+        let cell = sheet.title(sheet.cell(index), &title, BAR)?;
+        let means = facet.groups().filter_map(|group| Some(facet.series.cells[group].spread?.mean));
         let shades = Scale::tight("", means);
         let ((x, across), (y, up)) = (stops(facet, across), stops(facet, up));
         let map = Panel::framed(&sheet, cell.inset(0.0, 0.0, BAR, 0.0), &x, &y)?.rect;

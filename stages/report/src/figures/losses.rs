@@ -100,7 +100,7 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
     // The first two colours are the models', in the other figures.
     let color = |name: &str| -> RGBColor {
         let rank = names.iter().filter(|it| **it != GENERATOR).position(|it| *it == name);
-        rank.map_or(INK, |rank| PALETTE[[2, 3, 4, 5, 1, 0][rank % PALETTE.len()]])
+        rank.map_or(INK, |rank| PALETTE[[2, 4, 5, 3, 1, 0][rank % PALETTE.len()]])
     };
     let legend: Vec<_> =
         names.iter().map(|&name| (Swatch::Line(color(name)), name.into())).collect();
@@ -114,7 +114,7 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
     let sheet =
         Sheet::new(heading, &legend, Grid::new(slots.len(), columns(slots.len()), cell_height))?;
     for (index, slot) in slots.iter().enumerate() {
-        let cell = sheet.title(sheet.cell(index), &slot.title)?;
+        let cell = sheet.title(sheet.cell(index), &slot.title, 0.0)?;
         let losses = match &slot.content {
             Ok(losses) => losses,
             Err(gap) => {

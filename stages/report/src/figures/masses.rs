@@ -65,7 +65,7 @@ fn picture(heading: &str, slots: &[Slot<Masses>]) -> Result<Picture> {
 
     let sheet = Sheet::new(heading, &legend, scatter::grid(slots.len()))?;
     for (index, slot) in slots.iter().enumerate() {
-        let cell = sheet.title(sheet.cell(index), &slot.title)?;
+        let cell = scatter::cell(&sheet, index, &slot.title)?;
         match &slot.content {
             Ok(masses) => {
                 let clouds = [

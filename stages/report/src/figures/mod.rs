@@ -3,6 +3,7 @@
 mod choice;
 mod curves;
 mod heat_map;
+mod images;
 mod losses;
 mod masses;
 mod scatter;
@@ -116,6 +117,7 @@ impl<T> Comparison<T> {
     fn add_to(&self, gallery: &mut Gallery, study: &Study) -> Result<()> {
         let axes = &study.axes;
         let choice = Choice::of(axes, study.holding(self.file));
+        let mut about = self.about;
         for data in &choice.data_sets {
             let mut reader = choice.reader();
             let slots = choice.variants.iter().filter_map(|variant| {
@@ -127,7 +129,8 @@ impl<T> Comparison<T> {
                 let title = axes.heading(&phrase([self.title, &axes.describe(data)]));
                 let picture = (self.draw)(&title, &slots)?;
                 let subject = axes.data_set(data).map_or("", |label| label);
-                gallery.add(&self.kind, subject, title, reader.caption(self.about), picture)?;
+                gallery.add(&self.kind, subject, title, reader.caption(about), picture)?;
+                about = "As above.";
             }
         }
         Ok(())

@@ -6,6 +6,8 @@ use crate::plot::{
 use anyhow::Result;
 use pipe_api::table::Table;
 
+/// The part of a cell's width that a histogram takes.
+const SIDE: f64 = 0.13;
 const BINS: usize = 30;
 /// The most points drawn of one cloud. Its histograms count them all.
 const MAX_POINTS: usize = 2000;
@@ -25,6 +27,12 @@ pub fn points(table: &Table, x: &str, y: &str) -> Result<Vec<Point>> {
 pub fn grid(cells: usize) -> Grid {
     let columns = super::columns(cells).max(2);
     Grid::new(cells, columns, 496.0 / columns as f64)
+}
+
+/// A cell of that grid, below its title.
+pub fn cell(sheet: &Sheet, index: usize, title: &str) -> Result<Rect> {
+    let cell = sheet.cell(index);
+    sheet.title(cell, title, SIDE * cell.width)
 }
 
 /// A legend's entries for generated signals: one for each colour, named by its model.
@@ -50,19 +58,21 @@ fn histogram(values: impl Iterator<Item = f64>, scale: &Scale) -> Vec<Point> {
 }
 
 pub fn draw(sheet: &Sheet, cell: Rect, x: &Scale, y: &Scale, clouds: &[Cloud]) -> Result<()> {
-    let side = 0.13 * cell.width;
+    let side = SIDE * cell.width;
     let mut panel = Panel::framed(sheet, cell.inset(0.0, side, side, 0.0), x, y)?;
     let radius = 0.0058 * cell.width;
-    // The clouds take turns, so that none hides another.
-    let longest = clouds.iter().map(|cloud| cloud.points.len()).max().unwrap_or(0);
-    let turns = (0..longest.min(MAX_POINTS)).flat_map(|at| clouds.iter().map(move |it| (at, it)));
-    panel.dots(turns.filter_map(|(at, cloud)| {
-        let dot = match cloud.rings {
-            true => Dot::ring(cloud.color.mix(0.6), 0.9 * radius),
-            false => Dot::solid(cloud.color.mix(0.6), radius),
-        };
-        Some((*cloud.points.get(at * cloud.points.len().div_ceil(MAX_POINTS))?, dot))
-    }))?;
+    // The last two clouds, which are to be compared, take turns so that neither hides the other.
+    let (background, compared) = clouds.split_at(clouds.len().saturating_sub(2));
+    for layer in [background, compared] {
+        let turns = (0..MAX_POINTS).flat_map(|at| layer.iter().map(move |cloud| (at, cloud)));
+        panel.dots(turns.filter_map(|(at, cloud)| {
+            let dot = match cloud.rings {
+                true => Dot::ring(cloud.color.mix(0.6), 0.9 * radius),
+                false => Dot::solid(cloud.color.mix(0.6), radius),
+            };
+            Some((*cloud.points.get(at * cloud.points.len().div_ceil(MAX_POINTS))?, dot))
+        }))?;
+    }
 
     let inner = panel.rect;
     let above = Rect { top: inner.top - side, height: side - 3.0, ..inner };

@@ -69,7 +69,9 @@ pub fn draw(gallery: &mut Gallery, study: &Study, series: &[Series]) -> Result<(
         found.truncate(2);
         (!found.is_empty()).then_some((all, found))
     });
-    for (all, directions) in swept.take(MAX_FIGURES) {
+    let swept: Vec<_> = swept.collect();
+    let inputs = swept.len();
+    for (all, directions) in swept.into_iter().take(MAX_FIGURES) {
         let is_map = directions.len() == 2;
         let shown = |axis: &str| {
             directions.iter().any(|it| it.has(axis)) || (!is_map && axes.is_model(axis))
@@ -94,6 +96,9 @@ pub fn draw(gallery: &mut Gallery, study: &Study, series: &[Series]) -> Result<(
         };
         if total > MAX_PANELS {
             caption += &format!(" The first {MAX_PANELS} of {total} panels are drawn.");
+        }
+        if inputs > MAX_FIGURES {
+            caption += &format!(" The first {MAX_FIGURES} of {inputs} swept inputs are drawn.");
         }
         gallery.add(&KIND, all[0].input, title, caption, picture)?;
     }

@@ -20,7 +20,7 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         kind: Kind { section: "Diversity", number: "5", file: "tsne" },
         file: EMBEDDING,
         title: "t-SNE",
-        about: "Real and generated signals embedded together, with each set's distribution along \
+        about: "The data set and the generated signals embedded together, with each set's distribution along \
             both sides. Each panel is its own embedding, in arbitrary units: compare the two sets \
             within a panel, not positions between panels.",
         read,
@@ -41,11 +41,11 @@ fn read(folder: &Path) -> Result<Embedding> {
 }
 
 fn picture(heading: &str, slots: &[Slot<Embedding>]) -> Result<Picture> {
-    let mut legend = vec![(Swatch::Ring(INK), "Real".into())];
+    let mut legend = vec![(Swatch::Ring(INK), "Data set".into())];
     legend.extend(scatter::generated(slots, "Generated"));
     let sheet = Sheet::new(heading, &legend, scatter::grid(slots.len()))?;
     for (index, slot) in slots.iter().enumerate() {
-        let cell = sheet.title(sheet.cell(index), &slot.title)?;
+        let cell = scatter::cell(&sheet, index, &slot.title)?;
         match &slot.content {
             Ok(sets @ [real, generated]) => {
                 let x = Scale::around("t-SNE 1", sets.iter().flatten().map(|point| point.0));

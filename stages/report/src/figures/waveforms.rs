@@ -3,11 +3,12 @@
 use super::{
     Gallery, Kind,
     choice::{self, Choice, MAX_DATA_SETS},
+    images,
 };
 use crate::{
     plot::{
-        Anchor, Font, Grid, INK, Panel, Picture, Point, RGBColor, Rect, Scale, Sheet, Swatch,
-        extent, shade, stroke,
+        Anchor, Font, Grid, INK, Panel, Picture, Point, RGBColor, Rect, Scale, Sheet, extent,
+        stroke,
     },
     study::Study,
 };
@@ -16,13 +17,15 @@ use pipe_api::{
     npy::Array,
     signals::{Meta, SIGNALS, Signals},
 };
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 const KIND: Kind = Kind { section: "Signals", number: "4", file: "signals" };
 const DRAWN: usize = 3;
 const COLUMNS: usize = 4;
 /// A longer signal is drawn as the least and greatest value of so many stretches.
 const BINS: usize = 2048;
+/// The most samples that a close-up shows on each side of the peak.
+const REACH: usize = 120;
 
 /// The first signals of a set.
 struct Sample {
@@ -56,7 +59,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
     data_sets.truncate(MAX_DATA_SETS);
 
     let mut rows: Vec<Row> = Vec::new();
-    rows.extend(real.first().map(|_| Row { title: "Real", color: INK }));
+    let title = if choice.variants.is_empty() { "" } else { "Training set" };
+    rows.extend(real.first().map(|_| Row { title, color: INK }));
     rows.extend(choice.variants.iter().map(|variant| {
         let title = if variant.title.is_empty() { "Generated" } else { &variant.title };
         Row { title, color: variant.color }
@@ -78,8 +82,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
             columns.push(Column { name: axes.describe(data), samples });
         }
         let mut about = format!(
-            "The first {DRAWN} signals of each set as stored, not chosen ones. Rows are independent \
-             draws: a generated signal is no copy of the real one above it."
+            "The first {DRAWN} signals of each set as stored, not chosen ones. All are independent \
+             draws. A time axis leaves out only where all its signals stay under a tenth of the peak."
         );
         if total > MAX_DATA_SETS && choice.data_sets.len() < MAX_DATA_SETS {
             about += &format!(" The first {MAX_DATA_SETS} of {total} data sets are drawn.");
@@ -91,8 +95,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         if columns.iter().any(|column| column.series().next().is_some()) {
             let title = axes.heading("Signals, close up");
             let close = picture(&title, &rows, &columns, true)?;
-            let about = "The first signal of each panel above, around its peak, where noise shows.";
-            gallery.add(&KIND, "close-up", title, about.into(), close)?;
+            let about = "The first signal of each set, around its peak, where noise shows.";
+            gallery.add(&KIND, "close-up", title, reader.caption(about), close)?;
         }
     }
     Ok(())
@@ -102,21 +106,15 @@ fn peak(signal: &[f32]) -> usize {
     (0..signal.len()).max_by(|&a, &b| signal[a].abs().total_cmp(&signal[b].abs())).unwrap_or(0)
 }
 
-/// How many samples before and after its peak hold all but 1% of a signal's energy.
-fn reach(signal: &[f32]) -> (usize, usize) {
-    let energy = |value: &f32| f64::from(*value).powi(2);
-    let tail = 0.005 * signal.iter().map(energy).sum::<f64>();
-    let quiet = |values: &mut dyn Iterator<Item = &f32>| {
-        let mut sum = 0.0;
-        values
-            .take_while(|value| {
-                sum += energy(value);
-                sum <= tail
-            })
-            .count()
-    };
-    let (start, end) = (quiet(&mut signal.iter()), signal.len() - quiet(&mut signal.iter().rev()));
-    (peak(signal).saturating_sub(start), end.saturating_sub(peak(signal)))
+/// The samples from the first to the last at which any signal is louder than `level`, with a margin.
+fn loud(signals: &[&[f32]], level: f32) -> Range<usize> {
+    let length = signals.iter().map(|signal| signal.len()).max().unwrap_or(0);
+    let is_loud = |value: &f32| value.abs() > level;
+    let first = signals.iter().filter_map(|signal| signal.iter().position(is_loud)).min();
+    let last = signals.iter().filter_map(|signal| signal.iter().rposition(is_loud)).max();
+    let Some((first, last)) = first.zip(last) else { return 0..length };
+    let margin = 8 + (last - first) / 4;
+    first.saturating_sub(margin)..(last + margin).min(length)
 }
 
 impl Column {
@@ -125,28 +123,37 @@ impl Column {
         self.samples.iter().flatten().flatten().filter(|sample| sample.signals.shape.len() == 1)
     }
 
-    /// What one panel draws. A close-up spans what the column's first set, the real one, needs.
-    fn traces(&self, sample: &Sample, close: bool) -> Vec<Vec<Point>> {
-        let rate = self.rate().map(|rate| sample.rate.unwrap_or(rate));
-        if close {
-            let first = self.series().next().unwrap_or(sample);
-            let (before, after) = reach(first.signals.row(0));
-            let margin = 8 + (before + after) / 3;
-            let (signal, unit) = (sample.signals.row(0), rate.map_or(1.0, |rate| 1000.0 / rate));
-            let at = peak(signal);
-            let (from, to) =
-                (at.saturating_sub(before + margin), (at + after + margin).min(signal.len()));
-            return vec![trace(&signal[from..to], from as f64 - at as f64, unit)];
-        }
-        let values = self.series().flat_map(|it| &it.signals.values).map(|&value| f64::from(value));
+    /// A tenth of the peak of the first set, which is the training set.
+    fn level(&self) -> f32 {
+        let values = self.series().next().map_or(&[0.0][..], |first| &first.signals.values);
+        0.1 * values[peak(values)].abs()
+    }
+
+    /// Each signal of a panel, one above the other.
+    fn stacked(&self, sample: &Sample) -> Vec<Vec<Point>> {
+        let all: Vec<&[f32]> = self.series().flat_map(|it| it.signals.rows()).collect();
+        let window = loud(&all, self.level());
+        let values = all.iter().flat_map(|signal| *signal).map(|&value| f64::from(value));
         let offset = offset(extent(values).map_or(1.0, |(least, most)| most - least));
+        let unit = sample.rate.or(self.rate()).map_or(1.0, f64::recip);
         let shifted = sample.signals.rows().enumerate().map(|(index, signal)| {
-            let points = trace(signal, 0.0, rate.map_or(1.0, f64::recip)).into_iter();
-            points
-                .map(|(time, value)| (time, value + (DRAWN - 1 - index) as f64 * offset))
-                .collect()
+            let lift = (DRAWN - 1 - index) as f64 * offset;
+            let points = trace(signal, window.clone(), 0, unit).into_iter();
+            points.map(|(time, value)| (time, value + lift)).collect()
         });
         shifted.collect()
+    }
+
+    /// A panel's first signal, as far around its peak as the training set's first is loud.
+    fn close_up(&self, sample: &Sample) -> Vec<Vec<Point>> {
+        let model = self.series().next().unwrap_or(sample).signals.row(0);
+        let window = loud(&[model], self.level());
+        let before = peak(model).saturating_sub(window.start).min(REACH);
+        let after = window.end.saturating_sub(peak(model)).min(REACH);
+        let unit = sample.rate.or(self.rate()).map_or(1.0, |rate| 1000.0 / rate);
+        let signal = sample.signals.row(0);
+        let at = peak(signal);
+        vec![trace(signal, at.saturating_sub(before)..at + after, at, unit)]
     }
 
     fn rate(&self) -> Option<f64> {
@@ -161,10 +168,12 @@ fn offset(range: f64) -> f64 {
     (range / decade * 2.0).ceil() / 2.0 * decade
 }
 
-fn trace(signal: &[f32], start: f64, unit: f64) -> Vec<Point> {
-    let bin = signal.len().div_ceil(BINS);
-    let points = signal.chunks(bin).enumerate().flat_map(|(index, chunk)| {
-        let time = (start + (index * bin) as f64) * unit;
+/// A stretch of a signal, against the time since the sample `origin`.
+fn trace(signal: &[f32], window: Range<usize>, origin: usize, unit: f64) -> Vec<Point> {
+    let stretch = signal.get(window.start..window.end.min(signal.len())).unwrap_or_default();
+    let bin = stretch.len().div_ceil(BINS).max(1);
+    let points = stretch.chunks(bin).enumerate().flat_map(|(index, chunk)| {
+        let time = ((window.start + index * bin) as f64 - origin as f64) * unit;
         let (least, most) = extent(chunk.iter().map(|&value| value.into())).unwrap_or_default();
         [(time, least), (time, most)].into_iter().take(bin)
     });
@@ -172,54 +181,69 @@ fn trace(signal: &[f32], start: f64, unit: f64) -> Vec<Point> {
 }
 
 fn picture(heading: &str, rows: &[Row], columns: &[Column], close: bool) -> Result<Picture> {
-    let cell_height = if close { 100.0 } else { 130.0 };
-    let grid = Grid::new(rows.len() * columns.len(), columns.len(), cell_height)
-        .with_heads(columns.iter().any(|column| !column.name.is_empty()));
-    let legend: Vec<_> =
-        rows.iter().map(|row| (Swatch::Line(row.color), row.title.into())).collect();
-    // A legend is of use only while each row has a colour of its own.
-    let distinct = rows.windows(2).all(|pair| pair[0].color != pair[1].color);
-    let sheet = Sheet::new(heading, if distinct { &legend } else { &[] }, grid)?;
-    for (across, column) in columns.iter().enumerate() {
-        let head = sheet.cell(across).inset(30.0, 0.0, 2.0, 0.0);
-        let at = (head.centre().0, head.top - 7.0);
+    let traces = if close { Column::close_up } else { Column::stacked };
+    // The grid is laid out here, with the titles of rows and columns around it.
+    let height = rows.len() as f64 * if close { 92.0 } else { 118.0 };
+    let sheet = Sheet::new(heading, &[], Grid::new(1, 1, height + 31.0))?;
+    // A row's swept labels get a line of their own, beside its model.
+    let second_line = if rows.iter().any(|row| row.title.contains(", ")) { 10.0 } else { 0.0 };
+    let body = sheet.cell(0).inset(26.0 + second_line, 14.0, 0.0, 12.0);
+    let (width, height) = (body.width / columns.len() as f64, body.height / rows.len() as f64);
+    let cell = |across: usize, down: usize| {
+        let (left, top) = (body.left + across as f64 * width, body.top + down as f64 * height);
+        Rect { left, top, width, height }
+    };
+    let any_series = columns.iter().any(|column| column.series().next().is_some());
+    for (down, row) in rows.iter().enumerate() {
+        let (middle, room) = (cell(0, down).centre().1 - 4.0, height - 3.0);
+        let font = Font { bold: true, ..Font::LABEL }.in_color(row.color);
+        let (model, swept) = row.title.split_once(", ").unwrap_or((row.title, ""));
+        sheet.text(model, font, (body.left - 20.0 - second_line, middle), Anchor::Upright, room)?;
         sheet.text(
-            &column.name,
-            Font { bold: true, ..Font::TITLE },
-            at,
-            Anchor::Centre,
-            head.width,
+            swept,
+            Font::TICK.in_color(row.color),
+            (body.left - 19.0, middle),
+            Anchor::Upright,
+            room,
         )?;
-
-        let points: Vec<Point> =
-            column.series().flat_map(|it| column.traces(it, close)).flatten().collect();
+        if any_series {
+            let title = if close { "Amplitude" } else { "Amplitude + offset" };
+            sheet.text(title, Font::LABEL, (body.left - 5.0, middle), Anchor::Upright, room)?;
+        }
+    }
+    for (across, column) in columns.iter().enumerate() {
+        let span = cell(across, 0).inset(14.0, 0.0, 2.0, 0.0);
+        let (middle, font) = (span.centre().0, Font { bold: true, ..Font::TITLE });
+        sheet.text(&column.name, font, (middle, body.top - 6.0), Anchor::Centre, span.width)?;
         let time = match (close, column.rate()) {
+            _ if column.series().next().is_none() => "",
             (false, Some(_)) => "Time (s)",
             (false, None) => "Sample",
             (true, Some(_)) => "Time from peak (ms)",
             (true, None) => "Samples from peak",
         };
-        // The time axis ends one sample after the last, which for one second is at 1.
-        let end = points.windows(2).map(|pair| 2.0 * pair[1].0 - pair[0].0);
-        let x = Scale::tight(
-            time,
-            points.iter().map(|point| point.0).chain(end.filter(|it| *it > 0.0)),
-        );
-        let amplitude = if close { "Amplitude" } else { "Amplitude + offset" };
-        let y = Scale::around(amplitude, points.iter().map(|point| point.1));
+        sheet.text(time, Font::LABEL, (middle, body.bottom() + 3.0), Anchor::Below, span.width)?;
 
+        let points: Vec<Point> =
+            column.series().flat_map(|it| traces(column, it)).flatten().collect();
+        // The time axis ends one sample after the last, which for one second is at 1.
+        let next = points.windows(2).map(|pair| pair[1].0 + (pair[1].0 - pair[0].0).max(0.0));
+        let x = Scale::tight("", points.iter().map(|point| point.0).chain(next));
+        let y = Scale::around("", points.iter().map(|point| point.1));
         for (down, (row, sample)) in rows.iter().zip(&column.samples).enumerate() {
-            let cell = sheet.title(sheet.cell(down * columns.len() + across), row.title)?;
+            let cell = cell(across, down);
+            // A gap leaves room for a scale's title, which these panels do not have.
+            let gap = |reason: &str| sheet.gap(cell.inset(-12.0, 0.0, 0.0, 0.0), reason);
             match sample {
-                None => sheet.gap(cell, "not run")?,
-                Some(Err(gap)) => sheet.gap(cell, gap)?,
+                None => gap("not run")?,
+                Some(Err(reason)) => gap(reason)?,
                 Some(Ok(sample)) if sample.signals.shape.len() > 1 => {
-                    images(&sheet, cell, &sample.signals)?
+                    images::draw(&sheet, cell, &sample.signals)?
                 }
                 Some(Ok(sample)) => {
                     let mut panel = Panel::framed(&sheet, cell, &x, &y)?;
-                    for trace in column.traces(sample, close) {
-                        panel.line(&trace, stroke(row.color, if close { 0.7 } else { 0.45 }))?;
+                    for trace in traces(column, sample) {
+                        panel.line(&trace, stroke(row.color, if close { 0.7 } else { 0.5 }))?;
                     }
                 }
             }
@@ -228,50 +252,25 @@ fn picture(heading: &str, rows: &[Row], columns: &[Column], close: bool) -> Resu
     sheet.finish()
 }
 
-/// Images side by side, each shaded from its least to its greatest value.
-fn images(sheet: &Sheet, cell: Rect, signals: &Signals) -> Result<()> {
-    let (height, width) = (signals.shape[0], signals.shape[1]);
-    let x = Scale::tight("", [0.0, width as f64]);
-    let y = Scale::tight("", [-(height as f64), 0.0]);
-    let cell = cell.inset(cell.width.min(370.0) / 10.0, 3.0, 6.0, 3.0);
-    let side = (cell.width / DRAWN as f64).min(cell.height);
-    let (rows, columns) = (height.div_ceil(128), width.div_ceil(128));
-    for (index, image) in signals.rows().enumerate() {
-        let left = cell.centre().0 + (index as f64 - DRAWN as f64 / 2.0) * side;
-        let rect = Rect { left, top: cell.top, width: side - 3.0, height: side - 3.0 };
-        let mut panel = Panel::bare(sheet, rect, &x, &y)?;
-        let shades = Scale::tight("", image.iter().map(|&value| value.into()));
-        for row in (0..height).step_by(rows) {
-            for column in (0..width).step_by(columns) {
-                let value = f64::from(image[row * width + column]);
-                let (from, to) = (
-                    (column as f64, -(row as f64)),
-                    ((column + columns) as f64, -((row + rows) as f64)),
-                );
-                panel.fill(from, to, shade(shades.fraction(value)))?;
-            }
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_close_up_spans_the_energy_around_the_peak() {
-        let mut signal = [0.001; 100];
-        signal[40..50].fill(0.5);
-        signal[42] = -1.0;
-        assert_eq!((peak(&signal), reach(&signal)), (42, (2, 8)));
+    fn the_zoom_keeps_what_is_loud_in_any_signal() {
+        let (mut real, mut generated) = ([0.01; 200], [0.01; 200]);
+        real[40..50].fill(1.0);
+        assert_eq!(loud(&[&real, &generated], 0.1), 30..59);
+        generated[195] = -0.2;
+        assert_eq!(loud(&[&real, &generated], 0.1), 0..200);
+        assert_eq!(loud(&[&real], 2.0), 0..200);
     }
 
     #[test]
     fn a_long_signal_keeps_its_extremes() {
         let mut signal = vec![0.0; 100_000];
         signal[77_777] = -3.0;
-        let points = trace(&signal, 0.0, 1.0);
+        let points = trace(&signal, 0..signal.len(), 0, 1.0);
         assert!(points.len() <= 2 * BINS && points.iter().any(|point| point.1 == -3.0));
     }
 }

@@ -25,7 +25,7 @@ struct Layout<'a> {
 
 fn spread([mean, above, below]: &[String; 3], bounded: bool) -> Markup {
     html! {
-        span.value { (mean) @if bounded { " " span.bounds { span { (above) } " " span { (below) } } } }
+        (mean) @if bounded { " " span.bounds { span { (above) } " " span { (below) } } }
     }
 }
 
@@ -116,7 +116,7 @@ impl<'a> Layout<'a> {
                             }
                         }
                         @if depth == 2 {
-                            tr { @for _ in compared.iter().filter(|it| **it) { th { "This run" } th.paper { "Paper" } } }
+                            tr { @for _ in compared.iter().filter(|it| **it) { th { "Ours" } th.paper { "Paper" } } }
                         }
                     }
                     tbody { @for (index, (group, metric)) in rows.iter().enumerate() {
@@ -215,7 +215,7 @@ pub fn table_one(study: &Study, series: &[Series]) -> Markup {
                 }
             }
         }
-        @if !parts.is_empty() {
+        @if !parts.is_empty() && axes.follows_paper() {
             p.note {
                 "Paper: Dooney, Bromuri and Curier (2022), " i { "DVGAN: Stabilize Wasserstein GAN "
                 "training for time-domain Gravitational Wave physics" } ", Table I. Its bounds are"

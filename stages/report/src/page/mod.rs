@@ -20,7 +20,7 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut named: Vec<String> = items.by_ref().take(NAMED).collect();
     let rest = items.count();
     named.extend((rest > 0).then(|| format!("and {} more", number::count(rest))));
-    named.join("; ")
+    named.join(if named.iter().any(|item| item.contains(',')) { "; " } else { ", " })
 }
 
 /// Says what a limit has left out, if anything.
@@ -94,10 +94,8 @@ fn figure(figure: &Figure) -> Markup {
     let picture = &figure.picture;
     html! {
         figure {
-            .scroll {
-                img src={ "data:image/png;base64," (STANDARD.encode(&picture.png)) }
-                    width=(picture.width) height=(picture.height) alt=(figure.title);
-            }
+            img src={ "data:image/png;base64," (STANDARD.encode(&picture.png)) }
+                width=(picture.width) height=(picture.height) alt=(figure.title);
             figcaption {
                 b { (figure.name) ". " (figure.title) "." } " " (figure.caption) " "
                 a.file href=(figure.file) { "PNG" }

@@ -74,7 +74,7 @@ pub fn recipe_and_data(study: &Study, steps: &[Step]) -> Markup {
                 }
             }
         }
-        @if steps.iter().any(|step| step.uses == "train") {
+        @if study.axes.follows_paper() && steps.iter().any(|step| step.uses == "train") {
             p.note {
                 "The paper trains networks of 4.1 million parameters for 500 epochs, in batches of"
                 " 512, with 5 critic steps and RMSprop at 0.0001."
@@ -94,7 +94,6 @@ pub fn recipe_and_data(study: &Study, steps: &[Step]) -> Markup {
             p {
                 strong { "The blips are simulated" } ", from the model of Bondarescu, Lundgren and"
                 " Macas (2023). The paper's were real glitches from LIGO's second observing run."
-                " Throughout this page, “real” means not made by a generator."
             }
         }
     }

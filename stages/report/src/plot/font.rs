@@ -48,8 +48,11 @@ impl Font {
         for letter in text.chars() {
             let id = face.glyph_id(if letter.is_control() { ' ' } else { letter });
             pen += glyphs.last().map_or(0.0, |last| scaled.kern(last.id, id));
-            glyphs.push(id.with_scale_and_position(scale, point(pen, 0.0)));
-            pen += scaled.h_advance(id);
+            // The face has no subscript sun, which the solar mass needs.
+            let (size, sunk) =
+                if letter == '☉' { (0.7, 0.2 * self.size as f32) } else { (1.0, 0.0) };
+            glyphs.push(id.with_scale_and_position(size * scale.y, point(pen, sunk)));
+            pen += size * scaled.h_advance(id);
         }
         (glyphs, pen.into())
     }

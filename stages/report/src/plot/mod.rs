@@ -24,6 +24,8 @@ use std::{cell::RefCell, rc::Rc};
 const WIDTH: f64 = 504.0;
 const MARGIN: f64 = 4.0;
 const LINE: f64 = 14.0;
+/// What the ticks and title at a panel's left mostly take.
+const GUTTER: f64 = 33.0;
 
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 pub const WHITE: RGBColor = RGBColor(255, 255, 255);
@@ -119,17 +121,11 @@ pub struct Grid {
     cells: usize,
     columns: usize,
     cell_height: f64,
-    heads: bool,
 }
 
 impl Grid {
     pub fn new(cells: usize, columns: usize, cell_height: f64) -> Self {
-        Self { cells, columns, cell_height, heads: false }
-    }
-
-    /// Leaves a line above the first row for the columns' names, if there are any.
-    pub fn with_heads(self, heads: bool) -> Self {
-        Self { heads, ..self }
+        Self { cells, columns, cell_height }
     }
 }
 
@@ -169,7 +165,7 @@ impl Sheet {
             places.push((MARGIN + pen.0, MARGIN + pen.1 + LINE / 2.0));
             pen.0 += width;
         }
-        let grid_top = MARGIN + pen.1 + LINE + if grid.heads { LINE + 2.0 } else { 2.0 };
+        let grid_top = MARGIN + pen.1 + LINE + 2.0;
         let height = grid_top + grid.cells.div_ceil(grid.columns) as f64 * grid.cell_height;
         let canvas = Rc::new(RefCell::new(Canvas::new(WIDTH, height)));
         let sheet = Self { root: (&canvas).into(), canvas, grid, grid_top };
@@ -194,12 +190,13 @@ impl Sheet {
         Rect { left, top, width, height: cell_height - 5.0 }
     }
 
-    /// Writes a title at the top of a cell, and gives the rest of the cell.
-    pub fn title(&self, cell: Rect, title: &str) -> Result<Rect> {
+    /// Writes a title at the top of a cell, and gives the rest of the cell. The title stands over
+    /// the panel, which leaves `beside` free at its right.
+    pub fn title(&self, cell: Rect, title: &str, beside: f64) -> Result<Rect> {
         if title.is_empty() {
             return Ok(cell);
         }
-        let over_panel = cell.inset(37.0, 0.0, 9.0, 0.0);
+        let over_panel = cell.inset(GUTTER, 0.0, 9.0 + beside, 0.0);
         let span = if Font::TITLE.width(title) < over_panel.width { over_panel } else { cell };
         let at = (span.centre().0, cell.top + 5.0);
         self.text(title, Font::TITLE, at, Anchor::Centre, cell.width - 4.0)?;
@@ -208,9 +205,15 @@ impl Sheet {
 
     /// Marks a cell that has nothing to show, with the reason.
     pub fn gap(&self, cell: Rect, reason: &str) -> Result<()> {
-        let rect = cell.inset(37.0, 3.0, 9.0, 12.0);
+        let rect = cell.inset(GUTTER, 3.0, 9.0, 12.0);
         self.rectangle(rect, stroke(GREY, 0.5))?;
-        self.text(reason, Font::LABEL, rect.centre(), Anchor::Centre, rect.width - 4.0)
+        self.text(
+            &format!("No result: {reason}"),
+            Font::LABEL,
+            rect.centre(),
+            Anchor::Centre,
+            rect.width - 4.0,
+        )
     }
 
     /// Writes text that takes at most `room` along its line.

@@ -36,7 +36,7 @@ impl<'a> Panel<'a> {
     pub fn framed(sheet: &Sheet, cell: Rect, x: &'a Scale, y: &'a Scale) -> Result<Self> {
         let title_room = |scale: &Scale| if scale.title.is_empty() { 0.0 } else { 12.0 };
         let y_ticks = y.ticks(cell.height - 14.0 - title_room(x), false);
-        let y_room = widest(&y_ticks).clamp(if y.title.is_empty() { 11.0 } else { 20.0 }, NAME);
+        let y_room = widest(&y_ticks).clamp(16.0, NAME);
         let left = title_room(y) + y_room + 2.0 * TICK;
         let x_ticks = x.ticks(cell.width - left - 9.0, true);
         let right = if x.is_categorical() { 9.0 } else { (widest(&x_ticks) / 2.0).max(9.0) };
@@ -90,8 +90,9 @@ impl<'a> Panel<'a> {
     /// Joins the points, with a break wherever one is not finite.
     pub fn line(&mut self, points: &[Point], style: ShapeStyle) -> Result<()> {
         for run in points.split(|point| !is_finite(point)) {
-            let series = LineSeries::new(run.iter().map(|&point| self.place(point)), style);
-            self.chart.draw_series(series)?;
+            // Repeating the last point makes a lone one visible.
+            let path = run.iter().chain(run.last()).map(|&point| self.place(point));
+            self.chart.draw_series(LineSeries::new(path.collect::<Vec<_>>(), style))?;
         }
         Ok(())
     }

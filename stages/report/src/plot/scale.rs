@@ -80,7 +80,7 @@ impl Scale {
 
     /// Positions and texts, as many as are readable along `length` points.
     pub fn ticks(&self, length: f64, horizontal: bool) -> Vec<(f64, String)> {
-        let room = |text: &str| if horizontal { Font::TICK.width(text) + 12.0 } else { 17.0 };
+        let room = |text: &str| if horizontal { Font::TICK.width(text) + 12.0 } else { 14.0 };
         let range = self.high - self.low;
         match &self.marks {
             Marks::Categories(names) => {
@@ -90,7 +90,11 @@ impl Scale {
             }
             Marks::Logarithmic => {
                 let every = (room("0.0001") * range / length).ceil() as usize;
-                let factors: &[f64] = if range < 2.0 { &[1.0, 3.0] } else { &[1.0] };
+                let factors: &[f64] = match length / range / room("0.001") {
+                    3.3.. => &[1.0, 2.0, 5.0],
+                    2.1.. => &[1.0, 3.0],
+                    _ => &[1.0],
+                };
                 let decades = (self.low.floor() as i32..=self.high as i32).step_by(every.max(1));
                 let values = decades.flat_map(|it| factors.iter().map(move |f| f * 10f64.powi(it)));
                 let ticks = values.map(|value| (value.log10(), number::brief(value)));

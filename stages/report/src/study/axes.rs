@@ -29,10 +29,11 @@ pub fn numeric(label: &str) -> Option<f64> {
     label.trim().parse().ok().filter(|value: &f64| value.is_finite())
 }
 
-/// Numbers by value and before text.
+/// Numbers by value and before text, and `run9` before `run10`.
 fn natural(a: &str, b: &str) -> Ordering {
     let value = |label: &str| numeric(label).unwrap_or(f64::INFINITY);
-    value(a).total_cmp(&value(b)).then(a.cmp(b))
+    let [stem_a, stem_b] = [a, b].map(|it| it.trim_end_matches(|it: char| it.is_ascii_digit()));
+    value(a).total_cmp(&value(b)).then((stem_a, a.len(), a).cmp(&(stem_b, b.len(), b)))
 }
 
 impl Axes {
@@ -150,6 +151,12 @@ impl Axes {
         ordered.into_values().collect()
     }
 
+    /// Whether a model is one of the paper's, so that the page has reason to speak of it.
+    pub fn follows_paper(&self) -> bool {
+        let mut models = self.model.iter().flat_map(|axis| &self.labels[axis]);
+        models.any(|label| paper::rank(&paper::MODELS, label).is_some())
+    }
+
     pub fn has_simulated_blips(&self) -> bool {
         !self.simulated_blips.is_empty()
     }
@@ -219,6 +226,7 @@ mod tests {
     #[test]
     fn labels_come_in_the_papers_order_or_by_value() {
         assert_eq!(sorted("wave", &["a", "bbh", "blip", "pulse"]), ["pulse", "bbh", "blip", "a"]);
+        assert_eq!(sorted("run", &["b1", "a10", "a9"]), ["a9", "a10", "b1"]);
         assert_eq!(sorted("net", &["diffusion", "dvgan", "wgan"]), ["wgan", "dvgan", "diffusion"]);
         assert_eq!(
             sorted("n", &["-1", "10", "1e-3", "9", "auto"]),

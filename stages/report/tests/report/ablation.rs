@@ -106,14 +106,14 @@ fn every_table_and_figure() {
     ];
     assert_eq!(report.figures(), figures.concat());
 
-    report.says("Data set | WGAN | DVGAN | This run | Paper | This run | Paper | \
+    report.says("Data set | WGAN | DVGAN | Ours | Paper | Ours | Paper | \
         Pulse | 0.290 +0.160 −0.190 | 0.029 +0.018 −0.011 | 0.029 +0.016 −0.019 | 0.009 +0.008 −0.008 | Ringdown |");
     report.says("BBH | 0.338 +0.112 −0.138 4 of 5, 1 diverged | 0.499 +0.000 −0.001 |");
     report.says("0.199 +0.135 −0.137 | Blip (simulated) | 0.290");
     report.says("0.9971 +0.0019 −0.0016 | 0.9917 +0.000 −0.000 |");
     report.says("about 0.012 on 1,200 test signals");
     report.says("Figure 5d. t-SNE, Blip (simulated).");
-    report.says("seed = 0, but seed = 1 for BBH, WGAN.");
+    report.says("seed = 1 for BBH, WGAN, otherwise seed = 0.");
     report.says("BBH, WGAN, seed = 0: diverged . No result in b, c, d, e, f. the training diverged at step 412");
     report.says("dense 1 | 1 | 4,097 | Total | 4,305 |");
     report.says("critics.signal | 1 WGAN 0.5 DVGAN | critics.derivative | not set WGAN 0.5 DVGAN | architecture | small |");
@@ -139,9 +139,9 @@ fn a_model_that_always_diverges_leaves_gaps() {
     report.says("Smoke test.");
     report.says("A short run.");
     report.says("BBH | 0 of 5, 5 diverged | 0.499");
-    // Only the legend has the colour of the model that failed.
+    // Only the title of its row has the colour of the model that failed.
     let [wgan, dvgan] = [WGAN, DVGAN].map(|rgb| report.pixels("figure-4-signals", rgb));
-    assert!(wgan < 400 && dvgan > 2000, "{wgan} and {dvgan}");
+    assert!(wgan < 1500 && dvgan > 3000, "{wgan} and {dvgan}");
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn a_users_model_and_data_set_join_table_one() {
     fs::write(broken.join("signals.npy"), "").unwrap();
 
     let report = pipeline.report(json!({}));
-    report.says("WGAN | DVGAN | diffusion | This run | Paper | This run | Paper | Pulse |");
+    report.says("WGAN | DVGAN | diffusion | Ours | Paper | Ours | Paper | Pulse |");
     report.says("0.009 +0.008 −0.008 | 0.250 | mine | 0.290 +0.160 −0.190 | – |");
     report.says("about 0.040 on 100 test signals");
     report.says("Unreadable (c, mine, DVGAN, seed = 0): cannot read signals.npy");

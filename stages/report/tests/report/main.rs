@@ -3,4 +3,5 @@
 mod ablation;
 mod any_pipeline;
 mod fixture;
+mod random;
 mod sweeps;

@@ -5,7 +5,7 @@ use serde_json::json;
 use std::fs;
 
 /// As in a real sweep, the WGAN's jobs carry the swept labels and do not depend on them.
-fn eta_sweep(labels: &[Vec<(&str, &str)>], with_losses: bool) -> Pipeline {
+fn eta_sweep(labels: &[Vec<(&str, &str)>], with_models: bool) -> Pipeline {
     let mut pipeline = Pipeline::new();
     for (index, swept) in labels.iter().enumerate() {
         for (model, seed) in
@@ -27,8 +27,10 @@ fn eta_sweep(labels: &[Vec<(&str, &str)>], with_losses: bool) -> Pipeline {
                 json!({"score": value}).to_string(),
             )
             .unwrap();
-            if with_losses && seed == 0 {
+            if with_models && seed == 0 {
                 write_model(&pipeline.add("train", &axes, &train), &["signal"], &mut rng(&train));
+                let folder = pipeline.add("fake", &axes, &made_by("generate", json!({}), &train));
+                write_signals(&folder, "bbh", 0.01, &mut rng(&train));
             }
         }
     }
@@ -39,7 +41,15 @@ fn eta_sweep(labels: &[Vec<(&str, &str)>], with_losses: bool) -> Pipeline {
 fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
     let labels = ["0.1", "0.5", "1", "2", "5", "10", "20"].map(|label| vec![("eta2", label)]);
     let report = eta_sweep(&labels, true).report(json!({}));
-    assert_eq!(report.figures(), ["figure-3-losses-bbh", "figure-s-sweep-score"]);
+    assert_eq!(
+        report.figures(),
+        [
+            "figure-3-losses-bbh",
+            "figure-4-signals-close-up",
+            "figure-4-signals",
+            "figure-s-sweep-score"
+        ]
+    );
     report.says("BBH | 5 | 0.410 +0.010 −0.010 † | 0.499 +0.000 −0.001 | 0.077 +0.010 −0.010 | 0.199 +0.135 −0.137 | BBH | 10 |");
     report.says("6 of 8 models and swept settings are drawn.");
     report.says("evaluate.score input score, 24 jobs");
@@ -71,8 +81,8 @@ fn two_axes_give_a_heat_map() {
     });
     let report = eta_sweep(&grid.collect::<Vec<_>>(), false).report(json!({}));
     report.says("score by architecture and schedule.batch_size. Cells are means over seed");
-    // The WGAN's one cell is the highest, so it has viridis' last colour.
-    assert!(report.pixels("figure-s-sweep-score", [254, 232, 37]) > 100_000);
+    // One of the DVGAN's twelve cells is the highest, and has viridis' last colour.
+    assert!((20_000..40_000).contains(&report.pixels("figure-s-sweep-score", [254, 232, 37])));
 }
 
 #[test]
