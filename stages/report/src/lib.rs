@@ -18,6 +18,7 @@ mod results;
 mod settings;
 mod study;
 mod summary;
+mod text;
 
 use anyhow::{Result, bail};
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};

@@ -40,6 +40,11 @@ pub fn count(value: usize) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// Such as `256 × 16`.
+pub fn shape(sizes: &[usize]) -> String {
+    sizes.iter().map(|&size| count(size)).collect::<Vec<_>>().join(" × ")
+}
+
 /// A mean, and how far the greatest and least values lie from it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {

@@ -1,6 +1,9 @@
 //! The settings behind the results, with what is equal across jobs said once.
 
-use crate::study::{Axes, Entry, Labels, Study, join, only};
+use crate::{
+    study::{Axes, Entry, Labels, Study, join, only},
+    text::list,
+};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -78,15 +81,21 @@ fn collapse(values: &[(&Labels, &str)], axes: &Axes) -> Setting {
             let rest = only(labels, |axis| axis != spare && deciding.contains(&axis));
             *seen.entry(rest).or_insert(value) == value
         });
-        deciding.retain(|&axis| !decided || axis != spare);
+        // Jobs that lack a swept axis, such as the WGAN's, need their model to be named by.
+        let ragged = seen.keys().map(Labels::len).collect::<HashSet<_>>().len() > 1;
+        if decided && !(ragged && axes.is_model(spare)) {
+            deciding.retain(|&axis| axis != spare);
+        }
     }
     let mut cases: IndexMap<&str, IndexSet<String>> = IndexMap::new();
     for (labels, value) in values {
         let labels = only(labels, |axis| deciding.contains(&axis));
-        cases.entry(value).or_default().insert(axes.describe(&labels));
+        cases.entry(value).or_default().insert(match labels.is_empty() {
+            true => "otherwise".into(),
+            false => axes.describe(&labels),
+        });
     }
-    let case =
-        |(value, labels): (&str, IndexSet<String>)| (crate::page::list(labels), value.into());
+    let case = |(value, labels): (&str, IndexSet<String>)| (list(labels), value.into());
     Setting::Varied(cases.into_iter().map(case).collect())
 }
 

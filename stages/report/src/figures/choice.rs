@@ -1,9 +1,9 @@
 //! Which jobs a figure draws. The choice never looks at the results.
 
 use crate::{
-    page::list,
     plot::{PALETTE, RGBColor},
     study::{Axes, Entry, Fault, Labels, only},
+    text::{list, phrase},
 };
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -81,8 +81,7 @@ impl<'a> Choice<'a> {
             all.sort_by_cached_key(|labels, _| axes.order(labels));
             let count = places.iter().filter(|&&it| it == model).count();
             for (labels, entries) in spaced(all.into_iter().collect(), count) {
-                let title =
-                    super::phrase([if ambiguous { model.1 } else { "" }, &axes.describe(&labels)]);
+                let title = phrase([if ambiguous { model.1 } else { "" }, &axes.describe(&labels)]);
                 variants.push(Variant { title, color: model_color(axes, &labels), entries });
             }
         }
@@ -116,7 +115,7 @@ impl Reader<'_> {
         data: &Labels,
         read: impl Fn(&Path) -> Result<T>,
     ) -> Option<Result<T, String>> {
-        let panel = super::phrase([&self.axes.describe(data), variant.title.as_str()]);
+        let panel = phrase([&self.axes.describe(data), variant.title.as_str()]);
         let mut statuses = BTreeSet::new();
         for entry in variant.entries.iter().filter(|entry| data_set(self.axes, entry) == *data) {
             match entry.open(&read) {
@@ -138,7 +137,7 @@ impl Reader<'_> {
     /// Other faults are listed elsewhere on the page; these come to light only here.
     pub fn note_unreadable(&mut self, entry: &Entry, fault: &Fault) {
         if entry.folder.is_ok() {
-            let job = super::phrase([entry.input, &self.axes.describe(&entry.member.axes)]);
+            let job = phrase([entry.input, &self.axes.describe(&entry.member.axes)]);
             self.notes.insert(format!("Unreadable ({job}): {}.", fault.message));
         }
     }

@@ -29,7 +29,7 @@ pub fn about(over: &str) -> String {
     spread + " A grey cell has no value. Each panel has its own range of colours."
 }
 
-/// The stops of a direction or, if the panel's results do not depend on it, one that stands for all.
+/// The stops of a direction or, if the panel's results do not depend on it, one for them all.
 fn stops(facet: &Facet, direction: &Direction) -> (Scale, Vec<Labels>) {
     let varies = facet.groups().any(|group| !only(group, |axis| direction.has(axis)).is_empty());
     let (names, stops) = match varies {

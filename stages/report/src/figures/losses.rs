@@ -124,12 +124,12 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
         };
         let steps = losses.rows.iter().flatten().flat_map(|curve| &curve.raw).map(|point| point.0);
         let height = (cell.height - 12.0) / rows as f64;
-        for row in 0..rows {
+        for (row, y) in scales.iter().enumerate().take(rows) {
             let last = row + 1 == rows;
             let x = Scale::tight(if last { losses.time } else { "" }, steps.clone().chain([0.0]));
             let below = if last { 0.0 } else { height + 12.0 };
             let part = cell.inset(0.0, row as f64 * height, 0.0, below);
-            let mut panel = Panel::framed(&sheet, part, &x, &scales[row])?;
+            let mut panel = Panel::framed(&sheet, part, &x, y)?;
             for curve in &losses.rows[row] {
                 panel.line(&curve.raw, stroke(color(&curve.name).mix(0.25), 0.5))?;
             }

@@ -25,7 +25,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         title: "Masses",
         about: "The component masses of the template that best matches each generated signal, \
             beside as many templates from the bank and training signals, with each set's \
-            distribution along both sides. A faithful generator's points fall like the training set's.",
+            distribution along both sides. A faithful generator's points fall like the \
+            training set's.",
         read,
         draw: picture,
     }

@@ -15,6 +15,7 @@ use crate::{
     plot::{Picture, RGBColor},
     study::Study,
     summary::Series,
+    text::phrase,
 };
 use anyhow::Result;
 use choice::Choice;
@@ -86,11 +87,6 @@ pub fn draw<'a>(study: &Study, series: &[Series], job: &'a Job<'a>) -> Result<Ve
         }
     }
     Ok(gallery.figures)
-}
-
-/// Joins the parts that are not empty.
-fn phrase<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
 
 /// One model's panel in the figure of a data set.

@@ -20,9 +20,9 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         kind: Kind { section: "Diversity", number: "5", file: "tsne" },
         file: EMBEDDING,
         title: "t-SNE",
-        about: "The data set and the generated signals embedded together, with each set's distribution along \
-            both sides. Each panel is its own embedding, in arbitrary units: compare the two sets \
-            within a panel, not positions between panels.",
+        about: "The data set and the generated signals embedded together, with each set's \
+            distribution along both sides. Each panel is its own embedding, in arbitrary units: \
+            compare the two sets within a panel, not positions between panels.",
         read,
         draw: picture,
     }

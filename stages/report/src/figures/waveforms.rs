@@ -83,7 +83,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         }
         let mut about = format!(
             "The first {DRAWN} signals of each set as stored, not chosen ones. All are independent \
-             draws. A time axis leaves out only where all its signals stay under a tenth of the peak."
+             draws. A time axis leaves out only where all its signals stay under a tenth of the \
+             peak."
         );
         if total > MAX_DATA_SETS && choice.data_sets.len() < MAX_DATA_SETS {
             about += &format!(" The first {MAX_DATA_SETS} of {total} data sets are drawn.");
@@ -106,7 +107,7 @@ fn peak(signal: &[f32]) -> usize {
     (0..signal.len()).max_by(|&a, &b| signal[a].abs().total_cmp(&signal[b].abs())).unwrap_or(0)
 }
 
-/// The samples from the first to the last at which any signal is louder than `level`, with a margin.
+/// From the first to the last sample at which any signal is louder than `level`, with a margin.
 fn loud(signals: &[&[f32]], level: f32) -> Range<usize> {
     let length = signals.iter().map(|signal| signal.len()).max().unwrap_or(0);
     let is_loud = |value: &f32| value.abs() > level;

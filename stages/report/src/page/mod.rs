@@ -4,6 +4,7 @@ mod metrics;
 mod networks;
 mod overview;
 mod provenance;
+mod table;
 
 use crate::{Report, figures::Figure, number, settings, study::Study, summary::Series};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -12,16 +13,6 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 /// The most rows of one table, and the most tables of one kind.
 const MAX_ROWS: usize = 200;
 const MAX_TABLES: usize = 24;
-
-/// Names a few items, and counts the rest.
-pub fn list(items: impl IntoIterator<Item = String>) -> String {
-    const NAMED: usize = 8;
-    let mut items = items.into_iter();
-    let mut named: Vec<String> = items.by_ref().take(NAMED).collect();
-    let rest = items.count();
-    named.extend((rest > 0).then(|| format!("and {} more", number::count(rest))));
-    named.join(if named.iter().any(|item| item.contains(',')) { "; " } else { ", " })
-}
 
 /// Says what a limit has left out, if anything.
 fn left_out(total: usize, limit: usize, what: &str) -> Markup {
@@ -74,7 +65,9 @@ pub fn render(report: &Report, study: &Study, series: &[Series], figures: &[Figu
                     }
                     @if let Some(note) = &report.note { p.lead { (note) } }
                     (overview::status(study))
-                    nav { @for (heading, _) in &sections { a href={ "#" (id(heading)) } { (heading) } " " } }
+                    nav { @for (heading, _) in &sections {
+                        a href={ "#" (id(heading)) } { (heading) } " "
+                    } }
                 }
                 main {
                     @for (heading, body) in &sections {

@@ -1,9 +1,10 @@
 //! The layer table of each distinct network.
 
-use super::{MAX_TABLES, left_out, list};
+use super::{MAX_TABLES, left_out};
 use crate::{
     number,
     study::{Axes, Labels, Study},
+    text::list,
 };
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
@@ -61,13 +62,14 @@ pub fn tables(study: &Study) -> Markup {
                         tbody { @for (operation, output, parameters) in layers {
                             tr {
                                 td.label { (operation) }
-                                td { (output.iter().map(|&it| number::count(it)).collect::<Vec<_>>().join(" × ")) }
+                                td { (number::shape(output)) }
                                 td { (number::count(*parameters)) }
                             }
                         } }
                         tfoot { tr {
                             th.label colspan="2" { "Total" }
-                            td { (number::count(layers.iter().fold(0, |sum, it| it.2.saturating_add(sum)))) }
+                            @let total = layers.iter().map(|it| it.2).fold(0, usize::saturating_add);
+                            td { (number::count(total)) }
                         } }
                     }
                 }

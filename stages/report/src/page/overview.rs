@@ -1,12 +1,14 @@
 //! The top of the page: how much finished, and which recipe and data were used.
 
-use super::{MAX_ROWS, left_out, list, provenance};
+use super::{MAX_ROWS, left_out, provenance};
 use crate::{
     number,
     settings::Step,
     study::{Entry, Study, only},
+    text::list,
 };
-use maud::{Markup, html};
+use indexmap::IndexSet;
+use maud::{Markup, PreEscaped, html};
 use pipe_api::{
     npy::Array,
     signals::{HOLDOUT, SIGNALS, Source},
@@ -21,8 +23,12 @@ pub fn status(study: &Study) -> Markup {
     html! {
         @if missing > 0 {
             p.warning {
-                strong { (number::count(missing)) " of " (number::count(jobs.len())) " jobs gave no result." }
-                " Tables and figures show the gaps, and " a href="#failures" { "Failures" } " the reasons."
+                strong {
+                    (number::count(missing)) " of " (number::count(jobs.len()))
+                    " jobs gave no result."
+                }
+                " Tables and figures show the gaps, and "
+                a href="#failures" { "Failures" } " the reasons."
             }
         }
         dl.axes { @for (axis, labels) in &axes.labels {
@@ -49,7 +55,7 @@ fn data_row(study: &Study, entry: &Entry) -> Markup {
                 Ok(signals) => {
                     td { (number::count(signals.count)) }
                     td { (array(HOLDOUT).map_or("–".into(), |it| number::count(it.count))) }
-                    td { (signals.shape.iter().map(|&it| number::count(it)).collect::<Vec<_>>().join(" × ")) }
+                    td { (number::shape(&signals.shape)) }
                     td { (entry.meta.sample_rate.map_or("–".into(), number::brief)) }
                 }
                 Err(fault) => td colspan="4" { span.shortfall { (fault.status) } },
@@ -58,23 +64,31 @@ fn data_row(study: &Study, entry: &Entry) -> Markup {
     }
 }
 
-pub fn recipe_and_data(study: &Study, steps: &[Step]) -> Markup {
-    let real = study.real();
+/// Lists of layers are too long for this place.
+fn recipe(step: &Step) -> Markup {
+    let is_layers = |path: &String| path.starts_with("architecture.");
     html! {
-        @for step in steps.iter().filter(|step| step.uses == "train") {
-            p.recipe {
-                b { "Training." }
-                // Lists of layers are too long for this place.
-                @let own_layers = step.settings.keys().any(|path| path.starts_with("architecture."));
-                @if own_layers { " " span { code { "architecture" } " as listed under Networks" } }
-                @for (path, setting) in &step.settings {
-                    @if path != "seed" && !path.starts_with("architecture.") {
-                        " " span { code { (path) } " " (provenance::inline(setting)) }
-                    }
+        p.recipe {
+            b { "Training." }
+            @if step.settings.keys().any(is_layers) {
+                " " span { code { "architecture" } " as listed under Networks" }
+            }
+            @for (path, setting) in &step.settings {
+                @if path != "seed" && !is_layers(path) {
+                    " " span { code { (path) } " " (provenance::inline(setting)) }
                 }
             }
         }
-        @if study.axes.follows_paper() && steps.iter().any(|step| step.uses == "train") {
+    }
+}
+
+pub fn recipe_and_data(study: &Study, steps: &[Step]) -> Markup {
+    let trainings = steps.iter().filter(|step| step.uses == "train");
+    let recipes: IndexSet<String> = trainings.map(|step| recipe(step).into_string()).collect();
+    let real = study.real();
+    html! {
+        @for recipe in &recipes { (PreEscaped(recipe)) }
+        @if study.axes.follows_paper() && !recipes.is_empty() {
             p.note {
                 "The paper trains networks of 4.1 million parameters for 500 epochs, in batches of"
                 " 512, with 5 critic steps and RMSprop at 0.0001."

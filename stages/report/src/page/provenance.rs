@@ -1,10 +1,11 @@
 //! The failures, and the settings and code behind the results.
 
-use super::{MAX_ROWS, left_out, list};
+use super::{MAX_ROWS, left_out};
 use crate::{
     number,
     settings::{Setting, Step},
     study::{Labels, Study, join},
+    text::list,
 };
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
@@ -32,7 +33,8 @@ pub fn failures(study: &Study) -> Markup {
             .failure {
                 p {
                     @if !labels.is_empty() { b { (study.axes.describe(labels)) ": " } }
-                    span.status { (status) } ". No result in " (inputs.iter().copied().collect::<Vec<_>>().join(", ")) "."
+                    span.status { (status) }
+                    ". No result in " (list(inputs.iter().map(|&input| input.into()))) "."
                 }
                 pre { (excerpt(message)) @if excerpt(message) != *message { "…" } }
             }
@@ -84,7 +86,8 @@ pub fn settings(steps: &[Step]) -> Markup {
                             tr { th.label { code { (path) } } td.label { (values(setting)) } }
                         }
                         @if step.uses != "run" {
-                            tr { th.label.case { "code" } td.label.case { code { (step.code.chars().take(12).collect::<String>()) } } }
+                            @let code: String = step.code.chars().take(12).collect();
+                            tr { th.label.case { "code" } td.label.case { code { (code) } } }
                         }
                     } }
                     (left_out(step.settings.len(), MAX_ROWS, "settings"))

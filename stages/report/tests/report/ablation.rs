@@ -34,7 +34,10 @@ fn ablation(data_sets: &[&str], diverges: impl Fn(&str, &str, usize) -> bool) ->
             let axes = [("dataset", data), ("model", model), ("seed", &seed.to_string())];
             let schedule =
                 json!({"steps": 600, "epochs": null, "batch_size": 32, "critic_steps": 2});
-            let settings = json!({"critics": critics, "architecture": "small", "schedule": schedule, "penalty": 10.0, "seed": seed});
+            let settings = json!({
+                "critics": critics, "architecture": "small", "schedule": schedule,
+                "penalty": 10.0, "seed": seed,
+            });
             let train = made_by("train", settings, &real);
             if diverges(data, model, seed) {
                 pipeline.fail("b", &axes, &train, DIVERGED);
@@ -82,7 +85,10 @@ fn ablation(data_sets: &[&str], diverges: impl Fn(&str, &str, usize) -> bool) ->
                         &[&bank[..], &generate].concat(),
                     ),
                 );
-                let metrics = json!({"match": 1.0 - score / 10.0, "rmse": score / 5.0, "shift": score, "ks_m1": score, "ks_m2": score, "ks_m1_p": score * 1e-9, "ks_m2_p": score});
+                let metrics = json!({
+                    "match": 1.0 - score / 10.0, "rmse": score / 5.0, "shift": score,
+                    "ks_m1": score, "ks_m2": score, "ks_m1_p": score * 1e-9, "ks_m2_p": score,
+                });
                 fs::write(folder.join("metrics.json"), metrics.to_string()).unwrap();
                 write_masses(&folder, rng);
             }
@@ -106,17 +112,26 @@ fn every_table_and_figure() {
     ];
     assert_eq!(report.figures(), figures.concat());
 
-    report.says("Data set | WGAN | DVGAN | Ours | Paper | Ours | Paper | \
-        Pulse | 0.290 +0.160 −0.190 | 0.029 +0.018 −0.011 | 0.029 +0.016 −0.019 | 0.009 +0.008 −0.008 | Ringdown |");
+    report.says(
+        "Data set | WGAN | DVGAN | Ours | Paper | Ours | Paper | \
+        Pulse | 0.290 +0.160 −0.190 | 0.029 +0.018 −0.011 | \
+        0.029 +0.016 −0.019 | 0.009 +0.008 −0.008 | Ringdown |",
+    );
     report.says("BBH | 0.338 +0.112 −0.138 4 of 5, 1 diverged | 0.499 +0.000 −0.001 |");
     report.says("0.199 +0.135 −0.137 | Blip (simulated) | 0.290");
     report.says("0.9971 +0.0019 −0.0016 | 0.9917 +0.000 −0.000 |");
     report.says("about 0.012 on 1,200 test signals");
     report.says("Figure 5d. t-SNE, Blip (simulated).");
     report.says("seed = 1 for BBH, WGAN, otherwise seed = 0.");
-    report.says("BBH, WGAN, seed = 0: diverged . No result in b, c, d, e, f. the training diverged at step 412");
+    report.says(
+        "BBH, WGAN, seed = 0: diverged . No result in b, c, d, e, f. \
+        the training diverged at step 412",
+    );
     report.says("dense 1 | 1 | 4,097 | Total | 4,305 |");
-    report.says("critics.signal | 1 WGAN 0.5 DVGAN | critics.derivative | not set WGAN 0.5 DVGAN | architecture | small |");
+    report.says(
+        "critics.signal | 1 WGAN 0.5 DVGAN | critics.derivative | not set WGAN 0.5 DVGAN | \
+        architecture | small |",
+    );
     report.says("simulate upstream of f, 1 job waveform | bbh | count | 20000 |");
     assert!(!report.text().contains("Smoke test"));
 

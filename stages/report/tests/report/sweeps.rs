@@ -50,7 +50,12 @@ fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
             "figure-s-sweep-score"
         ]
     );
-    report.says("BBH | 5 | 0.410 +0.010 −0.010 † | 0.499 +0.000 −0.001 | 0.077 +0.010 −0.010 | 0.199 +0.135 −0.137 | BBH | 10 |");
+    report.says(
+        "BBH | 5 | 0.410 † +0.010 −0.010 | 0.499 +0.000 −0.001 | \
+        0.077 +0.010 −0.010 | 0.199 +0.135 −0.137 | BBH | 10 |",
+    );
+    report.says("eta 0 (WGAN); 1 (DVGAN, eta2 = 0.1);");
+    assert_eq!(report.text().matches("Training.").count(), 1);
     report.says("6 of 8 models and swept settings are drawn.");
     report.says("evaluate.score input score, 24 jobs");
 }
@@ -61,7 +66,7 @@ fn zipped_axes_are_one() {
         .map(|(a, b)| vec![("eta1", a), ("eta2", b)]);
     let report = eta_sweep(&labels, false).report(json!({}));
     report.says("score by eta1, eta2. Points are means over seed");
-    report.says("BBH | 0.1 | 0.9 | 0.410 +0.010 −0.010 † |");
+    report.says("BBH | 0.1 | 0.9 | 0.410 † +0.010 −0.010 |");
 }
 
 #[test]
@@ -90,7 +95,11 @@ fn long_and_many_labels_do_not_collide() {
     let mut pipeline = Pipeline::new();
     for index in 0..40 {
         let label = format!("a rather long name for the optimiser that has number {index}");
-        let metrics = json!({"loss": f64::from(index).exp(), "a very long name that a user gave to a metric of theirs": -1e-21 * f64::from(index), "constant": 3});
+        let metrics = json!({
+            "loss": f64::from(index).exp(),
+            "a very long name that a user gave to a metric of theirs": -1e-21 * f64::from(index),
+            "constant": 3,
+        });
         pipeline.measure("fit", &[("optimiser", &label)], &metrics.to_string());
     }
     assert_eq!(pipeline.report(json!({})).figures(), ["figure-s-sweep-fit"]);
