@@ -6,23 +6,37 @@
 use anyhow::{Result, bail};
 use pipe_api::signals::Signals;
 use pipe_gan::{Train, Trainer};
-use pipe_nn::cpu::{Cpu, Isa};
-use serde_json::{Map, json};
+use pipe_nn::{
+    Plan,
+    cpu::{Cpu, Isa},
+};
+use serde_json::{Map, Value, json};
 use std::{env, io, time::Instant};
 
 fn main() -> Result<()> {
     let [_, settings, length, threads] = &env::args().collect::<Vec<_>>()[..] else {
         bail!("usage: step SETTINGS LENGTH THREADS");
     };
+    let schedule = serde_json::from_str::<Value>(settings)?["schedule"].take();
     let (settings, length): (Train, usize) = (serde_json::from_str(settings)?, length.parse()?);
     let networks = settings.networks(&[length])?;
     let layers = networks.named().map(|(name, plan)| {
         (name.into(), json!(Vec::from_iter(plan.rows.iter().map(|row| &row.layer))))
     });
-    println!(
-        "{}",
-        json!({"isa": Isa::best().name(), "latent": networks.generator.input, "networks": Map::from_iter(layers)})
-    );
+    // A critic's move is three passes for each of the real and fake signals, and four for the penalty.
+    let [batch, moves] =
+        ["batch_size", "critic_steps"].map(|name| schedule[name].as_u64().unwrap_or(0) as usize);
+    let critics: usize = networks.critics.values().map(Plan::multiplications).sum();
+    let multiplications =
+        (10 * moves + 2) * critics + (moves + 3) * networks.generator.multiplications();
+    let greeting = json!({
+        "isa": Isa::best().name(),
+        "peak": Isa::best().measure_peak(),
+        "flop": 2 * batch * multiplications,
+        "latent": networks.generator.input,
+        "networks": Map::from_iter(layers),
+    });
+    println!("{greeting}");
 
     // Pulses, whose tails run through the denormal floats.
     let pulse = |at: usize| {

@@ -139,6 +139,17 @@ impl Plan {
         self.rows.iter().map(|row| row.parameters).sum()
     }
 
+    /// The multiplications in one sample's forward pass, with convolutions done directly.
+    pub fn multiplications(&self) -> usize {
+        let of_step = |step: &Step| match step.operation {
+            Operation::Linear(it) => {
+                it.narrow_length() * it.kernel * it.wide_channels * it.narrow_channels
+            }
+            _ => 0,
+        };
+        self.steps.iter().map(of_step).sum()
+    }
+
     fn new(layers: &[Layer], mut shape: Vec<usize>, length: usize) -> Result<Self, PlanError> {
         let mut plan =
             Self { input: shape[0], rows: Vec::new(), steps: Vec::new(), sigmoid_head: false };

@@ -2,6 +2,7 @@
 
 pub(super) mod activation;
 pub(super) mod gemm;
+mod peak;
 pub(super) mod planes;
 pub(super) mod simd;
 pub(super) mod window;

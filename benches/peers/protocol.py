@@ -1,0 +1,28 @@
+"""What each peer of benches/training.py shares: its task, its data, and how it is timed."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+TASK: dict[str, Any] = json.loads(sys.argv[1])
+
+
+def real_batch() -> NDArray[np.float32]:
+    """Noise has no denormal floats, which would slow the peers."""
+    shape = (TASK["batch"], TASK["length"])
+    return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+
+
+def serve(step: Callable[[], float]) -> None:
+    print("{}", flush=True)
+    for line in sys.stdin:
+        start = time.perf_counter()
+        losses = [step() for _ in range(int(line))]
+        seconds = time.perf_counter() - start
+        assert np.isfinite(losses).all()
+        print(seconds / len(losses), flush=True)

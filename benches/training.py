@@ -1,0 +1,148 @@
+"""One DVGAN step in pipe, Keras and PyTorch, on equal networks, batches and threads.
+
+    python3 benches/training.py [small] [paper] [two-cores] [memory]
+
+Each contender is a process, pinned to the same cores. It prints a line when it is ready, and then,
+for each number that it reads, takes that many steps and prints the seconds of one. They take turns,
+so a machine that drifts slows them alike, and each is given its fastest turn.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+LENGTH = 1024
+PEERS = {
+    "Keras, graph": ("keras_step.py", "graph"),
+    "Keras, XLA": ("keras_step.py", "xla"),
+    "PyTorch, channels last": ("torch_step.py", "last"),
+    "PyTorch, channels first": ("torch_step.py", "first"),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    architecture: str
+    method: str
+    critic_steps: int
+    steps: int
+    batch: int = 32
+    threads: int = 1
+
+
+SMALL = Case("small", "adam", critic_steps=2, steps=20)
+PAPER = Case("paper", "rmsprop", critic_steps=5, steps=1)
+
+
+class Contender:
+    def __init__(self, command: list[str], case: Case) -> None:
+        cores = sorted(os.sched_getaffinity(0))[: case.threads]
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
+        pipe = subprocess.PIPE
+        self.case = case
+        self.process = subprocess.Popen(pinned, stdin=pipe, stdout=pipe, text=True, bufsize=1)
+        self.greeting = self.read()
+
+    def read(self) -> Any:
+        assert self.process.stdout
+        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.process.args!r} died"))
+
+    def seconds(self) -> float:
+        print(self.case.steps, file=self.process.stdin)
+        return float(self.read())
+
+    def finish(self) -> float:
+        """Ends the process, and gives its peak memory in MiB."""
+        assert self.process.stdin
+        self.process.stdin.close()
+        return os.wait4(self.process.pid, 0)[2].ru_maxrss / 1024
+
+
+def ours(binary: Path, case: Case) -> Contender:
+    settings = {
+        "critics": {"signal": 0.5, "derivative": 0.5},
+        "architecture": case.architecture,
+        "schedule": {"steps": 10**6, "batch_size": case.batch, "critic_steps": case.critic_steps},
+        "optimizer": {"method": case.method, "rate": 1e-4},
+        "average": 0,
+    }
+    return Contender([str(binary), json.dumps(settings), str(LENGTH), str(case.threads)], case)
+
+
+def peer(name: str, case: Case, networks: dict[str, Any]) -> Contender:
+    script, form = PEERS[name]
+    task = networks | vars(case) | {"length": LENGTH, "form": form}
+    return Contender([sys.executable, str(ROOT / "benches/peers" / script), json.dumps(task)], case)
+
+
+def race(contenders: dict[str, Contender], turns: int) -> dict[str, float]:
+    """The first turn compiles and warms up, and is not counted."""
+    times = [{name: it.seconds() for name, it in contenders.items()} for _ in range(turns + 1)]
+    for contender in contenders.values():
+        contender.finish()
+    return {name: min(turn[name] for turn in times[1:]) for name in contenders}
+
+
+def table(title: str, values: dict[str, float], unit: str) -> None:
+    print(f"\n{title}")
+    for name, value in values.items():
+        print(f"  {name:26}{value:10.4g} {unit}")
+
+
+def speed(binary: Path, case: Case, turns: int) -> None:
+    pipe = ours(binary, case)
+    times = race({"pipe": pipe} | {name: peer(name, case, pipe.greeting) for name in PEERS}, turns)
+    table(f"{case.architecture} network, batch {case.batch}, one core", times, "s a step")
+    own, facts = times.pop("pipe"), pipe.greeting
+    print(f"  pipe is {min(times.values()) / own:.2f}x as fast as the fastest peer")
+    rate, peak = facts["flop"] / own / 1e9, facts["peak"] / 1e9
+    print(f"  {rate:.0f} GFLOP/s, counted as direct convolutions: {rate / peak:.0%}", end=" ")
+    print(f"of this core's measured peak of {peak:.0f} ({facts['isa']})")
+
+
+def two_cores(binary: Path, turns: int) -> None:
+    times = race({f"{n} core": ours(binary, replace(PAPER, threads=n)) for n in (1, 2)}, turns)
+    table("paper network, batch 32, pipe alone", times, "s a step")
+    print(f"  two cores are {times['1 core'] / times['2 core']:.2f}x as fast as one")
+
+
+def memory(binary: Path) -> None:
+    """One at a time, and with one critic step: more of them need no more memory."""
+    case = replace(PAPER, batch=512, critic_steps=1)
+    pipe, peaks = ours(binary, case), {}
+    for name in ["pipe", *PEERS]:
+        contender = pipe if name == "pipe" else peer(name, case, pipe.greeting)
+        contender.seconds()
+        peaks[name] = contender.finish()
+    table("paper network, batch 512, peak memory", peaks, "MiB")
+    print(f"  pipe takes {peaks.pop('pipe') / min(peaks.values()):.2f} of the leanest peer's")
+
+
+def main() -> None:
+    names = ["small", "paper", "two-cores", "memory"]
+    parser = argparse.ArgumentParser(description="One DVGAN step in pipe, Keras and PyTorch.")
+    parser.add_argument("cases", nargs="*", help=f"some of {', '.join(names)}; all by default")
+    parser.add_argument("--turns", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(names):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    build = ["cargo", "build", "--release", "--package", "pipe-gan", "--example", "step"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    binary = ROOT / "target/release/examples/step"
+    for name in options.cases or names:
+        if name == "memory":
+            memory(binary)
+        elif name == "two-cores":
+            two_cores(binary, options.turns)
+        else:
+            speed(binary, SMALL if name == "small" else PAPER, options.turns)
+
+
+if __name__ == "__main__":
+    main()
