@@ -30,6 +30,8 @@ mod sources;
 mod spec;
 mod sweep;
 mod table;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 pub use schema::schema;

@@ -9,11 +9,45 @@ use super::{
     node::{self, Entries, Entry, Kind, Node},
 };
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
-use std::fmt;
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+};
 
 pub fn parse(text: &str, source: u32) -> Result<Node> {
     let mut reader = Reader { source, ..Reader::default() };
-    reader.read(text).map_err(|error| reader.fault.unwrap_or_else(|| syntax(&error, text, source)))
+    let node = reader.read(text);
+    let node =
+        node.map_err(|error| reader.fault.unwrap_or_else(|| syntax(&error, text, source)))?;
+    check_anchors(text, source).map(|()| node)
+}
+
+/// Refuses an anchor that is defined twice, after which `serde_yaml` gives its aliases the value
+/// of the next new anchor. It shows no anchors, but an `&name` is one just if putting `@`, which
+/// can start nothing, in the place of its `&` breaks the text.
+fn check_anchors(text: &str, source: u32) -> Result<()> {
+    let after = |at: usize| {
+        let end = |it: char| !it.is_ascii_alphanumeric() && it != '_' && it != '-';
+        text[at + 1..].split(end).next().filter(|name| !name.is_empty())
+    };
+    let aliases: HashSet<_> = text.match_indices('*').filter_map(|(at, _)| after(at)).collect();
+    let mut places: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (at, _) in text.match_indices('&') {
+        if let Some(name) = after(at).filter(|name| aliases.contains(name)) {
+            places.entry(name).or_default().push(at);
+        }
+    }
+    for (name, places) in places.into_iter().filter(|(_, places)| places.len() > 1) {
+        let mut anchors = places.into_iter().filter_map(|at| {
+            let probe = format!("{}@{}", &text[..at], &text[at + 1..]);
+            position(&serde_yaml::from_str::<de::IgnoredAny>(&probe).err()?)
+        });
+        if let Some(position) = anchors.nth(1) {
+            let message = format!("the anchor `&{name}` is defined twice");
+            return Err(Fault::new(Place::Position { source, position }, message));
+        }
+    }
+    Ok(())
 }
 
 pub fn locate(text: &str, ordinal: u32) -> Option<Position> {
@@ -80,7 +114,7 @@ impl Reader {
         });
         if let Some(end) = suspect {
             let start = self.deserialize(serde_yaml::Deserializer::from_str(&text[..end]));
-            if self.depth > limits::NESTING {
+            if self.depth > limits::NESTING || self.stop.is_some_and(|stop| stop < self.next) {
                 return start;
             }
             *self = Self { source: self.source, stop: self.stop, ..Self::default() };
