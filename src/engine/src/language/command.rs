@@ -117,8 +117,9 @@ impl Command {
 
 const ENV: &str = "an `env` entry";
 
+/// The libraries' thread counts are set too, and their names all end alike.
 fn is_given(name: &str) -> bool {
-    GIVEN.contains(&name) || name.ends_with("_NUM_THREADS") || name == "VECLIB_MAXIMUM_THREADS"
+    GIVEN.contains(&name) || name.ends_with("_THREADS")
 }
 
 fn value(name: &str, value: &Node) -> Result<String> {

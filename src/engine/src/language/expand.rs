@@ -130,7 +130,7 @@ impl Expansion {
         let live = names.iter().filter(|(name, _)| !params.cancelled.contains(name));
         live.map(|(name, span)| match self.axes.find(name) {
             Some((axis, _)) if brought.contains(&axis) => Ok(axis),
-            _ => Err(span.unknown("axis", name, self.axes.all_names(brought))),
+            _ => Err(span.unknown("axis", name, self.axes.all_names(brought).chain(["all"]))),
         })
         .collect()
     }

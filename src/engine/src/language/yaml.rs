@@ -74,8 +74,11 @@ fn syntax(error: &serde_yaml::Error, text: &str, source: u32) -> Fault {
     let message = message.replacen(&format!(" at line {line} column {column}"), "", 1);
     let place = Place::Position { source, position };
     let fault = Fault::new(place, format!("invalid YAML: {message}"));
+    let no_break = text.lines().take(line).position(|line| line.contains(":\u{a0}"));
     let line = text.lines().nth(line - 1).unwrap_or_default();
-    if message.contains("flow") && line.contains("${") {
+    if let Some(index) = no_break {
+        fault.hint(format!("line {} has a no-break space after a colon", index + 1))
+    } else if message.contains("flow") && line.contains("${") {
         fault.hint("inside [ ] or { }, write `$x` for `${x}`, or put the text in quotes")
     } else if line.trim_start_matches(' ').starts_with('\t') {
         fault.hint("indent with spaces, not tabs")

@@ -97,6 +97,17 @@ fn a_braced_reference_in_brackets_gets_a_hint() {
 }
 
 #[test]
+fn invisible_faults_are_named() {
+    for (text, hint) in [
+        ("params:\n  a: 1\n  b:\u{a0}2\nstages:", "line 3 has a no-break space after a colon"),
+        ("params:\n\ta: 1", "indent with spaces, not tabs"),
+    ] {
+        let error = Project::new(text).try_load("pipeline.yaml", "").unwrap_err();
+        assert!(error.ends_with(hint), "{error}");
+    }
+}
+
+#[test]
 fn what_is_no_pipeline_is_refused() {
     for (text, expected) in [
         ("", "expected a mapping of `params`, `stages` and the like, found nothing"),
