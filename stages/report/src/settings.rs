@@ -28,7 +28,8 @@ pub enum Setting {
     Label(String),
 }
 
-const UNSET: &str = "not set";
+/// Stands for a setting that a job lacks. No value is written so.
+const UNSET: &str = "\0";
 
 /// As a pipeline would write it on one line.
 fn flow(value: &Value) -> String {
@@ -87,8 +88,15 @@ fn collapse(values: &[(&Labels, &str)], axes: &Axes) -> Setting {
             deciding.retain(|&axis| axis != spare);
         }
     }
+    // Of zipped axes, any one decides as well as another, so all are named.
+    for sweep in &axes.sweeps {
+        if sweep.iter().any(|axis| deciding.contains(&axis.as_str())) {
+            deciding.extend(sweep.iter().map(String::as_str));
+        }
+    }
+    // Jobs without the setting go unmentioned.
     let mut cases: IndexMap<&str, IndexSet<String>> = IndexMap::new();
-    for (labels, value) in values {
+    for (labels, value) in values.iter().filter(|(_, value)| *value != UNSET) {
         let labels = only(labels, |axis| deciding.contains(&axis));
         cases.entry(value).or_default().insert(match labels.is_empty() {
             true => "otherwise".into(),

@@ -96,7 +96,8 @@ fn read(folder: &Path) -> Result<Losses> {
 fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
     let all = || slots.iter().filter_map(|slot| slot.content.as_ref().ok());
     let curves = |row: usize| all().flat_map(move |losses| &losses.rows[row]);
-    let names: IndexSet<&str> = curves(0).chain(curves(1)).map(|it| it.name.as_str()).collect();
+    let mut names: IndexSet<&str> = curves(0).chain(curves(1)).map(|it| it.name.as_str()).collect();
+    names.sort_by_key(|name| *name != GENERATOR);
     // The first two colours are the models', in the other figures.
     let color = |name: &str| -> RGBColor {
         let rank = names.iter().filter(|it| **it != GENERATOR).position(|it| *it == name);

@@ -1,8 +1,8 @@
 //! Table I, and the tables of every other metric.
 
-use super::{MAX_TABLES, left_out, table::Table};
+use super::{MAX_TABLES, floor, left_out, table::Table};
 use crate::{
-    number, paper,
+    paper,
     study::{Axes, Study},
     summary::{Series, by_input},
 };
@@ -24,24 +24,6 @@ fn averaging(axes: &Axes, series: &[&Series]) -> Markup {
             }
             _ => "Each value is one job's.",
         }
-    }
-}
-
-/// The mean |½ − accuracy| of a classifier that only guesses, on `tested` signals.
-fn chance(tested: f64) -> f64 {
-    (2.0 * std::f64::consts::PI * tested).sqrt().recip()
-}
-
-fn floor(study: &Study, input: &str) -> Markup {
-    let jobs = study.entries.iter().filter(|entry| entry.input == input);
-    let counts = jobs.filter_map(|entry| entry.member.lineage.first()?.settings["count"].as_u64());
-    // A fifth of both sides is kept for the test.
-    let tested = counts.map(|count| count * 2 / 5).filter(|&count| count > 0).min().unwrap_or(1200);
-    html! {
-        "The score is |½ − accuracy| of a small CNN that tells real from generated signals, "
-        "from 0 to 0.5. Chance alone gives about " (number::fixed(chance(tested as f64), 3)) " on "
-        (number::count(tested as usize)) " test signals, so that is the floor. The CNN is weak: "
-        "read the score beside the other metrics and the figures."
     }
 }
 
@@ -67,7 +49,7 @@ pub fn table_one(study: &Study, series: &[Series]) -> Markup {
             (Table::new(axes, part).render(caption))
             p.note {
                 @if is_score {
-                    (floor(study, part[0].input))
+                    (floor::note(study, part[0].input))
                     @if axes.has_simulated_blips() {
                         " The blips here are simulated and the paper's were real, so the two"
                         " are not measured on the same data."
@@ -98,21 +80,5 @@ pub fn others(study: &Study, series: &[Series]) -> Markup {
             (Table::new(&study.axes, table).render(caption))
         }
         (left_out(tables.len(), MAX_TABLES, "inputs"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_floor_is_the_binomial_expectation() {
-        let mut probability = 0.5f64.powi(600);
-        let mut expected = 0.0;
-        for right in (0..=600).map(f64::from) {
-            expected += probability * (0.5 - right / 600.0).abs();
-            probability *= (600.0 - right) / (right + 1.0);
-        }
-        assert!((chance(600.0) / expected - 1.0).abs() < 1e-3);
     }
 }

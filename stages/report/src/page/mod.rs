@@ -1,5 +1,6 @@
 //! `index.html`: one page that needs no other file.
 
+mod floor;
 mod metrics;
 mod networks;
 mod overview;

@@ -80,7 +80,7 @@ impl Scale {
 
     /// Positions and texts, as many as are readable along `length` points.
     pub fn ticks(&self, length: f64, horizontal: bool) -> Vec<(f64, String)> {
-        let room = |text: &str| if horizontal { Font::TICK.width(text) + 12.0 } else { 14.0 };
+        let room = |text: &str| if horizontal { Font::TICK.width(text) + 7.0 } else { 14.0 };
         let range = self.high - self.low;
         match &self.marks {
             Marks::Categories(names) => {
@@ -134,7 +134,7 @@ mod tests {
             texts(&Scale::tight("", [-0.2, 0.4])),
             ["−0.2", "−0.1", "0.0", "0.1", "0.2", "0.3", "0.4"]
         );
-        assert_eq!(texts(&Scale::adaptive("", [1e-3, 1.0])), ["0.001", "0.01", "0.1", "1"]);
+        assert_eq!(texts(&Scale::adaptive("", [1e-3, 10.0])), ["0.001", "0.01", "0.1", "1", "10"]);
     }
 
     #[test]

@@ -51,7 +51,8 @@ fn ragged_pipelines_get_a_report() {
         let mut jobs = BTreeMap::new();
         for _ in 0..rng.random_range(1..25) {
             let labels = used.iter().filter_map(|(axis, labels)| {
-                rng.random_bool(0.95).then(|| (*axis, *labels.choose(&mut rng).unwrap()))
+                let label = *labels.choose(&mut rng).unwrap();
+                rng.random_bool(0.95).then_some((*axis, label))
             });
             jobs.insert(labels.collect::<Vec<_>>(), size * rng.random_range(floor..1.0));
         }

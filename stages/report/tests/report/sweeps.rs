@@ -16,7 +16,7 @@ fn eta_sweep(labels: &[Vec<(&str, &str)>], with_models: bool) -> Pipeline {
                 [&[("dataset", "bbh"), ("model", model), ("seed", &text)], &swept[..]].concat();
             let eta = if model == "wgan" { 0 } else { index + 1 };
             let train = made_by("train", json!({"eta": eta, "seed": seed}), &[]);
-            let score = made_by("evaluate.score", json!({}), &train);
+            let score = made_by("evaluate.score", json!({"count": 3000}), &train);
             if (eta, seed) == (2, 1) {
                 pipeline.fail("score", &axes, &score, "diverged at step 7");
                 continue;
@@ -65,6 +65,7 @@ fn zipped_axes_are_one() {
     let labels = [("0.1", "0.9"), ("0.5", "0.5"), ("0.9", "0.1")]
         .map(|(a, b)| vec![("eta1", a), ("eta2", b)]);
     let report = eta_sweep(&labels, false).report(json!({}));
+    report.says("1 (DVGAN, eta1 = 0.1, eta2 = 0.9)");
     report.says("score by eta1, eta2. Points are means over seed");
     report.says("BBH | 0.1 | 0.9 | 0.410 † +0.010 −0.010 |");
 }
@@ -74,6 +75,7 @@ fn a_shared_job_counts_once_in_a_mean() {
     let labels = ["1", "3", "4"].map(|label| vec![("eta2", label)]);
     let report = eta_sweep(&labels, false).report(json!({"over": ["seed", "eta2"]}));
     report.says("(3 to 9 jobs)");
+    report.says("at least 0.012 on at most 1,200 test signals");
     report.says("8 of 9, 1 diverged");
     assert_eq!(report.figures(), [""; 0]);
 }
