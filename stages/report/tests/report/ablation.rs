@@ -56,11 +56,12 @@ fn ablation(data_sets: &[&str], diverges: impl Fn(&str, &str, usize) -> bool) ->
             write_model(&pipeline.add("b", &axes, &train), &views, rng);
             let generate = made_by("generate", json!({"count": 6000, "seed": seed}), &train);
             write_signals(&pipeline.add("c", &axes, &generate), data, 0.05 * *scale as f32, rng);
+            let compared = [&generate[..1], &real[..1], &train[..1], &simulate].concat();
             let score = scale * [0.1, 0.2, 0.3, 0.4, 0.45][seed];
             let folder = pipeline.add(
                 "d",
                 &axes,
-                &made_by("evaluate.score", json!({"count": 3000}), &generate),
+                &made_by("evaluate.score", json!({"count": 3000}), &compared),
             );
             fs::write(
                 folder.join("metrics.json"),
