@@ -1,1 +1,12 @@
 //! Drives the `pipe` binary as a user does.
+
+mod cases;
+mod commands;
+mod docs;
+mod explaining;
+mod failures;
+mod model;
+mod project;
+mod promises;
+mod publishing;
+mod shell;

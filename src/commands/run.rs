@@ -10,7 +10,10 @@ use crate::{
 use anyhow::Result;
 use pipe_engine::{Finished, Project, Status, words};
 use serde_json::json;
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::atomic::Ordering,
+};
 
 /// The most failures that the summary repeats.
 const REPEATED: usize = 10;
@@ -18,10 +21,19 @@ const REPEATED: usize = 10;
 pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     let pipeline = work.source.load()?;
     let project = Project::open(&pipeline, &work.options())?;
-    let finished = {
-        let mut display = Display::new(&pipeline);
-        project.run(interrupt::watch()?, &mut |event| display.show(event))?
+    let interrupt = interrupt::watch()?;
+    let mut display = Display::new(&pipeline);
+    let finished = match project.run(interrupt, &mut |event| display.show(event)) {
+        // Ctrl-C reaches a tool's probe too, which then fails.
+        Err(error) if interrupt.load(Ordering::Relaxed) => {
+            if json {
+                json::error(out, &error)?;
+            }
+            return Ok(Exit::Interrupted);
+        }
+        result => result?,
     };
+    drop(display);
     summarize(&project, &finished);
     match report(&project, &finished, json, out) {
         // A reader that has gone must not hide a failure.

@@ -20,6 +20,8 @@ mod resolve;
 mod schedule;
 mod sources;
 pub mod store;
+#[cfg(test)]
+mod testing;
 pub mod words;
 
 pub use digest::Digest;

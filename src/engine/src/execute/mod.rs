@@ -12,6 +12,8 @@ mod gathered;
 mod local;
 mod process;
 mod shell;
+#[cfg(test)]
+mod tests;
 
 pub use gathered::Gathered;
 pub use local::Local;

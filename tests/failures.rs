@@ -1,0 +1,110 @@
+//! What a failure stops, and what it shows.
+
+use crate::project::{Project, is_dead, until};
+use rustix::process::Signal;
+
+/// On one core, the first of the `a`s goes first, and fails.
+const ONE_FAILS: &str = r#"
+stages:
+  a: {matrix: {i: [1, 2]}, run: '[ $i = 2 ] || [ -e "$TMPDIR/fixed.released" ] || exit 3'}
+  b: {inputs: {a: a}, run: 'echo $i > "$out/x"'}
+  all: {inputs: {b: b}, gather: all, publish: true, run: 'cp "$b/index.csv" "$out"'}
+  other: {run: 'true'}
+"#;
+
+#[test]
+fn a_failure_starts_no_new_job() {
+    let run = Project::new(ONE_FAILS).fail("-j 1");
+    assert_eq!(run.with_status("failed"), ["a[i=1]"]);
+    assert_eq!(run.with_status("skipped").len(), 5);
+    assert_eq!(run.reason("b[i=1]"), "a[i=1] failed");
+    assert!(run.reason("other").contains("--keep-going"));
+}
+
+#[test]
+fn a_failure_lets_the_running_jobs_finish() {
+    let project = Project::new("stages:\n  slow: {run: hold slow}\n  bad: {run: 'false'}");
+    let run = project.spawn("-j 2");
+    run.await_stderr("failed bad");
+    project.release("slow");
+    assert_eq!(run.finish().exits(1).ran(), ["slow"]);
+}
+
+#[test]
+fn keep_going_runs_all_that_does_not_need_the_failed_job() {
+    let run = Project::new(ONE_FAILS).fail("-j 1 --keep-going");
+    assert_eq!(run.ran(), ["a[i=2]", "b[i=2]", "other"]);
+    assert_eq!(run.reason("all"), "a[i=1] failed");
+}
+
+#[test]
+fn what_feeds_a_partial_gatherer_goes_on_and_the_gap_is_shown_until_it_is_filled() {
+    let project = Project::new(&ONE_FAILS.replace("gather: all", "gather: all, partial: true"));
+    assert_eq!(project.fail("-j 1").ran(), ["a[i=2]", "all", "b[i=2]"]);
+    assert_eq!(project.read("reports/p/index.csv"), "i,path,error\n1,,exit status 3\n2,i=2,\n");
+    assert_eq!(project.fail("-j 1").field("all", "status"), "cached");
+    project.release("fixed");
+    assert_eq!(project.run("all").ran(), ["a[i=1]", "all", "b[i=1]"]);
+    assert_eq!(project.read("reports/p/index.csv"), "i,path,error\n1,i=1,\n2,i=2,\n");
+}
+
+#[test]
+fn a_failed_command_shows_the_end_of_its_log_and_where_the_rest_is() {
+    let project = Project::new(
+        r#"stages: {a: {run: 'seq 1000; printf "10%%\r100%%\n\033[31mboom\n" >&2; kill -KILL $$'}}"#,
+    );
+    let run = project
+        .fail("")
+        .says("failed a: killed by SIGKILL\n")
+        .says("| 1000\n       | 100%\n       | boom\n");
+    assert!(!run.stderr.contains("| 900\n"));
+    let log = run.stderr.lines().find_map(|line| line.trim().strip_prefix("log: ")).unwrap();
+    assert!(project.read(log).starts_with("1\n2\n"));
+    assert_eq!(project.sh("pipe log p.yaml a").exits(0).stdout, project.read(log));
+}
+
+#[test]
+fn a_second_ctrl_c_kills_the_jobs_at_once() {
+    let project = Project::new("stages: {a: {run: 'trap \"\" TERM; hold a'}}");
+    let mut run = project.spawn("");
+    let job = project.await_marks("a", 1);
+    until(|| {
+        run.signal(Signal::INT);
+        run.has_ended()
+    });
+    assert_eq!(run.finish().exits(130).stdout, "", "it did not wait to sum up");
+    until(|| is_dead(&job[0]));
+}
+
+#[test]
+fn ctrl_c_ends_the_wait_for_another_run() {
+    let project = Project::new("stages: {a: {run: hold a}}");
+    let first = project.spawn("");
+    project.await_marks("a", 1);
+    let second = project.spawn("");
+    second.await_stderr("another run is doing it");
+    second.signal(Signal::TERM);
+    second.finish().exits(130);
+    project.release("a");
+    first.finish().exits(0);
+}
+
+#[test]
+fn a_bad_pipeline_or_call_exits_with_2_and_still_prints_json() {
+    let project = Project::new("stages: {train: {run: mark a}}");
+    for options in ["trian", "--force trian", "--accept trian"] {
+        let run = project
+            .spawn(options)
+            .finish()
+            .exits(2)
+            .says("unknown stage `trian`; did you mean `train`?");
+        assert!(run.jobs().is_empty());
+    }
+    project.spawn("-j 0").finish().exits(2);
+    project.spawn("--cache p.yaml").finish().exits(2).says("cannot write to the cache");
+    project.edit("run:", "rum:");
+    assert!(
+        project.spawn("").finish().exits(2).json()["error"].as_str().unwrap().contains("p.yaml:1:")
+    );
+    assert!(project.marks("a").is_empty());
+}

@@ -1,0 +1,215 @@
+//! Random edits, kills, damage and `gc` calls on random pipelines. After each, the results must
+//! be those of a run from an empty cache. `PIPE_MODEL_SEEDS` asks for more pipelines.
+
+use crate::project::{NOTHING, Project, append, tree, until};
+use rand::{RngExt, SeedableRng, seq::IndexedRandom};
+use rand_chacha::ChaCha8Rng;
+use rustix::process::Signal;
+use serde_json::{Map, Value, json};
+use std::fs;
+
+const STAGES: usize = 5;
+const STEPS: usize = 8;
+
+/// Few values of everything, so that earlier states come back and jobs come to share keys.
+struct Model {
+    random: ChaCha8Rng,
+    project: Project,
+    stages: Vec<Stage>,
+    param: u8,
+    labels: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+struct Stage {
+    inputs: Vec<usize>,
+    /// Without inputs, whether it has an axis. With them, whether it gathers.
+    wide: bool,
+    file: Option<u8>,
+    setting: Option<u8>,
+    reads_param: bool,
+    /// Changes the output, while `comment` changes only the key.
+    version: u8,
+    comment: u8,
+}
+
+impl Stage {
+    fn draw(random: &mut ChaCha8Rng, index: usize) -> Self {
+        Self {
+            inputs: (0..index).filter(|_| random.random_bool(0.4)).collect(),
+            wide: random.random_bool(0.5),
+            file: random.random_bool(0.5).then(|| random.random_range(0..2)),
+            setting: random.random_bool(0.5).then(|| random.random_range(0..2)),
+            reads_param: random.random_bool(0.4),
+            version: random.random_range(0..2),
+            comment: random.random_range(0..2),
+        }
+    }
+
+    /// Its output holds all that it is given, and is written in two steps around a checkpoint.
+    fn yaml(&self, gathers: bool) -> Value {
+        let mut stage = json!({"publish": true});
+        let mut reads = format!("echo v{} ${{k-}} ${{i-}}", self.version);
+        if self.reads_param {
+            reads += " $param";
+        }
+        if let Some(setting) = self.setting {
+            stage["with"] = json!({"k": setting});
+        }
+        if let Some(file) = self.file {
+            stage["files"] = json!([format!("file{file}")]);
+            reads += &format!("; cat file{file}");
+        }
+        for (name, input) in self.inputs.iter().enumerate() {
+            stage["inputs"][format!("in{name}")] = json!(format!("s{input}"));
+            reads += &match gathers {
+                true => format!("; cat \"$in{name}/index.csv\" \"$in{name}\"/*/x"),
+                false => format!("; cat \"$in{name}/x\""),
+            };
+        }
+        if gathers {
+            stage["gather"] = json!("all");
+        } else if self.wide && self.inputs.is_empty() {
+            stage["matrix"] = json!({"i": "$labels"});
+        }
+        stage["run"] = json!(format!(
+            "# {}\nsaved=$checkpoint/saved; [ -e \"$saved\" ] || {{ ({reads}) > \"$saved.new\"; mv \"$saved.new\" \"$saved\"; }}\ncat \"$saved\" > \"$out/x\"; echo end >> \"$out/x\"",
+            self.comment
+        ));
+        stage
+    }
+}
+
+impl Model {
+    fn new(seed: u64) -> Self {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let stages = (0..STAGES).map(|index| Stage::draw(&mut random, index)).collect();
+        let project = Project::new("").with("file0", "a").with("file1", "b");
+        Self { random, project, stages, param: 0, labels: vec!["x", "y"] }
+    }
+
+    fn write(&self) {
+        let (mut stages, mut has_axis) = (Map::new(), Vec::new());
+        for (index, stage) in self.stages.iter().enumerate() {
+            let inherits = stage.inputs.iter().any(|&input| has_axis[input]);
+            has_axis.push(if stage.inputs.is_empty() {
+                stage.wide
+            } else {
+                inherits && !stage.wide
+            });
+            stages.insert(format!("s{index}"), stage.yaml(inherits && stage.wide));
+        }
+        let yaml =
+            json!({"params": {"param": self.param, "labels": self.labels}, "stages": stages});
+        self.project.write("p.yaml", &yaml.to_string());
+    }
+
+    fn edit(&mut self) {
+        let random = &mut self.random;
+        let index = random.random_range(0..STAGES);
+        let stage = &mut self.stages[index];
+        match random.random_range(0..7) {
+            0 => *stage = Stage::draw(random, index),
+            1 => stage.version ^= 1,
+            2 => stage.comment ^= 1,
+            3 => stage.setting = stage.setting.map_or(Some(0), |it| Some(it ^ 1)),
+            4 => self.param ^= 1,
+            5 => self.labels = ["x", "y", "z"].sample(random, 2).copied().collect(),
+            _ => {
+                // The same size and mtime.
+                let path = self.project.root.join(format!("file{}", index % 2));
+                let modified = fs::metadata(&path).unwrap().modified().unwrap();
+                fs::write(&path, ["a", "b", "c"].choose(random).unwrap()).unwrap();
+                fs::File::open(path).unwrap().set_modified(modified).unwrap();
+            }
+        }
+        self.write();
+    }
+
+    /// Starts a run, and does something to it once some of its jobs have started.
+    fn disturb(&mut self) {
+        let mut run =
+            self.project.spawn(&format!("-j 2 --force s{}", self.random.random_range(0..STAGES)));
+        let lines = self.random.random_range(1..6);
+        until(|| run.stderr().lines().count() >= lines || run.has_ended());
+        match self.random.random_range(0..5) {
+            0 | 1 => run.kill(),
+            2 if !run.has_ended() => {
+                run.signal(Signal::INT);
+                assert!(matches!(run.finish().code, Some(0 | 130)));
+            }
+            3 => {
+                self.gc();
+                run.finish().exits(0);
+            }
+            _ => {
+                self.project.run("");
+                run.finish().exits(0);
+            }
+        }
+    }
+
+    fn gc(&mut self) {
+        let limit = ["", "--max-size 0", "--max-size 100", "--older-than 0s"]
+            .choose(&mut self.random)
+            .unwrap();
+        self.project.sh(&format!("pipe cache gc {limit}")).exits(0);
+    }
+
+    fn damage(&mut self) {
+        let files = tree(&self.project.root.join("cache/v1")).into_keys();
+        let files: Vec<_> = files
+            .filter(|path| ["keys", "results", "history"].iter().any(|it| path.starts_with(it)))
+            .collect();
+        if let Some(file) = files.choose(&mut self.random) {
+            let file = self.project.root.join("cache/v1").join(file);
+            match self.random.random_range(0..3) {
+                0 => append(&file, "!"),
+                1 => fs::write(file, "").unwrap(),
+                _ => fs::remove_file(file).unwrap(),
+            }
+        }
+    }
+
+    fn check(&self, context: &str) {
+        let fresh = tempfile::tempdir().unwrap();
+        let expected = self
+            .project
+            .run(&format!("--cache {0}/cache --reports {0}/reports", fresh.path().display()));
+        let found = self.project.run("-j 3");
+        for job in expected.jobs().keys() {
+            assert_eq!(
+                found.read(job, "x"),
+                expected.read(job, "x"),
+                "{job} at {context}: {:#?}",
+                self.stages
+            );
+        }
+        let published = |root: &std::path::Path| {
+            let mut files = tree(&root.join("reports/p"));
+            files.retain(|path, _| path.ends_with("x"));
+            files
+        };
+        assert_eq!(published(&self.project.root), published(fresh.path()), "at {context}");
+        assert_eq!(self.project.plan("").with_status("outdated"), NOTHING, "at {context}");
+    }
+}
+
+#[test]
+fn results_always_equal_those_of_a_run_from_an_empty_cache() {
+    for seed in 0..std::env::var("PIPE_MODEL_SEEDS").map_or(3, |count| count.parse().unwrap()) {
+        let mut model = Model::new(seed);
+        model.write();
+        for step in 0..STEPS {
+            model.disturb();
+            model.edit();
+            match model.random.random_range(0..4) {
+                0 => model.gc(),
+                1 => model.disturb(),
+                _ => {}
+            }
+            model.check(&format!("seed {seed}, step {step}"));
+            model.damage();
+        }
+    }
+}
