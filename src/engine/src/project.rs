@@ -21,6 +21,9 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+/// The most threads that hash files and look keys up. More would only wait for the disk.
+const READERS: usize = 8;
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The stages to bring up to date, with what they need. None means all.
@@ -81,9 +84,12 @@ impl<'a> Project<'a> {
             options.reports.clone().unwrap_or_else(|| pipeline.root.join("reports")),
         )?;
         let history = History::of(&store, &pipeline.file);
+        let cores = options.cores.unwrap_or_else(crate::machine::cores).max(1);
+        // This fails only where the process has a pool already, which then serves.
+        rayon::ThreadPoolBuilder::new().num_threads(cores.min(READERS)).build_global().ok();
         Ok(Self {
             pipeline,
-            cores: options.cores.unwrap_or_else(crate::machine::cores).max(1),
+            cores,
             sources: Sources::new(&pipeline.root, &reports, &history.memo()),
             selected: upstream(pipeline, wanted.map(|job| pipeline.node(Input::Job(job)))),
             keep_going: options.keep_going,
