@@ -28,7 +28,9 @@ def network(layers: list[Any], size: int) -> Any:
         if it["batch_norm"]:
             x = keras.layers.BatchNormalization()(x)
         if it["activation"] != "linear":
-            x = {"relu": keras.layers.ReLU, "leaky_relu": keras.layers.LeakyReLU}[it["activation"]]()(x)
+            x = {"relu": keras.layers.ReLU, "leaky_relu": keras.layers.LeakyReLU}[
+                it["activation"]
+            ]()(x)
         if it["dropout"]:
             x = keras.layers.Dropout(it["dropout"])(x)
     model = keras.Model(start, keras.layers.Flatten()(x))
@@ -82,7 +84,11 @@ def move_generator() -> Any:
 
 def main() -> None:
     compiled = tf.function(jit_compile=TASK["form"] == "xla")
-    critics, generator, real = compiled(move_critics), compiled(move_generator), tf.constant(real_batch())
+    critics, generator, real = (
+        compiled(move_critics),
+        compiled(move_generator),
+        tf.constant(real_batch()),
+    )
 
     def step() -> float:
         for _ in range(TASK["critic_steps"]):

@@ -41,7 +41,11 @@ class Network:
                 padding = (kernel - stride + 1) // 2
                 shape = (it["channels"], (1, kernel), (1, stride), (0, padding))
                 extra = (0, 2 * padding + stride - kernel)
-                modules.append(nn.LazyConv2d(*shape) if kind == "conv" else nn.LazyConvTranspose2d(*shape, extra))
+                modules.append(
+                    nn.LazyConv2d(*shape)
+                    if kind == "conv"
+                    else nn.LazyConvTranspose2d(*shape, extra)
+                )
             if it["batch_norm"]:
                 modules.append(nn.LazyBatchNorm2d())
             if it["activation"] != "linear":
