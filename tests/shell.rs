@@ -85,6 +85,33 @@ fn only_declared_variables_pass_and_they_are_never_stored_or_printed() {
 }
 
 #[test]
+fn a_guess_at_a_variable_cannot_be_checked_against_a_printed_hash() {
+    let hashes = || {
+        let mut project =
+            Project::new("stages: {a: {env: [PIN], tools: ['echo $PIN'], run: 'true'}}");
+        project.set_env("PIN", "1234");
+        let key = project.run("").field("a", "key");
+        assert_eq!(project.plan("").with_status("cached"), ["a"]);
+        assert_eq!(project.run("").ran(), NOTHING);
+        project.set_env("PIN", "4321");
+        (key, project.plan("").reason("a"))
+    };
+    let (mine, guessed) = (hashes(), hashes());
+    assert!(mine.0 != guessed.0 && mine.1 != guessed.1, "{mine:?}");
+}
+
+#[test]
+fn a_failed_tool_repeats_no_variable_and_an_unset_one_is_named() {
+    let mut project =
+        Project::new("stages: {a: {env: [PIPE_TEST_TOKEN], run: 'echo $PIPE_TEST_TOKEN'}}");
+    project.fail("").says("`PIPE_TEST_TOKEN` is under `env:`, but is not set");
+    project.set_env("PIPE_TEST_TOKEN", "secret");
+    project.edit("run:", "tools: ['cat $PIPE_TEST_TOKEN'], run:");
+    let run = project.spawn("").finish().exits(2).says("the tool `cat $PIPE_TEST_TOKEN` failed");
+    assert!(!format!("{run:?}").contains("secret"));
+}
+
+#[test]
 fn a_tools_output_enters_the_key_and_a_broken_one_stops_the_run() {
     let project = Project::new(
         "stages: {a: {matrix: {i: [1, 2]}, tools: ['mark probed; cat version'], run: mark a}}",

@@ -165,8 +165,8 @@ impl Trial<'_> {
         if stop == Some(Stop::Interrupt) {
             return Ending::Interrupted;
         }
-        if matches!(self.task.work, Work::Command { .. }) {
-            failure.hint = command::hint(self, &failure.tail());
+        if let Work::Command { env, .. } = &self.task.work {
+            failure.hint = command::hint(self, env, &failure.tail());
         }
         if failure.hint.is_none() && self.site.workspace.store.checkpoint(self.task.key).exists() {
             failure.hint = Some(format!(

@@ -118,11 +118,16 @@ fn place(folder: &Path, root: &Path, file: &Snapshot) -> Result<()> {
 }
 
 /// Advice for a failure that comes of how commands are run.
-pub fn hint(trial: &Trial, log: &[String]) -> Option<String> {
+pub fn hint(trial: &Trial, env: &[String], log: &[String]) -> Option<String> {
     const MISSING: [&str; 5] =
         ["No such file", "No module named", "not found", "cannot open", "does not exist"];
     let says = |words: &str| log.iter().any(|line| line.contains(words));
-    if says("No space left") {
+    let is_missed = |name: &&String| {
+        std::env::var_os(name).is_none() && says(&format!(" {name}: unbound variable"))
+    };
+    if let Some(name) = env.iter().find(is_missed) {
+        Some(format!("`{name}` is under `env:`, but is not set; export it before `pipe run`"))
+    } else if says("No space left") {
         Some("the disk is full; `pipe cache gc` frees space".into())
     } else if says("unbound variable") {
         Some(format!(

@@ -5,7 +5,7 @@ use crate::{
     digest::Hasher,
     execute::Shell,
     key::{Field, Kind, Sink},
-    pipeline::{Action, Pipeline},
+    pipeline::{Action, Pipeline, Stage},
 };
 use anyhow::{Context, Result, ensure};
 use pipe_api::Builtin;
@@ -15,8 +15,20 @@ use std::collections::{HashMap, HashSet};
 /// A probe's output is kept in clear up to this length, to be shown in a reason.
 const SHORT: usize = 60;
 
-/// By stage. Only the `wanted` stages' tools are probed.
-pub fn fields(pipeline: &Pipeline, wanted: &[bool]) -> Result<Vec<Vec<Field>>> {
+/// By stage. Only the `wanted` stages' tools are probed, and `salt` is called only if a stage has `env`.
+pub fn fields(
+    pipeline: &Pipeline,
+    wanted: &[bool],
+    salt: impl FnOnce() -> Result<Digest>,
+) -> Result<Vec<Vec<Field>>> {
+    let has_env =
+        |stage: &Stage| matches!(&stage.action, Action::Command { env, .. } if !env.is_empty());
+    let salt = pipeline.stages.iter().any(has_env).then(salt).transpose()?;
+    let conceal = |secret: &[u8]| {
+        let salt = salt.expect("a stage has `env`");
+        Hasher::default().part(salt).part(secret).finish().to_string()
+    };
+
     let mut probes = HashSet::new();
     for (stage, _) in pipeline.stages.iter().zip(wanted).filter(|(_, wanted)| **wanted) {
         if let Action::Command { env, tools, .. } = &stage.action {
@@ -24,7 +36,9 @@ pub fn fields(pipeline: &Pipeline, wanted: &[bool]) -> Result<Vec<Vec<Field>>> {
         }
     }
     let run = |(tool, env): (_, _)| {
-        Ok(((tool, env), probe(pipeline, String::as_str(tool), Vec::as_slice(env))?))
+        let printed = probe(pipeline, String::as_str(tool), Vec::as_slice(env))?;
+        // A probe that sees the stage's variables might repeat a secret.
+        Ok(((tool, env), if env.is_empty() { abridge(&printed) } else { conceal(&printed) }))
     };
     let probed: HashMap<_, _> = probes.into_par_iter().map(run).collect::<Result<_>>()?;
 
@@ -39,9 +53,7 @@ pub fn fields(pipeline: &Pipeline, wanted: &[bool]) -> Result<Vec<Vec<Field>>> {
                 fields.field(Kind::Command, "", &Digest::of(text).hex());
                 for name in env {
                     if let Some(value) = std::env::var_os(name) {
-                        let hash =
-                            Hasher::default().part(name).part(value.as_encoded_bytes()).finish();
-                        fields.field(Kind::Env, name, &hash.hex());
+                        fields.field(Kind::Env, name, &conceal(value.as_encoded_bytes()));
                     }
                 }
                 for tool in tools {
@@ -69,21 +81,28 @@ pub fn fingerprint(builtin: &Builtin) -> String {
         .to_string()
 }
 
-fn probe(pipeline: &Pipeline, tool: &str, env: &[String]) -> Result<String> {
+fn probe(pipeline: &Pipeline, tool: &str, env: &[String]) -> Result<Vec<u8>> {
     let output = Shell::get()?.command(tool, env).current_dir(&pipeline.root).output();
     let output = output.with_context(|| format!("cannot start the tool `{tool}`"))?;
-    let errors = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
         "the tool `{tool}` failed with {}\n{}",
         output.status,
-        errors.trim_end()
+        if env.is_empty() {
+            String::from_utf8_lossy(&output.stderr)
+        } else {
+            "hint: what it printed might repeat a variable under `env`; run it yourself to see"
+                .into()
+        }
+        .trim_end()
     );
     // Some tools print their version on stderr. Beside other output, it is only warnings.
-    let printed = if output.stdout.is_empty() { &output.stderr } else { &output.stdout };
-    // A probe that sees the stage's variables might repeat a secret.
-    Ok(match str::from_utf8(printed).map(str::trim_end) {
-        Ok(text) if env.is_empty() && text.len() <= SHORT && !text.contains('\n') => text.into(),
+    Ok(if output.stdout.is_empty() { output.stderr } else { output.stdout })
+}
+
+fn abridge(printed: &[u8]) -> String {
+    match str::from_utf8(printed).map(str::trim_end) {
+        Ok(text) if text.len() <= SHORT && !text.contains('\n') => text.into(),
         _ => Digest::of(printed).to_string(),
-    })
+    }
 }

@@ -65,7 +65,9 @@ impl<'a> Resolver<'a> {
             pipeline,
             workspace,
             outcomes: vec![Outcome::default(); pipeline.jobs.len()],
-            code: code::fields(pipeline, &wanted)?,
+            code: code::fields(pipeline, &wanted, || {
+                workspace.map_or_else(|| project.store.salt(), Workspace::salt)
+            })?,
             snapshots: HashMap::new(),
             keyed: HashMap::new(),
             groups: HashMap::new(),

@@ -4,6 +4,7 @@
 //! cache/v1/
 //!   CACHEDIR.TAG              marks the folder as ours
 //!   locks                     empty; its bytes are locked, one for each key and live run
+//!   salt                      random; what `env` values are hashed with
 //!   keys/3f/3f9a…             a key's entry: which result it points to, and how that was made
 //!   results/3f/3f9a…-RUN-N/   an artifact, never changed; `….log` beside it, if the job printed
 //!   work/RUN/                 a live run's attempts, and the results that it `pins`
@@ -20,6 +21,7 @@ mod entry;
 mod gc;
 mod inspect;
 mod lock;
+mod salt;
 mod seal;
 mod workspace;
 
