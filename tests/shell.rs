@@ -182,3 +182,15 @@ stages:
     );
     assert_eq!(project.run("").read("table", "x"), "theirs\nmine\ntheirs\n");
 }
+
+#[test]
+fn an_axis_named_like_a_column_of_the_index_does_not_hide_it() {
+    let project = Project::new(
+        r#"
+stages:
+  a: {matrix: {path: [u], error: [v]}, run: 'true'}
+  all: {inputs: {a: a}, gather: all, partial: true, run: 'head -n 1 "$a/index.csv" > "$out/x"'}
+"#,
+    );
+    assert_eq!(project.run("").read("all", "x"), "axis.error,axis.path,path,error\n");
+}

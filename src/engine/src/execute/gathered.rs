@@ -62,7 +62,10 @@ impl Gathered {
         let mut index = csv::Writer::from_path(&ours[0])?;
         let axes: BTreeSet<&str> =
             self.members.iter().flat_map(|it| it.axes.keys()).map(String::as_str).collect();
-        index.write_record(axes.iter().chain(&["path"]).chain(self.errors.then_some(&"error")))?;
+        let own: &[&str] = if self.errors { &["path", "error"] } else { &["path"] };
+        let column =
+            |axis: &&str| format!("{}{axis}", if own.contains(axis) { "axis." } else { "" });
+        index.write_record(axes.iter().map(column).chain(own.iter().map(|it| it.to_string())))?;
 
         let (mut entries, mut taken) = (self.entries.iter(), HashSet::new());
         for member in &self.members {
