@@ -6,6 +6,11 @@ use petgraph::graph::NodeIndex;
 
 /// The seconds that a job without a past counts for in the order.
 const UNKNOWN: f64 = 1.0;
+/// Of a stage with more than twice as many jobs without a past, this many go first, with what they
+/// need. So the time left soon covers that stage, and a fault in it shows early.
+const SAMPLES: usize = 4;
+/// The seconds that a sample counts for in the order.
+const URGENT: f64 = 1e7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
@@ -32,12 +37,37 @@ pub fn remaining_paths(pipeline: &Pipeline, seconds: impl Fn(JobId) -> f64) -> V
     paths.into_iter().take(jobs).flatten().collect()
 }
 
+/// `jobs` are as in [`Forecast`].
+fn priorities(pipeline: &Pipeline, jobs: &[(bool, Option<f64>)]) -> Vec<u64> {
+    let weight =
+        |&(left, past): &(bool, Option<f64>)| if left { past.unwrap_or(UNKNOWN) } else { 0.0 };
+    let mut seconds: Vec<f64> = jobs.iter().map(weight).collect();
+    let mut ties = vec![u16::MAX; jobs.len()];
+    let mut untimed = vec![Vec::new(); pipeline.stages.len()];
+    for job in (0..jobs.len()).filter(|&job| jobs[job] == (true, None)) {
+        untimed[pipeline.jobs[job].stage.0 as usize].push(job);
+    }
+    for stage in untimed.iter().filter(|stage| stage.len() > 2 * SAMPLES) {
+        for sample in 0..SAMPLES {
+            seconds[stage[sample * (stage.len() - 1) / (SAMPLES - 1)]] = URGENT;
+        }
+        // Steps of the golden ratio spread the rest over the labels, so the mean so far stays fair.
+        for (index, &job) in stage.iter().enumerate() {
+            ties[job] = !(index as u16).wrapping_mul(40_503);
+        }
+    }
+    let paths = remaining_paths(pipeline, |job| seconds[job.0 as usize]);
+    let priority =
+        |(path, tie): (f64, u16)| ((path * 1e3) as u64).saturating_mul(1 << 16) | u64::from(tie);
+    paths.into_iter().zip(ties).map(priority).collect()
+}
+
 pub struct Forecast<'a> {
     pipeline: &'a Pipeline,
     cores: usize,
     /// By job: whether it is yet to start, and what past runs say of it.
     jobs: Vec<(bool, Option<f64>)>,
-    paths: Vec<f64>,
+    priorities: Vec<u64>,
     stages: Vec<Stage>,
 }
 
@@ -76,16 +106,12 @@ impl<'a> Forecast<'a> {
                 seconds.unwrap_or(0.0) * Demand::of(pipeline, job, cores).cores as f64;
             stage.unknown += usize::from(seconds.is_none());
         }
-        let paths = remaining_paths(pipeline, |job| match jobs[job.0 as usize] {
-            (true, seconds) => seconds.unwrap_or(UNKNOWN),
-            (false, _) => 0.0,
-        });
-        Self { pipeline, cores, jobs, paths, stages }
+        Self { pipeline, cores, priorities: priorities(pipeline, &jobs), jobs, stages }
     }
 
     /// Higher goes first.
     pub fn priority(&self, job: JobId) -> u64 {
-        (self.paths[job.0 as usize] * 1e3) as u64
+        self.priorities[job.0 as usize]
     }
 
     fn width(&self, job: JobId) -> f64 {

@@ -195,6 +195,37 @@ fn the_longest_remaining_path_goes_first() {
 }
 
 #[test]
+fn a_first_run_soon_knows_its_time_left_though_stages_and_labels_differ_in_cost() {
+    let stages = "
+  train:
+    run: train $size
+    matrix: {size: {a: 2, b: 4, c: 12, d: 14}, model: [x, y], seed: [0, 1, 2, 3, 4]}
+    with: {seconds: $size}
+  score: {run: score $size $model $seed, inputs: {model_: train}, with: {seconds: $size}}";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("p.yaml");
+    std::fs::write(&file, format!("stages:{stages}")).unwrap();
+    let pipeline = &language::load(&file, &Overrides::default(), BUILTINS).unwrap();
+    let jobs = || (0..80).map(JobId);
+    let seconds = |job| pipeline.job(job).spec.settings["seconds"].as_f64().unwrap();
+
+    let mut forecast = Forecast::new(pipeline, 1, jobs().map(|job| (job, None)));
+    let mut left: f64 = jobs().map(seconds).sum();
+    let trace = on(1).play(stages).0;
+    for (done, start) in (1..=40).zip(trace.split(", ")) {
+        let job = jobs().find(|&job| start.contains(&pipeline.name(job))).unwrap();
+        forecast.remove(job);
+        forecast.learn(job, seconds(job));
+        left -= seconds(job);
+        let Estimate { seconds, unknown } = forecast.left(&[]);
+        assert!(
+            done < 8 || unknown == 0 && (seconds / left - 1.0).abs() < 0.2,
+            "after {done} jobs: {seconds} s and {unknown} unknown, for {left} s"
+        );
+    }
+}
+
+#[test]
 fn a_job_waits_for_memory_or_a_gpu_while_one_that_fits_passes_it() {
     let stages = "
   big: {run: big, matrix: {i: [1, 2]}, memory: 3GiB}
