@@ -6,7 +6,7 @@ use signal_hook::{
     iterator::Signals,
 };
 use std::{
-    io,
+    io::{self, IsTerminal},
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
@@ -25,6 +25,10 @@ pub fn watch() -> io::Result<&'static AtomicBool> {
         for _ in signals.forever().filter(|signal| *signal != SIGXFSZ) {
             INTERRUPTED.store(true, Ordering::Relaxed);
             if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                if io::stderr().is_terminal() {
+                    // The prompt belongs below the bars.
+                    crate::terminal::say("");
+                }
                 signal_hook::low_level::exit(Exit::Interrupted as i32);
             }
         }

@@ -126,6 +126,9 @@ impl<'a> Display<'a> {
             if !self.pending.is_empty() {
                 bar.println(std::mem::take(&mut self.pending).join("\n"));
             }
+            // The bar leaves the cursor at the right edge, where an echoed `^C` would wrap onto a
+            // new line and so leave the bar's first line behind.
+            Term::stderr().write_str("\r").ok();
         } else if self.heartbeat.elapsed() >= HEARTBEAT {
             self.heartbeat = Instant::now();
             say(format_args!("{:>6} {settled}/{total} jobs{}", "done", time_left(*left)));

@@ -146,7 +146,8 @@ fn a_closed_pipe_ends_a_listing_quietly_and_does_not_stop_a_run() {
     assert_eq!(project.run("a").ran(), NOTHING);
 }
 
-/// What a run draws on a terminal until its job has shown under the bar.
+/// What a run draws on a terminal until its job has shown under the bar, and the cursor rests at
+/// the left edge, where an echoed `^C` cannot wrap.
 fn on_a_terminal(variables: &str) -> String {
     use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
     use std::{fs::File, io::Read, os::unix::ffi::OsStringExt};
@@ -171,6 +172,7 @@ fn on_a_terminal(variables: &str) -> String {
         ["1/2 jobs", " slow  ", " quick in "]
             .iter()
             .all(|text| String::from_utf8_lossy(&drawn).contains(text))
+            && drawn.ends_with(b" \r")
     });
     String::from_utf8_lossy(&drawn).into()
 }
