@@ -58,6 +58,14 @@ pub enum Command {
         /// A built-in's name, as after `uses:`
         name: Option<String>,
     },
+    /// Print the JSON Schema of pipeline files, for an editor
+    Schema,
+    /// Write a small pipeline.yaml to start from
+    Init {
+        /// [default: the working directory]
+        #[arg(value_name = "DIR")]
+        folder: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]

@@ -72,6 +72,29 @@ fn stages_lists_the_built_ins_with_their_settings() {
 }
 
 #[test]
+fn schema_covers_the_built_ins_and_each_of_its_references_leads_somewhere() {
+    let printed = Project::new("").sh("pipe schema").exits(0);
+    let schema = printed.json();
+    assert!(schema["$defs"]["train."]["anyOf"][0]["properties"]["schedule"].is_object());
+    for rest in printed.stdout.split("\"$ref\": \"#").skip(1) {
+        let target = rest.split('"').next().unwrap();
+        assert!(schema.pointer(target).is_some(), "{target}");
+    }
+}
+
+#[test]
+fn init_writes_a_pipeline_that_runs_and_replaces_nothing() {
+    let project = Project::new("").with("pipeline.yaml", "mine");
+    project.sh("pipe init").exits(2).says("cannot create pipeline.yaml");
+    assert_eq!(project.read("pipeline.yaml"), "mine");
+    let run = project.sh(r#"pipe run "$(pipe init 'new one')" --json"#).exits(0);
+    let metrics: serde_json::Value =
+        serde_json::from_str(&run.read("estimate[seed=1]", "metrics.json")).unwrap();
+    assert!((metrics["pi"].as_f64().unwrap() - std::f64::consts::PI).abs() < 0.1);
+    assert!(project.read("new one/reports/pipeline/results.csv").contains("pi"));
+}
+
+#[test]
 fn cache_info_gives_the_size_by_stage() {
     let project = Project::new(SEEDS);
     project.run("");

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod graph;
 pub mod history;
+pub mod init;
 pub mod locate;
 pub mod plan;
 pub mod run;

@@ -1,4 +1,4 @@
-//! `pipe stages`: the built-ins, and their settings as read from each one's JSON Schema.
+//! `pipe stages` and `pipe schema`: the built-ins, and their settings as read from each one's JSON Schema.
 
 use super::Exit;
 use crate::{builtins::BUILTINS, json, terminal::table};
@@ -37,6 +37,11 @@ pub fn stages(name: Option<&str>, json: bool, out: &mut dyn Write) -> Result<Exi
             &BUILTINS.iter().map(|it| vec![it.name.into(), it.about.into()]).collect::<Vec<_>>(),
         )?,
     }
+    Ok(Exit::Success)
+}
+
+pub fn schema(out: &mut dyn Write) -> Result<Exit> {
+    writeln!(out, "{:#}", pipe_engine::language::schema(BUILTINS))?;
     Ok(Exit::Success)
 }
 
