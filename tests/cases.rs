@@ -145,6 +145,9 @@ stages:
     let run = project.spawn("");
     project.await_marks("orphan", 1);
     let job = project.await_marks("a", 1);
+    // On a busy machine the job may get here before `pipe` has told its watchdog of it.
+    let told = format!("grep -rqw {} cache/v1/work", job[0]);
+    until(|| project.sh(&told).code == Some(0));
     run.kill();
     until(|| is_dead(&job[0]));
 

@@ -194,3 +194,12 @@ stages:
     );
     assert_eq!(project.run("").read("all", "x"), "axis.error,axis.path,path,error\n");
 }
+
+#[test]
+fn a_job_that_prompts_on_the_terminal_fails_and_one_that_is_paused_goes_on() {
+    // A terminal sends TTIN to a background group that reads it.
+    let project = Project::new("stages: {a: {run: 'kill -TTIN 0'}}");
+    assert!(project.fail("").reason("a").starts_with("it asked for input on the terminal"));
+    project.edit("kill -TTIN 0", "while sleep 0.05 && kill -CONT $$; do :; done & kill -STOP $$");
+    assert_eq!(project.run("").ran(), ["a"]);
+}

@@ -1,11 +1,17 @@
 //! Runs a command in a process group of its own, and leaves nothing of it behind.
 
 use super::{Shell, control::Control};
-use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use anyhow::{Context, Result, bail};
+use rustix::{
+    io::retry_on_intr,
+    process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpid},
+};
 use std::{
     fs::File,
-    os::unix::{fs::FileExt, process::CommandExt},
+    os::unix::{
+        fs::FileExt,
+        process::{CommandExt, ExitStatusExt},
+    },
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     sync::Mutex,
@@ -37,13 +43,13 @@ impl Watchdog {
     }
 
     pub fn run(&self, command: &mut Command, control: &Control) -> Result<ExitStatus> {
-        let mut child = command.process_group(0).spawn().context("cannot start the command")?;
+        let child = command.process_group(0).spawn().context("cannot start the command")?;
         let group = Pid::from_child(&child);
         let slot = self.take_slot();
         self.write(slot, &child.id().to_string());
         control.set_group(Some(group));
 
-        let status = child.wait();
+        let status = wait(group);
         if !ends_by(group, control.grace().unwrap_or_else(|| Instant::now() + LINGER)) {
             kill_process_group(group, Signal::KILL).ok();
             ends_by(group, Instant::now() + LINGER);
@@ -52,7 +58,7 @@ impl Watchdog {
         control.set_group(None);
         self.write(slot, "");
         self.slots.lock().expect("nothing panics under this lock").1.push(slot);
-        Ok(status?)
+        status
     }
 
     fn take_slot(&self) -> u64 {
@@ -76,6 +82,22 @@ impl Drop for Watchdog {
     fn drop(&mut self) {
         // Waiting closes its input, and every slot is empty by now.
         self.child.wait().ok();
+    }
+}
+
+/// A command that prompts on the terminal is stopped by the system, and would stay so for ever.
+fn wait(leader: Pid) -> Result<ExitStatus> {
+    loop {
+        let waited = retry_on_intr(|| waitpid(Some(leader), WaitOptions::UNTRACED))?;
+        let (_, status) = waited.expect("it waits until there is news");
+        let Some(signal) = status.stopping_signal() else {
+            return Ok(ExitStatus::from_raw(status.as_raw()));
+        };
+        if [libc::SIGTTIN, libc::SIGTTOU].contains(&signal) {
+            kill_process_group(leader, Signal::KILL)?;
+            retry_on_intr(|| waitpid(Some(leader), WaitOptions::empty()))?;
+            bail!("it asked for input on the terminal, which a job cannot have");
+        }
     }
 }
 
