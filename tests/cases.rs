@@ -139,6 +139,7 @@ stages:
       if [ -e "$TMPDIR/orphan" ]; then echo second > "$out/x"; exit; fi
       set -m
       (hold orphan; echo orphan > "$out/x" || true; mark written) &
+      set +m
       hold a
 "#,
     );
@@ -146,8 +147,8 @@ stages:
     project.await_marks("orphan", 1);
     let job = project.await_marks("a", 1);
     // On a busy machine the job may get here before `pipe` has told its watchdog of it.
-    let told = format!("grep -rqw {} cache/v1/work", job[0]);
-    until(|| project.sh(&told).code == Some(0));
+    let told = "grep -rqE '^[0-9]+ +$' cache/v1/work";
+    until(|| project.sh(told).code == Some(0));
     run.kill();
     until(|| is_dead(&job[0]));
 
