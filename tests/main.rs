@@ -10,3 +10,4 @@ mod project;
 mod promises;
 mod publishing;
 mod shell;
+mod shipped;

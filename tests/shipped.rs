@@ -1,0 +1,165 @@
+//! The pipelines in `pipelines/`, cut down to a few steps.
+
+use crate::project::{NOTHING, Output, Project, tree};
+use serde_json::json;
+use std::path::Path;
+
+const TINY: &str = "--profile quick --set schedule.steps=2 \
+    --set 'sizes={signals: 90, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
+
+fn project() -> Project {
+    let project = Project::new("");
+    for (path, bytes) in tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("pipelines")) {
+        project.write(&format!("pipelines/{}", path.display()), &String::from_utf8(bytes).unwrap());
+    }
+    project
+}
+
+#[track_caller]
+fn run(project: &Project, name: &str, options: &str) -> Output {
+    project.sh(&format!("pipe run pipelines/{name}.yaml --json {options}"))
+}
+
+fn trained(output: &Output) -> Vec<String> {
+    output.ran().into_iter().filter(|job| job.starts_with("train")).collect()
+}
+
+#[test]
+fn the_ablation_makes_every_figure_and_then_reruns_only_what_a_change_touches() {
+    let project = project();
+    let first = run(&project, "ablation", TINY).exits(0);
+    for figure in ["3-losses-blip", "4-signals", "5-tsne-pulse", "6-masses-bbh"] {
+        assert!(first.path("report", &format!("figure-{figure}.png")).exists(), "{figure}");
+    }
+    let page = first.read("report", "index.html").to_lowercase();
+    assert!(["table i", "smoke test", "blip (simulated)"].iter().all(|text| page.contains(text)));
+
+    assert_eq!(run(&project, "ablation", TINY).exits(0).ran(), NOTHING);
+    assert_eq!(run(&project, "ablation", &format!("{TINY} --set title=Other")).exits(0).ran(), ["report"]);
+    let changed = run(&project, "ablation", &format!("{TINY} --set eta2=0.7 train")).exits(0);
+    let dvgans = ["bbh", "blip", "pulse", "ringdown"].map(|it| format!("train[dataset={it},model=dvgan,seed=0]"));
+    assert_eq!(changed.ran(), dvgans);
+    assert!(changed.reason(&dvgans[0]).starts_with("eta2: 0.5 → 0.7"));
+}
+
+#[test]
+fn a_sweep_of_eta2_trains_each_wgan_once_and_reuses_the_ablation() {
+    let (project, options) = (project(), format!("{TINY} --where dataset=bbh"));
+    let sweep = format!("{options} --sweep eta2=0.1,0.5,0.9 train");
+    let cold = trained(&run(&project, "ablation", &format!("{sweep} --cache cold")).exits(0));
+    assert_eq!((cold.len(), cold.iter().filter(|job| job.contains("=wgan")).count()), (4, 1));
+
+    run(&project, "ablation", &format!("{options} train")).exits(0);
+    for output in [run(&project, "ablation", &sweep), run(&project, "sweep-eta", TINY)] {
+        let new = trained(&output.exits(0));
+        assert!(new.len() == 2 && new.iter().all(|job| job.contains("dvgan") && !job.contains("0.5")), "{new:?}");
+    }
+}
+
+#[test]
+fn the_architecture_sweep_trains_the_four_presets() {
+    let output = run(&project(), "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
+    assert_eq!(trained(&output).len(), 4);
+    assert!(output.read("report", "results.csv").contains("paper-3.5m"));
+}
+
+#[test]
+fn a_diverged_training_fails_alone_and_the_report_shows_the_gap() {
+    let project = project();
+    let options = format!("{TINY} --where dataset=pulse --set eta2=1e38");
+    let output = run(&project, "ablation", &options).exits(1);
+    let dvgan = "train[dataset=pulse,model=dvgan,seed=0]";
+    assert_eq!(output.with_status("failed"), [dvgan]);
+    assert!(output.reason(dvgan).contains("diverged at step"));
+    assert!(output.read("report", "index.html").contains("1 diverged"));
+    assert_eq!(run(&project, "ablation", &options).exits(1).ran(), NOTHING);
+}
+
+/// Tuning the default recipe must never reach this profile.
+#[test]
+fn the_paper_profile_is_the_papers_recipe() {
+    let project = project();
+    let overrides = pipe_engine::language::Overrides { profiles: vec!["paper".into()], ..Default::default() };
+    let pipeline = pipe_engine::language::load(&project.root.join("pipelines/ablation.yaml"), &overrides, builtins::BUILTINS).unwrap();
+    let settings = |stage: &str| -> Vec<_> {
+        let jobs = pipeline.jobs.iter().filter(|job| pipeline.stage(job.stage).name == stage);
+        jobs.map(|job| &job.spec.settings).collect()
+    };
+    assert_eq!(settings("train").len(), 40);
+    for critics in [json!({"signal": 1.0}), json!({"signal": 0.5, "derivative": 0.5})] {
+        for seed in 0..5 {
+            let expected = json!({
+                "critics": critics,
+                "architecture": "paper",
+                "width": 1.0,
+                "schedule": {"epochs": 500, "batch_size": 512, "critic_steps": 5},
+                "optimizer": {"method": "rmsprop", "rate": 1e-4, "decay": 0.0, "beta1": 0.0, "beta2": 0.9, "epsilon": 1e-7},
+                "penalty": 10.0,
+                "average": 0.0,
+                "seed": seed,
+            });
+            assert_eq!(settings("train").iter().filter(|&&found| *found == expected).count(), 4, "{expected}");
+        }
+    }
+    let sizes = [
+        ("simulate", "count", 9000),
+        ("preprocess", "holdout", 3000),
+        ("generate", "count", 6000),
+        ("score", "count", 3000),
+        ("score", "epochs", 20),
+        ("bank", "count", 20000),
+        ("match", "count", 500),
+    ];
+    for (stage, setting, expected) in sizes {
+        assert_eq!(settings(stage)[0][setting], expected, "{stage}.{setting}");
+    }
+}
+
+#[path = "../src/builtins.rs"]
+mod builtins;
+
+/// A key holds the code that its stage lists. Figures are drawn by the report's crate alone.
+#[test]
+fn editing_a_figure_retrains_nothing() {
+    let listing = builtins::BUILTINS.iter().filter(|builtin| builtin.code.contains(&pipe_report::CODE));
+    assert_eq!(Vec::from_iter(listing.map(|builtin| builtin.name)), ["report"]);
+}
+
+#[test]
+fn the_example_without_a_gan_draws_its_sweep() {
+    let output = run(&project(), "monte-carlo", "").exits(0);
+    let metrics: serde_json::Value = serde_json::from_str(&output.read("estimate[points=100000,seed=1]", "metrics.json")).unwrap();
+    assert!(metrics["error"].as_f64().unwrap() < 0.03);
+    assert!(tree(&output.path("report", "")).keys().any(|file| file.extension().unwrap() == "png"));
+}
+
+#[test]
+#[ignore = "needs python3 with numpy"]
+fn a_python_script_is_a_third_model_in_table_i() {
+    let output = run(&project(), "own-model", &format!("{TINY} --where dataset=bbh")).exits(0);
+    let results = output.read("report", "results.csv");
+    for model in ["wgan", "dvgan", "gaussian"] {
+        assert!(results.contains(&format!("score,bbh,{model},0,score,")), "{results}");
+        assert!(results.contains(&format!("match,bbh,{model},0,match,")), "{results}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real data in PIPE_REAL_DATA"]
+fn twelve_real_blips_go_from_a_file_to_a_report() {
+    let blips = Path::new(&std::env::var("PIPE_REAL_DATA").unwrap()).join("glitches/blips.npy");
+    let project = Project::new(&format!(
+        "
+stages:
+  load: {{uses: load, with: {{path: {blips:?}, sample_rate: 4096}}}}
+  preprocess: {{uses: preprocess, inputs: {{signals: load}}, with: {{steps: [normalize]}}}}
+  train: {{uses: train, inputs: {{signals: preprocess}}, with: {{schedule: {{steps: 20}}}}}}
+  generate: {{uses: generate, inputs: {{model: train}}, with: {{count: 30}}}}
+  report: {{uses: report, gather: all, inputs: {{real: preprocess, train: train, fake: generate}}}}
+"
+    ));
+    let output = project.run("");
+    let generated = pipe_api::signals::Signals::read(&output.path("generate", "")).unwrap();
+    assert_eq!((generated.count(), generated.size()), (30, 938));
+    assert!(output.path("report", "figure-4-signals.png").exists());
+}
