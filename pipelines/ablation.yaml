@@ -8,9 +8,9 @@ params:
   eta2: 0.5
   architecture: small
   width: 1
-  schedule: {steps: 2500, batch_size: 32, critic_steps: 2}
-  optimizer: {method: adam, rate: 0.001, decay: 0.5, beta1: 0.5, beta2: 0.9, epsilon: 1e-7}
-  penalty: 10
+  schedule: {steps: 12000, batch_size: 16, critic_steps: 1}
+  optimizer: {method: adam, rate: 0.002, decay: 0.5, beta1: 0, beta2: 0.99, epsilon: 1e-7}
+  penalty: 1
   average: 0.99
   sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000}
   smoke_test: false
@@ -19,7 +19,7 @@ profiles:
   # Makes every table and figure, from too little training to mean anything.
   quick:
     seeds: [0]
-    schedule: {steps: 150}
+    schedule: {steps: 500}
     sizes: {signals: 1300, holdout: 300, generated: 300, templates: 1000, matched: 100, embedded: 200}
     smoke_test: true
   # The paper's recipe, in full. It is thousands of core-hours.

@@ -35,9 +35,13 @@ fn the_ablation_makes_every_figure_and_then_reruns_only_what_a_change_touches() 
     assert!(["table i", "smoke test", "blip (simulated)"].iter().all(|text| page.contains(text)));
 
     assert_eq!(run(&project, "ablation", TINY).exits(0).ran(), NOTHING);
-    assert_eq!(run(&project, "ablation", &format!("{TINY} --set title=Other")).exits(0).ran(), ["report"]);
+    assert_eq!(
+        run(&project, "ablation", &format!("{TINY} --set title=Other")).exits(0).ran(),
+        ["report"]
+    );
     let changed = run(&project, "ablation", &format!("{TINY} --set eta2=0.7 train")).exits(0);
-    let dvgans = ["bbh", "blip", "pulse", "ringdown"].map(|it| format!("train[dataset={it},model=dvgan,seed=0]"));
+    let dvgans = ["bbh", "blip", "pulse", "ringdown"]
+        .map(|it| format!("train[dataset={it},model=dvgan,seed=0]"));
     assert_eq!(changed.ran(), dvgans);
     assert!(changed.reason(&dvgans[0]).starts_with("eta2: 0.5 → 0.7"));
 }
@@ -52,13 +56,17 @@ fn a_sweep_of_eta2_trains_each_wgan_once_and_reuses_the_ablation() {
     run(&project, "ablation", &format!("{options} train")).exits(0);
     for output in [run(&project, "ablation", &sweep), run(&project, "sweep-eta", TINY)] {
         let new = trained(&output.exits(0));
-        assert!(new.len() == 2 && new.iter().all(|job| job.contains("dvgan") && !job.contains("0.5")), "{new:?}");
+        assert!(
+            new.len() == 2 && new.iter().all(|job| job.contains("dvgan") && !job.contains("0.5")),
+            "{new:?}"
+        );
     }
 }
 
 #[test]
 fn the_architecture_sweep_trains_the_four_presets() {
-    let output = run(&project(), "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
+    let output =
+        run(&project(), "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
     assert_eq!(trained(&output).len(), 4);
     assert!(output.read("report", "results.csv").contains("paper-3.5m"));
 }
@@ -79,8 +87,14 @@ fn a_diverged_training_fails_alone_and_the_report_shows_the_gap() {
 #[test]
 fn the_paper_profile_is_the_papers_recipe() {
     let project = project();
-    let overrides = pipe_engine::language::Overrides { profiles: vec!["paper".into()], ..Default::default() };
-    let pipeline = pipe_engine::language::load(&project.root.join("pipelines/ablation.yaml"), &overrides, builtins::BUILTINS).unwrap();
+    let overrides =
+        pipe_engine::language::Overrides { profiles: vec!["paper".into()], ..Default::default() };
+    let pipeline = pipe_engine::language::load(
+        &project.root.join("pipelines/ablation.yaml"),
+        &overrides,
+        builtins::BUILTINS,
+    )
+    .unwrap();
     let settings = |stage: &str| -> Vec<_> {
         let jobs = pipeline.jobs.iter().filter(|job| pipeline.stage(job.stage).name == stage);
         jobs.map(|job| &job.spec.settings).collect()
@@ -98,7 +112,11 @@ fn the_paper_profile_is_the_papers_recipe() {
                 "average": 0.0,
                 "seed": seed,
             });
-            assert_eq!(settings("train").iter().filter(|&&found| *found == expected).count(), 4, "{expected}");
+            assert_eq!(
+                settings("train").iter().filter(|&&found| *found == expected).count(),
+                4,
+                "{expected}"
+            );
         }
     }
     let sizes = [
@@ -121,14 +139,17 @@ mod builtins;
 /// A key holds the code that its stage lists. Figures are drawn by the report's crate alone.
 #[test]
 fn editing_a_figure_retrains_nothing() {
-    let listing = builtins::BUILTINS.iter().filter(|builtin| builtin.code.contains(&pipe_report::CODE));
+    let listing =
+        builtins::BUILTINS.iter().filter(|builtin| builtin.code.contains(&pipe_report::CODE));
     assert_eq!(Vec::from_iter(listing.map(|builtin| builtin.name)), ["report"]);
 }
 
 #[test]
 fn the_example_without_a_gan_draws_its_sweep() {
     let output = run(&project(), "monte-carlo", "").exits(0);
-    let metrics: serde_json::Value = serde_json::from_str(&output.read("estimate[points=100000,seed=1]", "metrics.json")).unwrap();
+    let metrics: serde_json::Value =
+        serde_json::from_str(&output.read("estimate[points=100000,seed=1]", "metrics.json"))
+            .unwrap();
     assert!(metrics["error"].as_f64().unwrap() < 0.03);
     assert!(tree(&output.path("report", "")).keys().any(|file| file.extension().unwrap() == "png"));
 }

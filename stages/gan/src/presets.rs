@@ -34,7 +34,7 @@ pub struct Sized {
 
 impl Sized {
     pub fn latent(&self) -> usize {
-        if self.preset == Preset::Small { 16 } else { 100 }
+        if self.preset == Preset::Small { 8 } else { 100 }
     }
 
     pub fn generator(&self) -> Vec<Layer> {
@@ -93,10 +93,10 @@ impl Sized {
     }
 
     fn small_critic(&self) -> Vec<Layer> {
-        let convs = [16, 32, 64].map(|channels| {
-            Layer::Conv(self.conv(self.scaled(channels), Activation::LeakyRelu, 0.0))
-        });
-        convs.into_iter().chain([dense(64, Activation::LeakyRelu, 0.0), self.head()]).collect()
+        let leaky = Activation::Leaky(0.1);
+        let convs =
+            [16, 32, 64].map(|channels| Layer::Conv(self.conv(self.scaled(channels), leaky, 0.0)));
+        convs.into_iter().chain([dense(64, leaky, 0.0), self.head()]).collect()
     }
 
     /// Table II has a dropout of 0.5 after each, and another on flattening: together, 0.75.

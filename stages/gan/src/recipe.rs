@@ -2,8 +2,9 @@
 
 use pipe_api::SettingError;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
+const STEPS: usize = 12_000;
 const MAX_STEPS: usize = 10_000_000;
 const MAX_BATCH: usize = 65_536;
 const MAX_CRITIC_STEPS: usize = 100;
@@ -27,17 +28,17 @@ pub struct Schedule {
 }
 
 fn batch_size() -> usize {
-    32
+    16
 }
 
 fn critic_steps() -> usize {
-    2
+    1
 }
 
 impl Default for Schedule {
     fn default() -> Self {
         Self {
-            steps: Some(2500),
+            steps: Some(STEPS),
             epochs: None,
             batch_size: batch_size(),
             critic_steps: critic_steps(),
@@ -46,6 +47,15 @@ impl Default for Schedule {
 }
 
 impl Schedule {
+    /// Fills in the default `steps`, so that writing it out changes no key.
+    pub fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let schedule = Self::deserialize(deserializer)?;
+        Ok(Self {
+            steps: schedule.steps.or(schedule.epochs.is_none().then_some(STEPS)),
+            ..schedule
+        })
+    }
+
     pub fn check(&self, count: Option<usize>) -> Result<(), SettingError> {
         let within = |name: &str, value: usize, most: usize| {
             let path = format!("schedule.{name}");
@@ -58,11 +68,10 @@ impl Schedule {
         within("batch_size", self.batch_size, MAX_BATCH)?;
         within("critic_steps", self.critic_steps, MAX_CRITIC_STEPS)?;
         match (self.steps, self.epochs) {
-            (Some(steps), None) => within("steps", steps, MAX_STEPS),
+            (steps, None) => within("steps", steps.unwrap_or(STEPS), MAX_STEPS),
             (None, Some(epochs)) => {
                 within("epochs", epochs, MAX_STEPS / self.batches(count.unwrap_or(1)))
             }
-            (None, None) => Err(SettingError::new("schedule", "give `steps` or `epochs`")),
             _ => Err(SettingError::new(
                 "schedule.epochs",
                 "give `steps` or `epochs`, and set the other to null",
@@ -77,7 +86,7 @@ impl Schedule {
 
     /// The generator steps on `count` signals.
     pub fn total(&self, count: usize) -> usize {
-        self.steps.unwrap_or_else(|| self.epochs.unwrap_or(1) * self.batches(count))
+        self.epochs.map_or(self.steps.unwrap_or(STEPS), |epochs| epochs * self.batches(count))
     }
 }
 
@@ -106,7 +115,14 @@ pub struct Optimizer {
 
 impl Default for Optimizer {
     fn default() -> Self {
-        Self { method: Method::Adam, rate: 1e-3, decay: 0.5, beta1: 0.5, beta2: 0.9, epsilon: 1e-7 }
+        Self {
+            method: Method::Adam,
+            rate: 2e-3,
+            decay: 0.5,
+            beta1: 0.0,
+            beta2: 0.99,
+            epsilon: 1e-7,
+        }
     }
 }
 

@@ -35,6 +35,7 @@ pub struct Train {
     architecture: Architecture,
     /// Scales the channels of a preset's convolutions.
     width: f64,
+    #[serde(deserialize_with = "Schedule::read")]
     pub(crate) schedule: Schedule,
     pub(crate) optimizer: Optimizer,
     /// λ, the weight of each critic's gradient penalty.
@@ -52,7 +53,7 @@ impl Default for Train {
             width: 1.0,
             schedule: Schedule::default(),
             optimizer: Optimizer::default(),
-            penalty: 10.0,
+            penalty: 1.0,
             average: 0.99,
             seed: 0,
         }
@@ -116,7 +117,7 @@ impl Stage for Train {
         }
         train(job, &mut trainer)?;
 
-        let weights = trainer.weights();
+        let weights = trainer.generator_weights();
         ensure!(
             weights.is_finite(),
             "diverged at step {}: a weight is not finite",

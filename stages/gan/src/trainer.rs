@@ -112,7 +112,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
     }
 
     /// The generator's weights, averaged if the recipe says so.
-    pub fn weights(&self) -> Arrays {
+    pub fn generator_weights(&self) -> Arrays {
         self.backend.state(&self.generator).average
     }
 
