@@ -85,9 +85,7 @@ def measure(command: list[str], folder: Path) -> Cost:
     figures, log = folder.with_suffix(".cost"), folder.with_suffix(".log")
     with log.open("wb") as output:
         wrapped = [sys.executable, "-IS", "-c", MEASURE, str(figures), *command]
-        done = subprocess.run(
-            wrapped, cwd=folder, stdout=output, stderr=output, check=False
-        )
+        done = subprocess.run(wrapped, cwd=folder, stdout=output, stderr=output, check=False)
     if done.returncode != 0:
         sys.exit(f"{' '.join(command)} failed:\n{log.read_text()[-2000:]}")
     seconds, cpu, peak = map(float, figures.read_text().split())
@@ -134,18 +132,14 @@ class Bench:
     def pipe(self, chains: int) -> tuple[Cost, Cost]:
         """A cold run, and one with nothing to do."""
         text = PIPELINE.replace("HIGH", str(list(range(chains // LOW))))
-        folder = self.folder(
-            f"pipe-{chains}", "p.yaml", text.replace("LOW", str(list(range(LOW))))
-        )
+        folder = self.folder(f"pipe-{chains}", "p.yaml", text.replace("LOW", str(list(range(LOW)))))
         command = [self.pipe_program, "run", "p.yaml", f"-j{self.cores}"]
         name = f"pipe, {2 * chains + 1:,} jobs"
         cold = show(f"{name}, cold", measure(command, folder))
         idle = show(f"{name}, no-op", median(command, folder, self.repeats))
         if ": 0 ran" not in folder.with_suffix(".log").read_text():
             sys.exit("pipe's second run did something")
-        path = subprocess.check_output(
-            [self.pipe_program, "path", "p.yaml", "total"], cwd=folder
-        )
+        path = subprocess.check_output([self.pipe_program, "path", "p.yaml", "total"], cwd=folder)
         expect_lines(Path(os.fsdecode(path.strip())) / "x", chains)
         return cold, idle
 
@@ -193,9 +187,7 @@ class Bench:
 def chains_of(jobs: str) -> int:
     chains, rest = divmod(int(jobs) - 1, 2)
     if int(jobs) != 0 and (rest or chains <= 0 or chains % LOW):
-        raise argparse.ArgumentTypeError(
-            f"expected 1 more than a multiple of {2 * LOW}"
-        )
+        raise argparse.ArgumentTypeError(f"expected 1 more than a multiple of {2 * LOW}")
     return max(chains, 0)
 
 
@@ -205,23 +197,17 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--pipe", type=Path, default=release, help="the binary")
-    parser.add_argument(
-        "--jobs", type=chains_of, default="10001", help="for all three tools"
-    )
+    parser.add_argument("--jobs", type=chains_of, default="10001", help="for all three tools")
     parser.add_argument(
         "--many-jobs",
         type=chains_of,
         default="100001",
         help="for pipe alone; 0 skips it",
     )
-    parser.add_argument(
-        "--input-mb", type=int, default=2000, help="the large input; 0 skips it"
-    )
+    parser.add_argument("--input-mb", type=int, default=2000, help="the large input; 0 skips it")
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=5, help="of each no-op run")
-    parser.add_argument(
-        "--snakemake-cold", action="store_true", help="time that too; it is slow"
-    )
+    parser.add_argument("--snakemake-cold", action="store_true", help="time that too; it is slow")
     options = parser.parse_args()
     program = str(options.pipe.resolve())
     for tool in (program, "ninja", "snakemake"):
@@ -245,9 +231,7 @@ def main() -> int:
         if options.many_jobs:
             limit = 1.2 * options.many_jobs / options.jobs
             many = bench.pipe(options.many_jobs)
-            for name, few, lots in zip(
-                ("cold", "no-op"), (cold, idle), many, strict=True
-            ):
+            for name, few, lots in zip(("cold", "no-op"), (cold, idle), many, strict=True):
                 ratios.append(
                     (
                         f"{name} time, many jobs to few",

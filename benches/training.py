@@ -1,6 +1,6 @@
 """One DVGAN step in pipe, Keras and PyTorch, on equal networks, batches and threads.
 
-    python3 benches/training.py [small] [paper] [two-cores] [memory]
+    python3 benches/training.py [small] [paper] [bf16] [two-cores] [memory]
 
 Each contender is a process, pinned to the same cores. It prints a line when it is ready, and then,
 for each number that it reads, takes that many steps and prints the seconds of one. They take turns,
@@ -34,9 +34,10 @@ class Case:
     steps: int
     batch: int = 32
     threads: int = 1
+    precision: str = "f32"
 
 
-SMALL = Case("small", "adam", critic_steps=2, steps=20)
+SMALL = Case("small", "adam", critic_steps=5, steps=8)
 PAPER = Case("paper", "rmsprop", critic_steps=5, steps=1)
 
 
@@ -71,6 +72,7 @@ def ours(binary: Path, case: Case) -> Contender:
         "schedule": {"steps": 10**6, "batch_size": case.batch, "critic_steps": case.critic_steps},
         "optimizer": {"method": case.method, "rate": 1e-4},
         "average": 0,
+        "precision": case.precision,
     }
     return Contender([str(binary), json.dumps(settings), str(LENGTH), str(case.threads)], case)
 
@@ -97,13 +99,21 @@ def table(title: str, values: dict[str, float], unit: str) -> None:
 
 def speed(binary: Path, case: Case, turns: int) -> None:
     pipe = ours(binary, case)
-    times = race({"pipe": pipe} | {name: peer(name, case, pipe.greeting) for name in PEERS}, turns)
-    table(f"{case.architecture} network, batch {case.batch}, one core", times, "s a step")
-    own, facts = times.pop("pipe"), pipe.greeting
+    title = f"{case.architecture} network, {case.precision}, batch {case.batch}, one core"
+    facts, names = pipe.greeting, list(PEERS)
+    if case.precision == "bf16":
+        # Without the instructions, PyTorch falls back on code far too slow to be a fair peer.
+        names = [name for name in names if name.startswith("PyTorch") and facts["bf16"]]
+    times = race({"pipe": pipe} | {name: peer(name, case, facts) for name in names}, turns)
+    table(title, times, "s a step")
+    if not names:
+        print("  no peer was run: this CPU has no bf16 instructions")
+        return
+    own = times.pop("pipe")
     print(f"  pipe is {min(times.values()) / own:.2f}x as fast as the fastest peer")
     rate, peak = facts["flop"] / own / 1e9, facts["peak"] / 1e9
     print(f"  {rate:.0f} GFLOP/s, counted as direct convolutions: {rate / peak:.0%}", end=" ")
-    print(f"of this core's measured peak of {peak:.0f} ({facts['isa']})")
+    print(f"of this core's measured f32 peak of {peak:.0f} ({facts['isa']})")
 
 
 def two_cores(binary: Path, turns: int) -> None:
@@ -125,7 +135,7 @@ def memory(binary: Path) -> None:
 
 
 def main() -> None:
-    names = ["small", "paper", "two-cores", "memory"]
+    names = ["small", "paper", "bf16", "two-cores", "memory"]
     parser = argparse.ArgumentParser(description="One DVGAN step in pipe, Keras and PyTorch.")
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(names)}; all by default")
     parser.add_argument("--turns", type=int, default=3)
@@ -138,6 +148,8 @@ def main() -> None:
     for name in options.cases or names:
         if name == "memory":
             memory(binary)
+        elif name == "bf16":
+            speed(binary, replace(PAPER, precision="bf16"), options.turns)
         elif name == "two-cores":
             two_cores(binary, options.turns)
         else:

@@ -7,7 +7,7 @@ os.environ |= {"KERAS_BACKEND": "tensorflow", "TF_CPP_MIN_LOG_LEVEL": "3"}
 
 import keras
 import tensorflow as tf
-from protocol import TASK, real_batch, serve
+from protocol import TASK, real_batch, serve, slope
 
 tf.config.threading.set_intra_op_parallelism_threads(TASK["threads"])
 tf.config.threading.set_inter_op_parallelism_threads(1)
@@ -27,10 +27,8 @@ def network(layers: list[Any], size: int) -> Any:
             x = conv(it["channels"], it["kernel"], it["stride"], "same")(x)
         if it["batch_norm"]:
             x = keras.layers.BatchNormalization()(x)
-        if it["activation"] != "linear":
-            x = {"relu": keras.layers.ReLU, "leaky_relu": keras.layers.LeakyReLU}[
-                it["activation"]
-            ]()(x)
+        if (leak := slope(it["activation"])) < 1:
+            x = (keras.layers.LeakyReLU(leak) if leak else keras.layers.ReLU())(x)
         if it["dropout"]:
             x = keras.layers.Dropout(it["dropout"])(x)
     model = keras.Model(start, keras.layers.Flatten()(x))

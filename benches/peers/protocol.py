@@ -18,6 +18,13 @@ def real_batch() -> NDArray[np.float32]:
     return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
 
 
+def slope(activation: Any) -> float:
+    """Below zero: every activation in the presets is piecewise linear."""
+    if isinstance(activation, dict):
+        return float(activation["leaky"])
+    return {"linear": 1.0, "relu": 0.0, "leaky_relu": 0.3}[activation]
+
+
 def serve(step: Callable[[], float]) -> None:
     print("{}", flush=True)
     for line in sys.stdin:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from protocol import TASK, real_batch, serve
+from protocol import TASK, real_batch, serve, slope
 from torch import Tensor, nn
 
 LAST = TASK["form"] == "last"
@@ -48,9 +48,8 @@ class Network:
                 )
             if it["batch_norm"]:
                 modules.append(nn.LazyBatchNorm2d())
-            if it["activation"] != "linear":
-                relu = it["activation"] == "relu"
-                modules.append(nn.ReLU(inplace=True) if relu else nn.LeakyReLU(0.3, inplace=True))
+            if (leak := slope(it["activation"])) < 1:
+                modules.append(nn.LeakyReLU(leak, inplace=True) if leak else nn.ReLU(inplace=True))
             if it["dropout"]:
                 modules.append(nn.Dropout(it["dropout"]))
         self.model = nn.Sequential(*modules, Flatten())
@@ -63,6 +62,10 @@ class Network:
             if TASK["method"] == "adam"
             else torch.optim.RMSprop(self.weights, 1e-4, alpha=0.9)
         )
+
+    def __call__(self, x: Tensor) -> Any:
+        with torch.autocast("cpu", torch.bfloat16, enabled=TASK["precision"] == "bf16"):
+            return self.model(x).float()
 
     def descend(self, loss: Tensor) -> None:
         self.optimizer.zero_grad()
@@ -79,13 +82,13 @@ def main() -> None:
     batch = torch.from_numpy(real_batch())
 
     def fakes() -> Any:
-        return generator.model(torch.randn(TASK["batch"], TASK["latent"]))
+        return generator(torch.randn(TASK["batch"], TASK["latent"]))
 
     def move(critic: Network, real: Tensor, fake: Tensor) -> None:
         mixed = torch.lerp(real, fake, torch.rand(len(real), 1)).requires_grad_()
-        [slopes] = torch.autograd.grad(critic.model(mixed).sum(), mixed, create_graph=True)
+        [slopes] = torch.autograd.grad(critic(mixed).sum(), mixed, create_graph=True)
         penalty = ((slopes.norm(dim=1) - 1) ** 2).mean()
-        critic.descend(critic.model(fake).mean() - critic.model(real).mean() + 10 * penalty)
+        critic.descend(critic(fake).mean() - critic(real).mean() + 10 * penalty)
 
     def step() -> float:
         for _ in range(TASK["critic_steps"]):
@@ -94,7 +97,7 @@ def main() -> None:
             move(signal, batch, fake)
             move(derivative, batch.diff(), fake.diff())
         fake = fakes()
-        loss = -0.5 * signal.model(fake).mean() - 0.5 * derivative.model(fake.diff()).mean()
+        loss = -0.5 * signal(fake).mean() - 0.5 * derivative(fake.diff()).mean()
         generator.descend(loss)
         return float(loss.item())
 

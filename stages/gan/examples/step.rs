@@ -6,10 +6,7 @@
 use anyhow::{Result, bail};
 use pipe_api::signals::Signals;
 use pipe_gan::{Train, Trainer};
-use pipe_nn::{
-    Plan,
-    cpu::{Cpu, Isa},
-};
+use pipe_nn::{Plan, cpu::Isa};
 use serde_json::{Map, Value, json};
 use std::{env, io, time::Instant};
 
@@ -31,6 +28,7 @@ fn main() -> Result<()> {
         (10 * moves + 2) * critics + (moves + 3) * networks.generator.multiplications();
     let greeting = json!({
         "isa": Isa::best().name(),
+        "bf16": Isa::best().has_bf16(),
         "peak": Isa::best().measure_peak(),
         "flop": 2 * batch * multiplications,
         "latent": networks.generator.input,
@@ -46,7 +44,7 @@ fn main() -> Result<()> {
     };
     let signals = Signals { shape: vec![length], values: (0..512 * length).map(pulse).collect() };
     let (cpu, pool) =
-        (Cpu::default(), rayon::ThreadPoolBuilder::new().num_threads(threads.parse()?).build()?);
+        (settings.cpu(), rayon::ThreadPoolBuilder::new().num_threads(threads.parse()?).build()?);
     let mut trainer = Trainer::new(&cpu, &settings, &networks, signals, None)?;
     for line in io::stdin().lines() {
         let steps: usize = line?.parse()?;

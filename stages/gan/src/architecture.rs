@@ -74,7 +74,8 @@ impl Architecture {
                     format!("signals of length {length} have no {}", view.name()),
                 )
             };
-            let (length, main) = (view.length(length).ok_or_else(short)?, view == View::Signal);
+            let (length, main) =
+                (view.transform().output(length).ok_or_else(short)?, view == View::Signal);
             let plan = match (&listed.critic, &listed.auxiliary) {
                 (_, Some(layers)) if !main => Plan::scorer(layers, length).map_err(at("auxiliary")),
                 (Some(layers), _) => Plan::scorer(layers, length).map_err(at("critic")),

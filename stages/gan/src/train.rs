@@ -14,7 +14,10 @@ use pipe_api::{
     model::{self, Model},
     signals::{Meta, Signals},
 };
-use pipe_nn::cpu::Cpu;
+use pipe_nn::{
+    Precision,
+    cpu::{Cpu, Isa},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -42,6 +45,8 @@ pub struct Train {
     pub(crate) penalty: f64,
     /// The memory of a moving average of the generator's weights, which is what is saved. 0 is none.
     pub(crate) average: f64,
+    /// What the operands of matrix products are rounded to.
+    precision: Precision,
     pub(crate) seed: u64,
 }
 
@@ -55,6 +60,7 @@ impl Default for Train {
             optimizer: Optimizer::default(),
             penalty: 1.0,
             average: 0.99,
+            precision: Precision::F32,
             seed: 0,
         }
     }
@@ -106,7 +112,7 @@ impl Stage for Train {
             job.log(format!("there are only {count} signals, so a batch is all of them"));
         }
 
-        let cpu = Cpu::default();
+        let cpu = self.cpu();
         let saved = checkpoint::read(job.checkpoint).unwrap_or_else(|error| {
             job.log(format!("starting afresh, as the checkpoint is damaged: {error}"));
             None
@@ -140,6 +146,10 @@ impl Stage for Train {
 }
 
 impl Train {
+    pub fn cpu(&self) -> Cpu {
+        Cpu::new(Isa::best(), self.precision)
+    }
+
     /// The networks that these settings give for signals of `shape`.
     pub fn networks(&self, shape: &[usize]) -> Result<Networks, SettingError> {
         let &[length] = shape else {

@@ -144,8 +144,10 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let mut losses = Vec::new();
         for (view, critic) in &mut self.critics {
             let draws = draws.named(view.name());
-            let (real, fake) =
-                (backend.filter(&real, view.taps()), backend.filter(&fake, view.taps()));
+            let (real, fake) = (
+                backend.transform(&real, view.transform()),
+                backend.transform(&fake, view.transform()),
+            );
             let mixed = backend.mix(&real, &fake, draws.named("mix"));
             let terms = [
                 Term { input: &real, loss: Loss::Score, weight: -1.0, draws: draws.named("real") },
@@ -172,13 +174,14 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let fake = self.fake_batch(draws, Mode::Learn(draws.named("generator")));
         let (mut loss, mut gradients) = (0.0, Vec::new());
         for (view, critic) in &self.critics {
-            let (eta, seen) = (self.settings.critics[view], backend.filter(&fake, view.taps()));
+            let (eta, seen) =
+                (self.settings.critics[view], backend.transform(&fake, view.transform()));
             let (score, gradient) =
                 backend.input_gradient(critic, &seen, -eta as f32, draws.named(view.name()));
             loss -= eta * score;
-            gradients.push((gradient, view.taps()));
+            gradients.push((view.transform(), gradient));
         }
-        backend.backward(&mut self.generator, &backend.filter_gradient(&gradients));
+        backend.backward(&mut self.generator, &backend.transform_gradient(&fake, &gradients));
         // Early on the average has a shorter memory, so that it forgets the random start.
         let keep = self.settings.average.min(step as f64 / (step + 9) as f64);
         backend.update(&mut self.generator, self.settings.optimizer.rule(), rate, keep as f32);

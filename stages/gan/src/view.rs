@@ -1,5 +1,6 @@
 //! What a critic is shown of a signal.
 
+use pipe_nn::Transform;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,28 +11,30 @@ use serde::{Deserialize, Serialize};
 pub enum View {
     /// The signal itself.
     Signal,
+    /// The signal itself, for a second critic: the control for every other view.
+    SignalAgain,
     /// `x[i + 1] − x[i]`.
     Derivative,
+    /// `x[i + 2] − 2·x[i + 1] + x[i]`.
+    SecondDerivative,
+    /// The mean of 8 samples in a row.
+    MovingAverage,
+    /// The amplitude spectrum.
+    Spectrum,
 }
 
 impl View {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Signal => "signal",
-            Self::Derivative => "derivative",
-        }
+        serde_variant::to_variant_name(&self).expect("a view is a unit variant")
     }
 
-    /// The view is `Σ taps[j] · x[i + j]`.
-    pub fn taps(self) -> &'static [f32] {
+    pub fn transform(self) -> Transform {
         match self {
-            Self::Signal => &[1.0],
-            Self::Derivative => &[-1.0, 1.0],
+            Self::Signal | Self::SignalAgain => Transform::Filter(&[1.0]),
+            Self::Derivative => Transform::Filter(&[-1.0, 1.0]),
+            Self::SecondDerivative => Transform::Filter(&[1.0, -2.0, 1.0]),
+            Self::MovingAverage => Transform::Filter(&[0.125; 8]),
+            Self::Spectrum => Transform::Amplitude { floor: 1e-3 },
         }
-    }
-
-    /// The view's length for signals of `length`, if they are long enough to have one.
-    pub fn length(self, length: usize) -> Option<usize> {
-        length.checked_sub(self.taps().len()).map(|rest| rest + 1)
     }
 }

@@ -171,3 +171,33 @@ fn what_cannot_train_is_refused_before_it_runs() {
         );
     }
 }
+
+#[test]
+fn any_mix_of_views_trains_and_each_changes_the_generator() {
+    let (data, views) = (
+        waves(8),
+        ["signal", "signal-again", "derivative", "second-derivative", "moving-average", "spectrum"],
+    );
+    let mut models = std::collections::HashSet::new();
+    for count in 1..=views.len() {
+        let critics =
+            serde_json::Map::from_iter(views[..count].iter().map(|&view| (view.into(), json!(1))));
+        let with = json!({"critics": critics, "width": 0.25, "schedule": {"steps": 2}});
+        let files = train(&Bench::default(), &with, &data, "model").unwrap();
+        assert!(
+            String::from_utf8_lossy(&files[2])
+                .contains(&format!("{}_wasserstein", views[count - 1]))
+        );
+        assert!(models.insert(files[0].clone()));
+    }
+}
+
+#[test]
+fn bf16_gives_other_bytes_than_f32_and_the_same_on_any_cores() {
+    let data = waves(20);
+    let on = |precision, cores| {
+        let with = json!({"precision": precision, "schedule": {"steps": 3}});
+        train(&Bench { cores, ..Bench::default() }, &with, &data, "model").unwrap()
+    };
+    assert!(on("bf16", 1) == on("bf16", 2) && on("bf16", 1) != on("f32", 1));
+}

@@ -1,6 +1,8 @@
 //! What a device offers: whole-network operations on buffers that only it can read.
 
-use crate::{Arrays, Draws, Optimizer, Plan, State};
+use crate::{Arrays, Draws, Optimizer, Plan, State, Transform};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// A device that trains networks.
@@ -21,10 +23,13 @@ pub trait Backend {
     fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Self::Batch;
     /// `t·b + (1 − t)·a`, with one `t` from U(0, 1) for each sample.
     fn mix(&self, a: &Self::Batch, b: &Self::Batch, draws: Draws) -> Self::Batch;
-    /// `y[i] = Σ taps[j]·x[i + j]`, wherever all the taps fit.
-    fn filter(&self, batch: &Self::Batch, taps: &[f32]) -> Self::Batch;
-    /// The sum of the gradients of a batch, from those of its filtered forms and their taps.
-    fn filter_gradient(&self, parts: &[(Self::Batch, &[f32])]) -> Self::Batch;
+    fn transform(&self, batch: &Self::Batch, transform: Transform) -> Self::Batch;
+    /// The gradient of `batch`: the sum over its transforms, given the gradient of each.
+    fn transform_gradient(
+        &self,
+        batch: &Self::Batch,
+        parts: &[(Transform, Self::Batch)],
+    ) -> Self::Batch;
 
     /// `state` must have been made for `plan`.
     fn network(&self, plan: &Plan, state: &State) -> Self::Network;
@@ -50,6 +55,16 @@ pub trait Backend {
     /// Takes one step along the gradient and clears it. The average of the weights keeps the
     /// share `keep` of itself.
     fn update(&self, network: &mut Self::Network, optimizer: Optimizer, rate: f64, keep: f32);
+}
+
+/// What a backend rounds the operands of its matrix products to. Weights, sums and all else are f32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    #[default]
+    F32,
+    /// Eight significant bits, in layers with at least 16 channels or units on both sides.
+    Bf16,
 }
 
 /// How a forward pass treats dropout and batch norm.

@@ -11,13 +11,15 @@ mod layer;
 mod optimizer;
 mod plan;
 mod state;
+mod transform;
 
-pub use backend::{Backend, Loss, Mode, Term};
+pub use backend::{Backend, Loss, Mode, Precision, Term};
 pub use draws::Draws;
 pub use layer::{Activation, Conv, Dense, Layer};
 pub use optimizer::Optimizer;
 pub use plan::{Plan, PlanError, Row};
 pub use state::{Array, Arrays, State};
+pub use transform::Transform;
 
 /// The fingerprint of this crate's code.
 pub const CODE: &str = env!("PIPE_CODE");

@@ -1,4 +1,4 @@
-//! Samples in memory, and the operations on them that involve no network.
+//! Samples in memory, and the ways to pick, draw and mix them.
 
 use super::kernels::simd::Isa;
 use crate::Draws;
@@ -50,38 +50,5 @@ impl Batch {
             },
         );
         mixed
-    }
-
-    pub(super) fn filter(&self, isa: Isa, taps: &[f32]) -> Self {
-        let mut filtered = Self::zeros(self.rows(), self.size + 1 - taps.len());
-        isa.run(
-            #[inline(always)]
-            || {
-                for (to, from) in
-                    filtered.values.chunks_mut(filtered.size).zip(self.values.chunks(self.size))
-                {
-                    for (offset, tap) in taps.iter().enumerate() {
-                        to.iter_mut().zip(&from[offset..]).for_each(|(to, from)| *to += tap * from);
-                    }
-                }
-            },
-        );
-        filtered
-    }
-
-    /// Adds the transpose of [`Self::filter`], applied to `filtered`.
-    pub(super) fn add_unfiltered(&mut self, isa: Isa, filtered: &Self, taps: &[f32]) {
-        isa.run(
-            #[inline(always)]
-            || {
-                for (to, from) in
-                    self.values.chunks_mut(self.size).zip(filtered.values.chunks(filtered.size))
-                {
-                    for (offset, tap) in taps.iter().enumerate() {
-                        to[offset..].iter_mut().zip(from).for_each(|(to, from)| *to += tap * from);
-                    }
-                }
-            },
-        );
     }
 }

@@ -4,13 +4,13 @@
 
 use super::{
     block::{Pass, Trace},
-    kernels::{activation, planes::Planes, simd::Isa},
+    kernels::{activation, multiplier::Multiplier, planes::Planes, simd::Isa},
     lowering::{Lowering, Side},
     parameter::{Parameter, Update},
     slab::{Slab, SlabGradient},
 };
 use crate::{
-    Arrays, State,
+    Arrays, Precision, State,
     plan::{Geometry, Step},
 };
 use dfdx::tensor::Cpu;
@@ -58,8 +58,18 @@ pub(super) enum Backward<'a> {
 }
 
 impl Linear {
-    pub fn new(isa: Isa, device: &Cpu, state: &State, step: Step, geometry: &Geometry) -> Self {
+    pub fn new(
+        isa: Isa,
+        precision: Precision,
+        device: &Cpu,
+        state: &State,
+        step: Step,
+        geometry: &Geometry,
+    ) -> Self {
         let lowering = Lowering::new(geometry);
+        // A thin layer is bound by memory, and is where a signal's fine detail enters or leaves.
+        let thin = geometry.wide_channels.min(geometry.narrow_channels) < 16;
+        let multiplier = Multiplier::new(isa, if thin { Precision::F32 } else { precision });
         let bias = Parameter::whole(device, state, step.name("bias"));
         // Weights that fit the L2 cache cost little to read again for each group; others need
         // more rows to pay for their way from memory.
@@ -71,7 +81,7 @@ impl Linear {
             lowering,
             input_side: if geometry.transposed { Side::Narrow } else { Side::Wide },
             group: usize::div_ceil(rows, lowering.rows),
-            slabs: Slab::split(isa, device, state, &step.name("weight"), &lowering),
+            slabs: Slab::split(multiplier, device, state, &step.name("weight"), &lowering),
             repeated_bias: activation::repeat(&bias.values()),
             bias,
         }

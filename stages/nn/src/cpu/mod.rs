@@ -15,12 +15,15 @@ mod norm;
 mod objective;
 mod parameter;
 mod slab;
+mod transform;
 
 pub use batch::Batch;
 pub use kernels::simd::Isa;
 pub use network::Network;
 
-use crate::{Arrays, Backend, Draws, Loss, Mode, Optimizer, Plan, State, Term};
+use crate::{
+    Arrays, Backend, Draws, Loss, Mode, Optimizer, Plan, Precision, State, Term, Transform,
+};
 use block::Block;
 use objective::{Worker, Workspace};
 use parameter::Update;
@@ -36,19 +39,20 @@ const LANES: usize = 8;
 #[derive(Debug)]
 pub struct Cpu {
     isa: Isa,
+    precision: Precision,
     /// Those not in use. The last one put back is still in cache, and is taken first.
     workspaces: Mutex<Vec<Workspace>>,
 }
 
 impl Default for Cpu {
     fn default() -> Self {
-        Self::new(Isa::best())
+        Self::new(Isa::best(), Precision::F32)
     }
 }
 
 impl Cpu {
-    pub fn new(isa: Isa) -> Self {
-        Self { isa, workspaces: Mutex::default() }
+    pub fn new(isa: Isa, precision: Precision) -> Self {
+        Self { isa, precision, workspaces: Mutex::default() }
     }
 
     fn with_workspace<T>(&self, work: impl FnOnce(Workspace) -> (Workspace, T)) -> T {
@@ -91,19 +95,20 @@ impl Backend for Cpu {
         a.mix(self.isa, b, draws)
     }
 
-    fn filter(&self, batch: &Batch, taps: &[f32]) -> Batch {
-        batch.filter(self.isa, taps)
+    fn transform(&self, batch: &Batch, transform: Transform) -> Batch {
+        transform::apply(self.isa, transform, batch)
     }
 
-    fn filter_gradient(&self, parts: &[(Batch, &[f32])]) -> Batch {
-        let (first, taps) = &parts[0];
-        let mut sum = Batch::zeros(first.rows(), first.size + taps.len() - 1);
-        parts.iter().for_each(|(gradient, taps)| sum.add_unfiltered(self.isa, gradient, taps));
+    fn transform_gradient(&self, batch: &Batch, parts: &[(Transform, Batch)]) -> Batch {
+        let mut sum = Batch::zeros(batch.rows(), batch.size);
+        for (transform, gradient) in parts {
+            transform::add_gradient(self.isa, *transform, batch, gradient, &mut sum);
+        }
         sum
     }
 
     fn network(&self, plan: &Plan, state: &State) -> Network {
-        Network::new(self.isa, plan, state)
+        Network::new(self.isa, self.precision, plan, state)
     }
 
     fn state(&self, network: &Network) -> State {

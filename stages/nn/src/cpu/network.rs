@@ -7,7 +7,7 @@ use super::{
     norm::Norm,
     parameter::Update,
 };
-use crate::{Arrays, Plan, State, plan::Operation};
+use crate::{Arrays, Plan, Precision, State, plan::Operation};
 use rayon::prelude::*;
 use std::{ops::Range, sync::Arc};
 
@@ -38,11 +38,11 @@ pub(super) enum Unit {
 }
 
 impl Network {
-    pub(super) fn new(isa: Isa, plan: &Plan, state: &State) -> Self {
+    pub(super) fn new(isa: Isa, precision: Precision, plan: &Plan, state: &State) -> Self {
         let device = dfdx::tensor::Cpu::default();
         let units = plan.steps.iter().enumerate().map(|(index, &step)| match step.operation {
             Operation::Linear(geometry) => {
-                Unit::Linear(Linear::new(isa, &device, state, step, &geometry).into())
+                Unit::Linear(Linear::new(isa, precision, &device, state, step, &geometry).into())
             }
             Operation::Norm => Unit::Norm(Norm::new(isa, &device, state, step, index).into()),
             Operation::Crop(start) => Unit::Crop(start),

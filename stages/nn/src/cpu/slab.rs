@@ -6,8 +6,9 @@
 use super::{
     kernels::{
         gemm::{Product, Strides},
+        multiplier::Multiplier,
         planes::{Buffer, Planes},
-        simd::{Isa, LINE},
+        simd::LINE,
     },
     lowering::{Lowering, Side},
     parameter::{Parameter, Update},
@@ -27,7 +28,7 @@ pub(super) struct Slab {
 
 #[derive(Debug)]
 struct Layout {
-    isa: Isa,
+    multiplier: Multiplier,
     /// The wide side's column that its first row multiplies.
     first: usize,
     columns: usize,
@@ -54,7 +55,7 @@ pub(super) type SlabGradient = Vec<Buffer>;
 impl Slab {
     /// The weight array `name`, cut into slabs.
     pub fn split(
-        isa: Isa,
+        multiplier: Multiplier,
         device: &Cpu,
         state: &State,
         name: &str,
@@ -78,7 +79,8 @@ impl Slab {
             });
             let planes = planes.collect();
             let weights = Parameter::new(device, state, name.into(), spans);
-            let mut slab = Self { weights, layout: Layout { isa, first, columns, taps }, planes };
+            let mut slab =
+                Self { weights, layout: Layout { multiplier, first, columns, taps }, planes };
             slab.pack(&slab.weights.values());
             slab
         };
@@ -87,28 +89,18 @@ impl Slab {
 
     /// This slab's part of `product = operand · weights`, where `operand` is of the side `from`.
     pub fn multiply(&self, from: Side, operand: &Planes, product: &mut Planes) {
-        let Layout { isa, first, columns, .. } = self.layout;
+        let Layout { multiplier, first, columns, .. } = self.layout;
         for packed in &self.planes {
             let (depth, width, weights, read, write) = match from {
                 Side::Wide => (packed.rows, columns, &packed.to_narrow, first, 0),
                 Side::Narrow => (columns, packed.rows, &packed.to_wide, 0, first),
             };
             let (b, c) = (Strides::packed(depth), Strides::rows(product.pitch));
-            Product {
-                rows: operand.rows,
-                lines: width.div_ceil(LINE),
-                depth,
-                a: operand.pitch,
-                b,
-                c,
-                add: read > 0,
-            }
-            .run::<false>(
-                isa,
-                operand.at(packed.plane, 0, read),
-                weights,
-                product.at_mut(packed.plane, 0, write),
-            );
+            let (rows, lines, a) = (operand.rows, width.div_ceil(LINE), operand.pitch);
+            let shape = Product { rows, lines, depth, a, b, c, add: read > 0 };
+            let (from, to) =
+                (operand.at(packed.plane, 0, read), product.at_mut(packed.plane, 0, write));
+            multiplier.run::<false>(shape, from, weights, to);
         }
     }
 
@@ -120,22 +112,15 @@ impl Slab {
         gradient: &mut SlabGradient,
         add: bool,
     ) {
-        let Layout { isa, first, columns, .. } = self.layout;
+        let Layout { multiplier, first, columns, .. } = self.layout;
         gradient.resize_with(self.planes.len(), Buffer::default);
         for (packed, gradient) in self.planes.iter().zip(gradient) {
             let (b, c) = (Strides::rows(narrow.pitch), Strides::packed(packed.rows));
             let gradient = gradient.reuse(packed.to_narrow.len());
-            Product {
-                rows: packed.rows,
-                lines: columns.div_ceil(LINE),
-                depth: wide.rows,
-                a: wide.pitch,
-                b,
-                c,
-                add,
-            }
-            .run::<true>(
-                isa,
+            let (rows, lines) = (packed.rows, columns.div_ceil(LINE));
+            let shape = Product { rows, lines, depth: wide.rows, a: wide.pitch, b, c, add };
+            multiplier.run::<true>(
+                shape,
                 wide.at(packed.plane, 0, first),
                 narrow.at(packed.plane, 0, 0),
                 gradient,
@@ -160,55 +145,56 @@ impl Slab {
     }
 
     fn pack(&mut self, values: &[f32]) {
-        let Layout { isa, columns, ref taps, .. } = self.layout;
-        // Sixteen rows at a time, so that the transposition stays in the L1 cache.
-        let pitch = columns.next_multiple_of(LINE);
-        let mut strip = vec![0.0; LINE * pitch];
-        isa.run(
-            #[inline(always)]
-            || {
-                for Packed { shares, rows, to_narrow, to_wide, .. } in &mut self.planes {
-                    let to_narrow = to_narrow.as_chunks_mut::<LINE>().0;
-                    for (index, to_wide) in to_wide.chunks_exact_mut(LINE * columns).enumerate() {
-                        strip.fill(0.0);
-                        for (row, mixed) in (index * LINE..*rows).zip(strip.chunks_exact_mut(pitch))
-                        {
-                            let mut start = 0;
-                            for (&tap_rows, &share) in taps.iter().zip(*shares) {
-                                if row < tap_rows && share != 0.0 {
-                                    add_scaled(
-                                        mixed,
-                                        &values[(start + row) * columns..][..columns],
-                                        share,
-                                    );
-                                }
-                                start += tap_rows;
-                            }
-                            for (line, mixed) in mixed.as_chunks().0.iter().enumerate() {
-                                to_narrow[line * *rows + row] = *mixed;
-                            }
-                        }
-                        let strip: [&[f32]; LINE] =
-                            std::array::from_fn(|row| &strip[row * pitch..][..columns]);
-                        for (column, line) in
-                            to_wide.as_chunks_mut::<LINE>().0[..columns].iter_mut().enumerate()
-                        {
-                            for (to, row) in line.iter_mut().zip(strip) {
-                                *to = row[column];
-                            }
-                        }
-                    }
-                }
-            },
-        );
+        let layout @ Layout { multiplier, columns, .. } = &self.layout;
+        for packed in &mut self.planes {
+            multiplier.isa.run(
+                #[inline(always)]
+                || layout.pack(values, packed),
+            );
+            multiplier.prepare(&mut packed.to_narrow, packed.rows);
+            multiplier.prepare(&mut packed.to_wide, *columns);
+        }
     }
 }
 
 impl Layout {
-    /// The transpose of [`Slab::pack`].
+    /// Mixes the taps into one plane's weights.
+    #[inline(always)]
+    fn pack(&self, values: &[f32], packed: &mut Packed) {
+        let (columns, rows) = (self.columns, packed.rows);
+        let to_narrow = packed.to_narrow.as_chunks_mut::<LINE>().0;
+        // Sixteen rows at a time, so that the transposition stays in the L1 cache.
+        let pitch = columns.next_multiple_of(LINE);
+        let mut strip = vec![0.0; LINE * pitch];
+        for (index, to_wide) in packed.to_wide.chunks_exact_mut(LINE * columns).enumerate() {
+            strip.fill(0.0);
+            for (row, mixed) in (index * LINE..rows).zip(strip.chunks_exact_mut(pitch)) {
+                let mut start = 0;
+                for (&tap_rows, &share) in self.taps.iter().zip(packed.shares) {
+                    if row < tap_rows && share != 0.0 {
+                        add_scaled(mixed, &values[(start + row) * columns..][..columns], share);
+                    }
+                    start += tap_rows;
+                }
+                for (line, mixed) in mixed.as_chunks().0.iter().enumerate() {
+                    to_narrow[line * rows + row] = *mixed;
+                }
+            }
+            let strip: [&[f32]; LINE] = std::array::from_fn(|row| &strip[row * pitch..][..columns]);
+            for (column, line) in
+                to_wide.as_chunks_mut::<LINE>().0[..columns].iter_mut().enumerate()
+            {
+                for (to, row) in line.iter_mut().zip(strip) {
+                    *to = row[column];
+                }
+            }
+        }
+    }
+
+    /// The transpose of [`Self::pack`], over every plane.
     fn unpack(&self, planes: &[Packed], gradient: &SlabGradient, sum: &mut [f32]) {
-        let &Self { isa, columns, ref taps, .. } = self;
-        isa.run(
+        let &Self { multiplier, columns, ref taps, .. } = self;
+        multiplier.isa.run(
             #[inline(always)]
             || {
                 for (packed, gradient) in planes.iter().zip(gradient) {

@@ -4,7 +4,7 @@
 mod reference;
 
 use pipe_nn::{
-    Arrays, Backend, Draws, Layer, Loss, Mode, Plan, State, Term,
+    Arrays, Backend, Draws, Layer, Loss, Mode, Plan, Precision, State, Term, Transform,
     cpu::{Batch, Cpu, Isa},
 };
 use reference::{Samples, Weights, widen};
@@ -82,7 +82,7 @@ fn check_generator(list: Value, latent: usize, length: usize, rows: usize) {
     let (weights, (input, noise), (seed, factors)) =
         (widen(&state.weights), random(rows, latent, 3), random(rows, length, 4));
     let gradients = Vec::from_iter(Isa::available().into_iter().map(|isa| {
-        let cpu = Cpu::new(isa);
+        let cpu = Cpu::new(isa, Precision::F32);
         let mut network = cpu.network(&plan, &state);
         assert_eq!(cpu.state(&network), state);
         for (mode, draws) in [(Mode::Infer, None), (Mode::Learn(draws), Some(draws))] {
@@ -189,7 +189,7 @@ fn check_loss(plan: &Plan, loss: Loss, of_sample: impl Fn(&Weights, &[f64], Draw
     };
     let weights = widen(&state.weights);
     let gradients = Vec::from_iter(Isa::available().into_iter().map(|isa| {
-        let cpu = Cpu::new(isa);
+        let cpu = Cpu::new(isa, Precision::F32);
         let mut network = cpu.network(plan, &state);
         let term = |weight| Term { input: &input, loss, weight, draws };
         let values = cpu.accumulate(&mut network, &[term(4.0), term(-1.0)]);
@@ -239,7 +239,7 @@ fn the_gradient_of_the_input() {
         .flat_map(|isa| [(critic("linear"), isa), (critic("sigmoid"), isa)])
     {
         let (cpu, state, draws, (input, rows)) =
-            (Cpu::new(isa), state(&plan, 8), Draws::new(9), random(4, LENGTH, 10));
+            (Cpu::new(isa, Precision::F32), state(&plan, 8), Draws::new(9), random(4, LENGTH, 10));
         let (_, gradient) = cpu.input_gradient(&cpu.network(&plan, &state), &input, 4.0, draws);
         let expected = rows
             .iter()
@@ -278,4 +278,54 @@ fn the_mixing_weight_is_one_uniform_draw_for_each_sample() {
     let distance =
         shares.iter().enumerate().map(|(rank, share)| (share - rank as f32 / rows as f32).abs());
     assert!(distance.fold(0.0, f32::max) < 1.63 / (rows as f32).sqrt());
+}
+
+#[test]
+fn bf16_differs_from_f32_by_its_rounding_alone() {
+    let (plan, input) = (critic("linear"), random(20, LENGTH, 14).0);
+    for isa in Isa::available() {
+        let [exact, rounded] = [Precision::F32, Precision::Bf16].map(|precision| {
+            let cpu = Cpu::new(isa, precision);
+            let mut network = cpu.network(&plan, &state(&plan, 15));
+            let term = |loss| Term { input: &input, loss, weight: 1.0, draws: Draws::new(16) };
+            cpu.accumulate(&mut network, &[term(Loss::Score), term(Loss::Penalty)]);
+            Vec::from_iter(widen(&cpu.gradient(&network)).into_values().flatten())
+        });
+        let error: f64 = exact.iter().zip(rounded).map(|(a, b)| (a - b).powi(2)).sum();
+        let relative = (error / exact.iter().map(|a| a * a).sum::<f64>()).sqrt();
+        assert!((1e-4..0.1).contains(&relative), "{}: {relative}", isa.name());
+    }
+}
+
+#[test]
+fn transforms_and_their_gradients() {
+    let transforms = [Transform::Filter(&[1.0, -3.0, 0.5]), Transform::Amplitude { floor: 0.1 }];
+    for (transform, size) in transforms.into_iter().flat_map(|it| [(it, 12), (it, 7)]) {
+        let (cpu, output) = (Cpu::default(), transform.output(size).unwrap());
+        let ((input, rows), (seed, factors)) = (random(3, size, 17), random(3, output, 18));
+        let expected = rows.iter().map(|row| reference::transform(transform, row)).collect();
+        assert_close(
+            &samples(&cpu.download(cpu.transform(&input, transform)), output),
+            &expected,
+            "its value",
+        );
+
+        let slope = |row: usize, element: usize| {
+            let [up, down] = [1e-6, -1e-6].map(|by| {
+                let mut moved = rows[row].clone();
+                moved[element] += by;
+                reference::transform(transform, &moved)
+                    .iter()
+                    .zip(&factors[row])
+                    .map(|(a, b)| a * b)
+                    .sum::<f64>()
+            });
+            (up - down) / 2e-6
+        };
+        let twice = (0..3)
+            .map(|row| (0..size).map(|element| 2.0 * slope(row, element)).collect())
+            .collect();
+        let found = cpu.transform_gradient(&input, &[(transform, seed.clone()), (transform, seed)]);
+        assert_close(&samples(&cpu.download(found), size), &twice, "its gradient");
+    }
 }

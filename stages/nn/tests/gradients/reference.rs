@@ -1,6 +1,6 @@
 //! The layers as their definitions read, in f64, sharing no code with the kernels.
 
-use pipe_nn::{Activation, Arrays, Conv, Draws, Layer, Plan};
+use pipe_nn::{Activation, Arrays, Conv, Draws, Layer, Plan, Transform};
 use std::collections::BTreeMap;
 
 pub type Weights = BTreeMap<String, Vec<f64>>;
@@ -132,5 +132,23 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Leaky(slope) => x.max(slope * x),
         Activation::Tanh => x.tanh(),
         Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+    }
+}
+
+pub fn transform(transform: Transform, sample: &[f64]) -> Vec<f64> {
+    let size = sample.len() as f64;
+    match transform {
+        Transform::Filter(taps) => {
+            let dot =
+                |window: &[f64]| window.iter().zip(taps).map(|(x, &tap)| x * f64::from(tap)).sum();
+            sample.windows(taps.len()).map(dot).collect()
+        }
+        Transform::Amplitude { floor } => Vec::from_iter((0..=sample.len() / 2).map(|bin| {
+            let angle = |at: usize| std::f64::consts::TAU * (bin * at) as f64 / size;
+            let part = |wave: fn(f64) -> f64| {
+                sample.iter().enumerate().map(|(at, x)| x * wave(angle(at))).sum::<f64>()
+            };
+            (part(f64::cos).hypot(part(f64::sin)) / size.sqrt()).hypot(floor.into())
+        })),
     }
 }

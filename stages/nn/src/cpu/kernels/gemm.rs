@@ -58,8 +58,30 @@ impl Product {
         with_lines!(isa, L => self.run_on::<L, TRANSPOSED>(a, b, c));
     }
 
+    /// As [`Self::run`], on floats that each hold two bf16.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "never called"))]
+    pub fn run_paired<const TRANSPOSED: bool>(
+        &self,
+        isa: Isa,
+        a: &[f32],
+        b: &[f32],
+        c: &mut [f32],
+    ) {
+        assert!(isa.has_bf16());
+        #[cfg(target_arch = "x86_64")]
+        isa.run_bf16(
+            #[inline(always)]
+            || self.run_on::<super::simd::x86::Avx512Pairs, TRANSPOSED>(a, b, c),
+        );
+    }
+
     #[inline(always)]
-    fn run_on<L: Line, const TRANSPOSED: bool>(&self, a: &[f32], b: &[f32], c: &mut [f32]) {
+    pub(super) fn run_on<L: Line, const TRANSPOSED: bool>(
+        &self,
+        a: &[f32],
+        b: &[f32],
+        c: &mut [f32],
+    ) {
         let (a_row, a_depth) = if TRANSPOSED { (1, self.a) } else { (self.a, 1) };
         assert!(self.rows > 0 && self.lines > 0 && self.depth > 0);
         assert!((self.rows - 1) * a_row + (self.depth - 1) * a_depth < a.len());
@@ -161,57 +183,80 @@ impl Product {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::{Draws, cpu::kernels::simd::Portable};
 
-    fn check<const TRANSPOSED: bool>(draws: Draws) {
-        let pick =
-            |what, most: usize| 1 + (draws.named(what).uniform().powi(2) * most as f32) as usize;
-        let (rows, lines, depth) = (pick("rows", 110), pick("lines", 9), pick("depth", 300));
-        let pitch = if TRANSPOSED { rows } else { depth } + pick("spare", 4) - 1;
-        let (b, c) = match TRANSPOSED {
-            false => (Strides::packed(depth), Strides::rows((lines + 1) * LINE)),
-            true => (Strides::rows(lines * LINE), Strides::packed(rows)),
-        };
-        let product = Product { rows, lines, depth, a: pitch, b, c, add: pick("add", 3) == 1 };
-        let random =
-            |what, count| Vec::from_iter((0..count).map(|at| draws.named(what).at(at).normal()));
-        let a = random("a", pitch * if TRANSPOSED { depth } else { rows });
-        let (b, start) = (random("b", b.extent(depth, lines)), random("c", c.extent(rows, lines)));
+    /// A product of a random shape, with its naive result.
+    pub struct Case<const TRANSPOSED: bool> {
+        pub product: Product,
+        pub a: Vec<f32>,
+        pub b: Vec<f32>,
+        start: Vec<f32>,
+        expected: Vec<f32>,
+    }
 
-        let mut expected = start.clone();
-        let at = |strides: Strides, row, column| {
-            row * strides.row + column / LINE * strides.line + column % LINE
-        };
-        for (row, column) in
-            (0..rows).flat_map(|row| (0..lines * LINE).map(move |column| (row, column)))
-        {
-            let a = |k| if TRANSPOSED { a[k * pitch + row] } else { a[row * pitch + k] };
-            let sum: f64 = (0..depth).map(|k| f64::from(a(k) * b[at(product.b, k, column)])).sum();
-            let value = &mut expected[at(c, row, column)];
-            *value = sum as f32 + if product.add { *value } else { 0.0 };
+    impl<const TRANSPOSED: bool> Case<TRANSPOSED> {
+        /// The naive product passes each operand through `round`.
+        pub fn new(seed: u64, round: fn(f32) -> f32) -> Self {
+            let draws = Draws::new(seed);
+            let pick = |what, most: usize| {
+                1 + (draws.named(what).uniform().powi(2) * most as f32) as usize
+            };
+            let (rows, lines, depth) = (pick("rows", 110), pick("lines", 9), pick("depth", 600));
+            let pitch = if TRANSPOSED { rows } else { depth } + pick("spare", 4) - 1;
+            let (b, c) = match TRANSPOSED {
+                false => (Strides::packed(depth), Strides::rows((lines + 1) * LINE)),
+                true => (Strides::rows(lines * LINE), Strides::packed(rows)),
+            };
+            let product = Product { rows, lines, depth, a: pitch, b, c, add: pick("add", 3) == 1 };
+            let random = |what, count| {
+                Vec::from_iter((0..count).map(|at| draws.named(what).at(at).normal()))
+            };
+            let a = random("a", pitch * if TRANSPOSED { depth } else { rows });
+            let (b, start) =
+                (random("b", b.extent(depth, lines)), random("c", c.extent(rows, lines)));
+
+            let mut expected = start.clone();
+            let at = |strides: Strides, row, column| {
+                row * strides.row + column / LINE * strides.line + column % LINE
+            };
+            for (row, column) in
+                (0..rows).flat_map(|row| (0..lines * LINE).map(move |column| (row, column)))
+            {
+                let a = |k| round(if TRANSPOSED { a[k * pitch + row] } else { a[row * pitch + k] });
+                let sum: f64 =
+                    (0..depth).map(|k| f64::from(a(k) * round(b[at(product.b, k, column)]))).sum();
+                let value = &mut expected[at(c, row, column)];
+                *value = sum as f32 + if product.add { *value } else { 0.0 };
+            }
+            Self { product, a, b, start, expected }
         }
 
-        let agrees = |name: &str, run: &dyn Fn(&mut [f32])| {
-            let mut c = start.clone();
+        pub fn check(&self, name: &str, run: impl FnOnce(&mut [f32])) {
+            let mut c = self.start.clone();
             run(&mut c);
             assert!(
-                c.iter().zip(&expected).all(|(x, y)| (x - y).abs() < 2e-4),
-                "{name}: {product:?}"
+                c.iter().zip(&self.expected).all(|(x, y)| (x - y).abs() < 2e-4),
+                "{name}: {:?}",
+                self.product
             );
-        };
-        for isa in Isa::available() {
-            agrees(isa.name(), &|c| product.run::<TRANSPOSED>(isa, &a, &b, c));
         }
-        agrees("AVX-512's tiles", &|c| product.run_on::<Portable<4>, TRANSPOSED>(&a, &b, c));
+    }
+
+    fn check<const TRANSPOSED: bool>(seed: u64) {
+        let case @ Case { product, a, b, .. } = &Case::<TRANSPOSED>::new(seed, |value| value);
+        for isa in Isa::available() {
+            case.check(isa.name(), |c| product.run::<TRANSPOSED>(isa, a, b, c));
+        }
+        case.check("AVX-512's tiles", |c| product.run_on::<Portable<4>, TRANSPOSED>(a, b, c));
     }
 
     #[test]
     fn agrees_with_the_naive_product_on_odd_shapes() {
-        for case in 0..60 {
-            check::<false>(Draws::new(case));
-            check::<true>(Draws::new(case));
+        for seed in 0..60 {
+            check::<false>(seed);
+            check::<true>(seed);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod activation;
 pub(super) mod gemm;
+pub(super) mod multiplier;
 mod peak;
 pub(super) mod planes;
 pub(super) mod simd;

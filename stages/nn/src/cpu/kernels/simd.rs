@@ -6,8 +6,8 @@ pub(crate) const LINE: usize = 16;
 
 pub(crate) type Floats = [f32; LINE];
 
-/// Sixteen floats in registers. Only [`with_lines`] names an implementation, once the CPU is known
-/// to have its instructions. Whatever uses one must be `#[inline(always)]`, and so not a closure,
+/// Sixteen floats in registers. An implementation is named only where the CPU is known to have
+/// its instructions, as in [`with_lines`]. Whatever uses one must be `#[inline(always)]`, and so not a closure,
 /// to be compiled with those instructions.
 pub(crate) trait Line: Copy {
     /// How many lines wide a tile of six rows can be and still stay in registers.
@@ -17,7 +17,7 @@ pub(crate) trait Line: Copy {
     fn store(self, to: &mut Floats);
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
-    /// `self · factor + addend`.
+    /// `self · factor + addend`; for a line of bf16 pairs, with both halves' products.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
 }
 
@@ -60,6 +60,24 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => "AVX-512",
         }
+    }
+
+    /// Whether it can multiply bf16 directly.
+    pub fn has_bf16(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        return self.0 == Level::Avx512 && is_x86_feature_detected!("avx512bf16");
+        #[cfg(not(target_arch = "x86_64"))]
+        false
+    }
+
+    /// As [`Self::run`], for work on [`x86::Avx512Pairs`].
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(crate) fn run_bf16(self, work: impl FnOnce()) {
+        assert!(self.has_bf16());
+        let _flush = FlushDenormals::new();
+        // SAFETY: just asserted.
+        unsafe { x86::avx512_bf16(work) }
     }
 
     pub(crate) fn level(self) -> Level {
@@ -109,11 +127,12 @@ macro_rules! with_lines {
 }
 pub(crate) use with_lines;
 
-/// Plain loops, which the compiler turns into NEON on Arm and SSE2 on older x86.
+/// Plain loops, which the compiler turns into NEON on Arm and SSE2 on older x86. With `PAIRS` it
+/// spells out the bf16 instruction, so that its users can be tested on any CPU.
 #[derive(Clone, Copy)]
-pub(crate) struct Portable<const TILE: usize>(Floats);
+pub(crate) struct Portable<const TILE: usize, const PAIRS: bool = false>(Floats);
 
-impl<const TILE: usize> Line for Portable<TILE> {
+impl<const TILE: usize, const PAIRS: bool> Line for Portable<TILE, PAIRS> {
     const TILE: usize = TILE;
 
     #[inline(always)]
@@ -145,6 +164,11 @@ impl<const TILE: usize> Line for Portable<TILE> {
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self(std::array::from_fn(|lane| {
             let (a, b, c) = (self.0[lane], factor.0[lane], addend.0[lane]);
+            if PAIRS {
+                let upper = |pair: f32| f32::from_bits(pair.to_bits() & 0xffff_0000);
+                let lower = |pair: f32| f32::from_bits(pair.to_bits() << 16);
+                return c + upper(a) * upper(b) + lower(a) * lower(b);
+            }
             // Without the instruction, a fused multiply-add is a slow library call.
             if cfg!(target_arch = "aarch64") { a.mul_add(b, c) } else { a * b + c }
         }))
@@ -168,6 +192,20 @@ pub(crate) mod x86 {
         work()
     }
 
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma,avx512f,avx512bf16")]
+    pub(super) fn avx512_bf16(work: impl FnOnce()) {
+        work()
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bf16")]
+    fn dot_pairs(a: __m512, b: __m512, sums: __m512) -> __m512 {
+        // SAFETY: both types are 64 bytes in which any bits are valid.
+        let (a, b) = unsafe { std::mem::transmute::<[__m512; 2], [__m512bh; 2]>([a, b]) }.into();
+        _mm512_dpbf16_ps(sums, a, b)
+    }
+
     /// A [`Line`] of one or two registers.
     macro_rules! line {
         ($name:ident, $tile:literal, $register:ty, [$($part:literal),+], $splat:ident, $add:ident, $sub:ident, $fma:ident) => {
@@ -179,7 +217,7 @@ pub(crate) mod x86 {
 
                 #[inline(always)]
                 fn splat(value: f32) -> Self {
-                    // SAFETY: `with_lines` names this type only on a CPU that has the instruction.
+                    // SAFETY: this type is named only under an `Isa` that has the instruction.
                     Self([unsafe { $splat(value) }; _])
                 }
 
@@ -218,6 +256,7 @@ pub(crate) mod x86 {
 
     line!(Avx2, 1, __m256, [0, 1], _mm256_set1_ps, _mm256_add_ps, _mm256_sub_ps, _mm256_fmadd_ps);
     line!(Avx512, 4, __m512, [0], _mm512_set1_ps, _mm512_add_ps, _mm512_sub_ps, _mm512_fmadd_ps);
+    line!(Avx512Pairs, 4, __m512, [0], _mm512_set1_ps, _mm512_add_ps, _mm512_sub_ps, dot_pairs);
 }
 
 /// While it lives, this thread takes denormal floats as zero. The tails of a pulse and the moments

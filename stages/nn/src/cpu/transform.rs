@@ -1,0 +1,82 @@
+//! Each [`Transform`] of a batch, and its gradient.
+
+use super::{batch::Batch, kernels::simd::Isa};
+use crate::Transform;
+use rustfft::{FftPlanner, num_complex::Complex32};
+use std::cell::RefCell;
+
+thread_local! {
+    static PLANNER: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
+}
+
+pub(super) fn apply(isa: Isa, transform: Transform, input: &Batch) -> Batch {
+    let size = transform.output(input.size).expect("the samples are long enough");
+    let mut output = Batch::zeros(input.rows(), size);
+    let rows = output.values.chunks_mut(size).zip(input.values.chunks(input.size));
+    match transform {
+        Transform::Filter(taps) => isa.run(
+            #[inline(always)]
+            || {
+                for (to, from) in rows {
+                    for (offset, tap) in taps.iter().enumerate() {
+                        to.iter_mut().zip(&from[offset..]).for_each(|(to, from)| *to += tap * from);
+                    }
+                }
+            },
+        ),
+        Transform::Amplitude { floor } => rows.for_each(|(to, from)| {
+            to.iter_mut()
+                .zip(fourier(isa, from))
+                .for_each(|(to, bin)| *to = amplitude(bin, from.len(), floor));
+        }),
+    }
+    output
+}
+
+/// Adds to `sum` the gradient of `input`, given that of its transform.
+pub(super) fn add_gradient(
+    isa: Isa,
+    transform: Transform,
+    input: &Batch,
+    gradient: &Batch,
+    sum: &mut Batch,
+) {
+    let size = input.size;
+    let rows = sum.values.chunks_mut(size).zip(gradient.values.chunks(gradient.size));
+    match transform {
+        Transform::Filter(taps) => isa.run(
+            #[inline(always)]
+            || {
+                for (to, from) in rows {
+                    for (offset, tap) in taps.iter().enumerate() {
+                        to[offset..].iter_mut().zip(from).for_each(|(to, from)| *to += tap * from);
+                    }
+                }
+            },
+        ),
+        Transform::Amplitude { floor } => {
+            let inverse = PLANNER.with_borrow_mut(|planner| planner.plan_fft_inverse(size));
+            for ((to, from), sample) in rows.zip(input.values.chunks(size)) {
+                let mut bins = fourier(isa, sample);
+                for (bin, gradient) in
+                    bins.iter_mut().zip(from.iter().chain(std::iter::repeat(&0.0)))
+                {
+                    *bin *= gradient / (size as f32 * amplitude(*bin, size, floor));
+                }
+                inverse.process(&mut bins);
+                to.iter_mut().zip(bins).for_each(|(to, bin)| *to += bin.re);
+            }
+        }
+    }
+}
+
+fn fourier(isa: Isa, sample: &[f32]) -> Vec<Complex32> {
+    let forward = PLANNER.with_borrow_mut(|planner| planner.plan_fft_forward(sample.len()));
+    let mut bins: Vec<Complex32> = sample.iter().map(Complex32::from).collect();
+    isa.run(|| forward.process(&mut bins));
+    bins
+}
+
+fn amplitude(bin: Complex32, size: usize, floor: f32) -> f32 {
+    (bin.norm_sqr() / size as f32 + floor * floor).sqrt()
+}
