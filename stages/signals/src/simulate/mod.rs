@@ -45,13 +45,13 @@ pub struct Simulate {
     sample_rate: Option<f64>,
     /// The time of the peak, or of a ringdown's start, in seconds.
     t0: Option<Distribution>,
-    /// `pulse`, `ringdown`: the time to fall by a factor of e, in seconds.
+    /// `pulse`, `ringdown`, `sine-gaussian`, `noise-burst`: the time to fall by a factor of e, in seconds.
     tau: Option<Distribution>,
-    /// `ringdown`, `blip`: the central frequency, in hertz.
+    /// `ringdown`, `sine-gaussian`, `blip`: the central frequency, in hertz.
     f0: Option<Distribution>,
-    /// `ringdown`: the quality factor, which sets `tau`.
+    /// `ringdown`, `sine-gaussian`: the quality factor, which sets `tau`.
     q: Option<Distribution>,
-    /// `ringdown`, `bbh`, `blip`: the phase at `t0`, in radians.
+    /// `ringdown`, `sine-gaussian`, `bbh`, `blip`: the phase at `t0`, in radians.
     phase: Option<Distribution>,
     /// `bbh`: one mass, in solar masses. The two are sorted once drawn.
     m1: Option<Distribution>,
@@ -63,6 +63,10 @@ pub struct Simulate {
     g: Option<Distribution>,
     /// `blip`: the chance that π is added to the phase, which turns the blip upside down.
     flip: Option<f64>,
+    /// `noise-burst`: where the noise's band starts, in hertz.
+    f_low: Option<f64>,
+    /// `noise-burst`: where it ends.
+    f_high: Option<f64>,
 }
 
 fn default_count() -> usize {
@@ -108,6 +112,8 @@ impl Simulate {
             ("mass_index", self.mass_index.map(Distribution::Fixed)),
             ("g", self.g),
             ("flip", self.flip.map(Distribution::Fixed)),
+            ("f_low", self.f_low.map(Distribution::Fixed)),
+            ("f_high", self.f_high.map(Distribution::Fixed)),
         ]);
         let family = (definition.new)(grid, &mut parameters)?;
         let parameters = parameters.finish(definition.name)?;
@@ -123,7 +129,7 @@ impl Serialize for Simulate {
 
 impl Stage for Simulate {
     const NAME: &'static str = "simulate";
-    const ABOUT: &'static str = "Draws pulses, ringdowns, black hole mergers or blips";
+    const ABOUT: &'static str = "Draws pulses, ringdowns, black hole mergers, blips or bursts";
     const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
     const INPUTS: InputSpec = InputSpec::Named(&[]);
 

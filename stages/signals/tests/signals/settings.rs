@@ -19,7 +19,7 @@ fn writing_a_default_out_changes_nothing() {
         filled(&json!({"t0": [0.8, 0.8], "m2": [30, 70], "mass_index": 1.6, "waveform": "bbh"}))
             .to_string()
     );
-    for waveform in ["pulse", "ringdown", "bbh", "blip"] {
+    for waveform in ["pulse", "ringdown", "bbh", "blip", "sine-gaussian", "noise-burst"] {
         let once = filled(&json!({"waveform": waveform, "length": 300}));
         assert_eq!(filled(&once).to_string(), once.to_string());
     }
@@ -57,6 +57,7 @@ fn a_bad_setting_is_named() {
             "m1: the waveform needs a segment",
         ),
         ("bbh", json!({"sample_rate": 32}), "sample_rate: this waveform starts at 20 Hz"),
+        ("noise-burst", json!({"f_low": 300}), "f_high: it must be 1 Hz or more above `f_low`"),
         ("blip", json!({"flip": 2}), "flip: it reaches 2, outside 0 to 1"),
     ];
     for (waveform, mut with, expected) in cases {

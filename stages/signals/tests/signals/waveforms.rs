@@ -1,11 +1,12 @@
 use crate::{assert_close, column, fixture, run, signals};
 use pipe_api::{Interrupted, npy, signals::Meta, testing::Bench};
 use pipe_signals::Simulate;
+use rustfft::num_complex::Complex64;
 use serde_json::json;
 use std::{fs, process::Command};
 use tempfile::TempDir;
 
-const WAVEFORMS: [&str; 4] = ["pulse", "ringdown", "bbh", "blip"];
+const WAVEFORMS: [&str; 6] = ["pulse", "ringdown", "bbh", "blip", "sine-gaussian", "noise-burst"];
 
 /// With no shift in time or phase.
 fn mismatch(a: &[f32], b: &[f32]) -> f64 {
@@ -78,6 +79,43 @@ fn pulses_and_ringdowns_follow_their_formulas() {
         let samples = [511, 512, 514, 516, 528].map(|at| ringdown[at]);
         assert_close(&samples, &[0.0, 1.0, 0.0, -0.778_800_8, 0.367_879_45], 1e-7);
     }
+}
+
+#[test]
+fn a_sine_gaussian_follows_its_formula() {
+    // A cosine with a period of 8 samples, which falls by e two periods to either side.
+    let with = json!({"waveform": "sine-gaussian", "count": 1, "t0": 0.5, "f0": 128,
+                      "q": 8f64.sqrt() * std::f64::consts::PI, "phase": std::f64::consts::FRAC_PI_2});
+    let signal = signals(&run::<Simulate>(with, None)).values;
+    let samples = [496, 508, 512, 514, 528, 544].map(|at| signal[at]);
+    assert_close(
+        &samples,
+        &[0.367_879_45, -0.939_413_1, 1.0, 0.0, 0.367_879_45, 0.018_315_64],
+        1e-7,
+    );
+}
+
+#[test]
+fn a_noise_burst_is_white_within_its_band_and_lies_under_its_envelope() {
+    let draw = |tau: f64| {
+        let with = json!({"waveform": "noise-burst", "count": 100, "t0": 0.5, "tau": tau});
+        signals(&run::<Simulate>(with, None))
+    };
+    let (noise, bursts) = (draw(1e9), draw(0.0625));
+    let power = |hertz: f64| {
+        mean(noise.rows().map(|row| {
+            let turn = |at: usize| std::f64::consts::TAU * hertz * at as f64 / 1024.0;
+            let terms =
+                row.iter().enumerate().map(|(at, &it)| Complex64::from_polar(it.into(), turn(at)));
+            terms.sum::<Complex64>().norm_sqr()
+        }))
+    };
+    let level = power(160.0);
+    assert!([70.0, 110.0, 249.0].iter().all(|&it| (power(it) / level - 1.0).abs() < 0.5));
+    assert!([10.0, 69.0, 250.0, 400.0].iter().all(|&it| power(it) < 1e-9 * level));
+    let gain = |at: usize| bursts.values[at] / noise.values[at];
+    let gains = [448, 576, 640].map(|at| gain(at) / gain(512));
+    assert_close(&gains, &[0.367_879_45, 0.367_879_45, 0.018_315_64], 1e-6);
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 mod bbh;
 mod blip;
+mod noise_burst;
 mod pulse;
 mod ringdown;
+mod sine_gaussian;
 
 use super::parameters::Parameters;
 use pipe_api::SettingError;
@@ -23,6 +25,10 @@ pub(super) enum Kind {
     Bbh,
     /// A model of LIGO's blip glitches, whitened.
     Blip,
+    /// A sine under a Gaussian.
+    SineGaussian,
+    /// Band-limited white noise under a Gaussian.
+    NoiseBurst,
 }
 
 impl Kind {
@@ -32,6 +38,8 @@ impl Kind {
             Self::Ringdown => ringdown::DEFINITION,
             Self::Bbh => bbh::DEFINITION,
             Self::Blip => blip::DEFINITION,
+            Self::SineGaussian => sine_gaussian::DEFINITION,
+            Self::NoiseBurst => noise_burst::DEFINITION,
         }
     }
 }

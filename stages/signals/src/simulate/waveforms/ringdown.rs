@@ -8,7 +8,11 @@ use std::f64::consts::{PI, SQRT_2, TAU};
 pub(super) const DEFINITION: Definition =
     Definition { name: "ringdown", grid: Grid::ONE_SECOND, new };
 
-struct Ringdown {
+/// The amplitude at (t − t0) / τ, or `None` where the signal has not begun.
+type Envelope = fn(f64) -> Option<f64>;
+
+struct Sine {
+    envelope: Envelope,
     grid: Grid,
     t0: Distribution,
     f0: Distribution,
@@ -22,21 +26,31 @@ enum Decay {
 }
 
 fn new(grid: Grid, parameters: &mut Parameters) -> Built {
+    enveloped(grid, parameters, [9.0, 20.0], |age| (age >= 0.0).then(|| (-age).exp()))
+}
+
+/// A sine under any envelope. `quality` is the default range of Q.
+pub(super) fn enveloped(
+    grid: Grid,
+    parameters: &mut Parameters,
+    quality: [f64; 2],
+    envelope: Envelope,
+) -> Built {
     let t0 = parameters.time(grid, 0.4, 0.6)?;
     let (band, why) = (0.0..=grid.sample_rate / 2.0, "Hz, which is half the `sample_rate`");
     let (low, high) = parameters.within("f0", Uniform(70.0, 250.0), band, why)?;
     SettingError::unless(low > 0.0, "f0", "it must be above 0")?;
-    let quality = Uniform(9.0, 20.0);
+    let quality = Uniform(quality[0], quality[1]);
     let decay = match (parameters.is_given("tau"), parameters.is_given("q")) {
         (true, true) => return Err(SettingError::new("tau", "`q` sets it too; give one of them")),
         (true, false) => Decay::Time(parameters.positive("tau", quality)?),
         (false, _) => Decay::Quality(parameters.positive("q", quality)?),
     };
     let phase = parameters.any("phase", Uniform(0.0, TAU));
-    Ok(Box::new(Ringdown { grid, t0, f0: Uniform(low, high), decay, phase }))
+    Ok(Box::new(Sine { envelope, grid, t0, f0: Uniform(low, high), decay, phase }))
 }
 
-impl Waveform for Ringdown {
+impl Waveform for Sine {
     fn columns(&self) -> &'static [&'static str] {
         &["t0", "f0", "q", "tau", "phase"]
     }
@@ -54,9 +68,9 @@ impl Waveform for Ringdown {
                 (tau * q_per_tau, tau)
             }
         };
-        let samples = self.grid.sample(|t| match t - t0 {
-            ..0.0 => 0.0,
-            age => (-age / tau).exp() * (TAU * f0 * age + phase).sin(),
+        let samples = self.grid.sample(|t| {
+            let age = t - t0;
+            (self.envelope)(age / tau).map_or(0.0, |gain| gain * (TAU * f0 * age + phase).sin())
         });
         (vec![t0, f0, q, tau, phase], samples)
     }
