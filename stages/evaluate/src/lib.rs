@@ -1,10 +1,14 @@
 //! The pipe stages that measure generated signals.
 
+mod distribution;
+mod floor;
 mod matching;
 mod score;
 mod sets;
 mod tsne;
 
+pub use distribution::Distribution;
+pub use floor::Floor;
 pub use matching::Match;
 pub use score::Score;
 pub use tsne::Tsne;

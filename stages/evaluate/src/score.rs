@@ -1,6 +1,9 @@
 //! The `evaluate.score` stage: the DVGAN paper's discriminative score, from its Table III's CNN.
 
-use crate::sets::{self, draw_rows};
+use crate::{
+    floor::{Evaluation, Subject},
+    sets::{self, draw_rows},
+};
 use anyhow::Result;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics, signals::Signals};
 use pipe_nn::{
@@ -54,7 +57,16 @@ impl Stage for Score {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let signals = self.pairs(job)?;
+        self.measure(job, Subject::Generated)
+    }
+}
+
+impl Evaluation for Score {
+    const FLOOR: &str = "floor.score";
+    const FLOOR_ABOUT: &str = "Gives evaluate.score's metrics for real signals";
+
+    fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
+        let signals = self.pairs(job, subject)?;
         let (count, plan) = (signals.count(), network(&signals.shape)?);
         if count < 2 * FEWEST {
             job.log(format!(
@@ -121,10 +133,10 @@ impl Stage for Score {
 
 impl Score {
     /// Real and generated signals by turns.
-    fn pairs(&self, job: &Job) -> Result<Signals> {
-        sets::same_sample_rate(job, COMPARED)?;
+    fn pairs(&self, job: &Job, subject: Subject) -> Result<Signals> {
+        sets::same_sample_rate(job, ["real", subject.input()])?;
         let real = sets::read(job, "real", Signals::read_held_out)?;
-        let fake = sets::read(job, "fake", Signals::read)?;
+        let fake = sets::read(job, subject.input(), Signals::read)?;
         sets::same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
         let side = self.count.min(real.count()).min(fake.count());
         job.log(format!(

@@ -3,12 +3,15 @@
 //! ```text
 //! study     the gathered jobs: what each holds, and what the axes stand for
 //! summary   means and bounds of the metrics, by polars
+//! contrast  differences between models, and their tests
 //! plot      sheets, panels and scales, by plotters
 //! figures   one module for each figure
 //! page      index.html
 //! results   results.csv
 //! ```
 
+mod catalogue;
+mod contrast;
 mod figures;
 mod number;
 mod page;
@@ -16,6 +19,7 @@ mod paper;
 mod plot;
 mod results;
 mod settings;
+mod stability;
 mod study;
 mod summary;
 mod text;
@@ -25,7 +29,7 @@ use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fs;
-use study::{Axes, Study};
+use study::{Axes, Labels, Study};
 
 /// The fingerprint of this crate's code.
 pub const CODE: &str = env!("PIPE_CODE");
@@ -42,11 +46,22 @@ pub struct Report {
     pub smoke_test: bool,
     /// A paragraph of plain text under the heading.
     pub note: Option<String>,
+    /// The model that the others are tested against: by default the first.
+    pub baseline: Option<String>,
+    /// Draws the signals that are shown.
+    pub seed: u64,
 }
 
 impl Default for Report {
     fn default() -> Self {
-        Self { title: "Report".into(), over: vec!["seed".into()], smoke_test: false, note: None }
+        Self {
+            title: "Report".into(),
+            over: vec!["seed".into()],
+            smoke_test: false,
+            note: None,
+            baseline: None,
+            seed: 0,
+        }
     }
 }
 
@@ -65,23 +80,38 @@ impl Stage for Report {
     fn run(&self, job: &Job) -> Result<()> {
         let study = Study::read(job, &self.over)?;
         self.check_over(&study.axes)?;
+        let baseline = self.baseline(&study.axes)?;
         let measurements = summary::measurements(&study);
         results::write(&job.out.join("results.csv"), &study, &measurements)?;
         let series = summary::summarise(&study, &measurements)?;
 
-        let figures = figures::draw(&study, &series, job)?;
+        let figures = figures::draw(&study, &series, self.seed, job)?;
         for figure in &figures {
             fs::write(job.out.join(&figure.file), &figure.picture.png)?;
             for collision in &figure.picture.collisions {
                 job.log(format!("{}: {collision}", figure.file));
             }
         }
-        let page = page::render(self, &study, &series, &figures);
+        let page = page::render(self, &study, &series, &baseline, &figures);
         Ok(fs::write(job.out.join("index.html"), page.into_string())?)
     }
 }
 
 impl Report {
+    /// Empty where there are no models to compare.
+    fn baseline(&self, axes: &Axes) -> Result<Labels> {
+        let Some(axis) = axes.model.as_ref().filter(|axis| axes.labels[*axis].len() > 1) else {
+            return Ok(Labels::new());
+        };
+        let models = &axes.labels[axis];
+        let label = self.baseline.as_ref().unwrap_or(&models[0]);
+        if !models.contains(label) {
+            let models = text::list(models.iter().cloned());
+            bail!("baseline: no model is `{label}`; the models are: {models}");
+        }
+        Ok([(axis.clone(), label.clone())].into())
+    }
+
     /// A pipeline need not have the default's axis, but any other name must be an axis.
     fn check_over(&self, axes: &Axes) -> Result<()> {
         let default = Self::default().over;

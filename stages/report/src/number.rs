@@ -24,6 +24,17 @@ pub fn brief(value: f64) -> String {
     if plain { format!("{rounded}") } else { format!("{rounded:e}") }.replace('-', "−")
 }
 
+/// With so many significant digits, trailing zeros included.
+pub fn significant(value: f64, digits: usize) -> String {
+    let decimals = digits - 1;
+    match power_of(format!("{value:.decimals$e}").parse().unwrap_or(value)) {
+        _ if !value.is_finite() => NOT_FINITE.into(),
+        _ if value == 0.0 => "0".into(),
+        power @ -4..6 => fixed(value, (decimals as i32 - power).max(0) as usize),
+        _ => scientific(value, decimals),
+    }
+}
+
 /// A tick that is a multiple of 10 to the `power`, on a scale that reaches `size`.
 pub fn tick(value: f64, power: i32, size: f64) -> String {
     match power_of(size) {

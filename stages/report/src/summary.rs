@@ -1,14 +1,17 @@
 //! Each metric's value in each job, and its mean and bounds in each group.
 
 use crate::{
+    catalogue::{self, DISTRIBUTION, FLOORS, OF_DISTRIBUTION, Sense},
     number::{NOT_FINITE, Spread},
-    paper,
+    paper, stability,
     study::{Entry, Labels, Study, only},
+    text::critic,
 };
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use pipe_api::metrics::METRICS;
+use pipe_api::{metrics::METRICS, model::LOSSES};
 use polars::prelude::{Column, DataFrame};
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// One metric of one job.
@@ -20,19 +23,26 @@ pub struct Measurement<'a> {
 }
 
 /// One metric in one group of jobs.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Cell {
     /// Of the finite values, if there are any.
     pub spread: Option<Spread>,
-    pub finite: usize,
+    pub values: Vec<f64>,
     /// How many jobs have each status in place of a value.
     pub missing: BTreeMap<&'static str, usize>,
 }
 
 /// One metric of one input.
+#[derive(Clone)]
 pub struct Series<'a> {
     pub input: &'a str,
     pub name: &'a str,
+    /// The built-in that measures it, or `run`.
+    pub uses: &'a str,
+    /// Of each of its jobs, without the seed.
+    settings: HashSet<Value>,
+    /// The same metric, of real signals in place of generated ones.
+    pub floor: Option<Box<Series<'a>>>,
     pub paper: Option<&'static paper::Metric>,
     pub cells: BTreeMap<Labels, Cell>,
     /// The sets of axes that the cells have, largest first.
@@ -42,8 +52,8 @@ pub struct Series<'a> {
 impl Cell {
     /// Such as `4 of 5, 1 diverged`, if any value is missing.
     pub fn shortfall(&self) -> Option<String> {
-        let total = self.finite + self.missing.values().sum::<usize>();
-        let mut parts = vec![format!("{} of {total}", self.finite)];
+        let total = self.values.len() + self.missing.values().sum::<usize>();
+        let mut parts = vec![format!("{} of {total}", self.values.len())];
         parts.extend(self.missing.iter().map(|(status, count)| format!("{count} {status}")));
         match self.missing.keys().next()? {
             status if total == 1 => Some(status.to_string()),
@@ -53,8 +63,28 @@ impl Cell {
 }
 
 impl Series<'_> {
-    pub fn title(&self) -> &str {
-        self.paper.map_or(self.name, |metric| metric.title)
+    pub fn title(&self) -> String {
+        if let Some((view, measure)) = stability::parse(self.name) {
+            return format!("{} {measure}", critic(view));
+        }
+        let title = self.paper.map(|metric| metric.title);
+        title.or(self.in_distribution().map(|at| OF_DISTRIBUTION[at].1)).unwrap_or(self.name).into()
+    }
+
+    /// Its place in the distribution's table.
+    pub fn in_distribution(&self) -> Option<usize> {
+        OF_DISTRIBUTION.iter().position(|it| (self.uses, self.name) == (DISTRIBUTION, it.0))
+    }
+
+    /// `None` where the values decide.
+    pub fn decimals(&self) -> Option<usize> {
+        let is_share = ["nn_accuracy", "precision", "recall", "copied"].contains(&self.name);
+        let is_share = is_share && self.in_distribution().is_some();
+        self.paper.map(|metric| metric.decimals).or(is_share.then_some(4))
+    }
+
+    pub fn sense(&self) -> Sense {
+        catalogue::sense(self.uses, self.name)
     }
 
     /// The cell at these labels. One that lacks an axis stands for every label of it.
@@ -77,7 +107,7 @@ pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
             scope.extend(entry.metrics.keys().map(String::as_str));
         }
         let everywhere: BTreeSet<&str> = names.values().flatten().copied().collect();
-        for entry in entries.iter().filter(|entry| entry.holds(METRICS)) {
+        for entry in entries.iter().filter(|entry| entry.holds(METRICS) || entry.holds(LOSSES)) {
             let Err(fault) = &entry.folder else {
                 found.extend(entry.metrics.iter().map(|(metric, &value)| {
                     let value = if value.is_finite() { Ok(value) } else { Err(NOT_FINITE) };
@@ -90,6 +120,11 @@ pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
             expected.extend(
                 paper::METRICS.iter().filter(|it| it.uses == entry.uses()).map(|it| it.name),
             );
+            // Another model's critics are none that this job lacks.
+            if let Some(critics) = entry.settings()["critics"].as_object() {
+                expected
+                    .retain(|it| stability::parse(it).is_none_or(|it| critics.contains_key(it.0)));
+            }
             let value = Err(fault.status);
             found.extend(expected.into_iter().map(|metric| Measurement { entry, metric, value }));
         }
@@ -144,7 +179,7 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
         let mut cell = Cell { spread, ..Cell::default() };
         for member in &members {
             match member.value {
-                Ok(_) => cell.finite += 1,
+                Ok(value) => cell.values.push(value),
                 Err(status) => *cell.missing.entry(status).or_default() += 1,
             }
         }
@@ -152,12 +187,20 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
         let series = all.entry((entry.input, name)).or_insert_with(|| Series {
             input: entry.input,
             name,
+            uses: entry.uses(),
+            settings: HashSet::new(),
+            floor: None,
             paper: None,
             cells: BTreeMap::new(),
             shapes: Vec::new(),
         });
         let published = paper::METRICS.iter().find(|it| it.uses == entry.uses() && it.name == name);
         series.paper = series.paper.or(published);
+        series.settings.extend(members.iter().map(|it| {
+            let mut settings = it.entry.settings().clone();
+            settings.as_object_mut().and_then(|settings| settings.remove("seed"));
+            settings
+        }));
         series.cells.insert(entry.group.clone(), cell);
         let shape = entry.group.keys().map(String::as_str).collect();
         if !series.shapes.contains(&shape) {
@@ -165,14 +208,37 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
             series.shapes.sort_by_key(|shape| std::cmp::Reverse(shape.len()));
         }
     }
-    let mut all: Vec<Series> = all.into_values().collect();
+    let mut all = attach_floors(all.into_values().collect());
     let rank = |series: &Series| {
         let found =
             paper::METRICS.iter().position(|it| series.paper.is_some() && it.name == series.name);
         found.unwrap_or(usize::MAX)
     };
-    all.sort_by_key(|series| (rank(series), series.input, series.name));
+    all.sort_by_key(|it| {
+        let critic = stability::parse(it.name)
+            .map(|(view, measure)| (view != "signal", view, measure != stability::SPREAD));
+        (rank(it), it.input, it.in_distribution(), critic, it.name)
+    });
     Ok(all)
+}
+
+/// Moves each floor to the series of its evaluation that have its settings. A floor that fits none,
+/// or that has a rival, stays a series of its own.
+fn attach_floors(mut all: Vec<Series>) -> Vec<Series> {
+    let mut attached = HashSet::new();
+    for host in 0..all.len() {
+        let Series { uses, name, settings, .. } = &all[host];
+        let fits = |it: &&Series| {
+            FLOORS.contains(&(it.uses, uses)) && it.name == *name && it.settings == *settings
+        };
+        if let [floor] = all.iter().filter(fits).collect::<Vec<_>>()[..] {
+            attached.insert((floor.input, floor.name));
+            let floor = Series { uses, paper: all[host].paper, ..floor.clone() };
+            all[host].floor = Some(Box::new(floor));
+        }
+    }
+    all.retain(|series| !attached.contains(&(series.input, series.name)));
+    all
 }
 
 /// The series of each input, in the order of each input's first.

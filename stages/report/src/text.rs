@@ -16,3 +16,10 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 pub fn phrase<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
+
+/// Such as `Signal critic`.
+pub fn critic(view: &str) -> String {
+    let mut letters = view.chars();
+    let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+    format!("{first}{} critic", letters.as_str())
+}

@@ -5,7 +5,10 @@ mod filter;
 mod ks;
 mod masses;
 
-use crate::sets::{self, map_chunks};
+use crate::{
+    floor::{Evaluation, Subject},
+    sets::{self, map_chunks},
+};
 use anyhow::{Context, Result};
 use bank::{Bank, Best};
 use filter::Filter;
@@ -95,8 +98,21 @@ impl Stage for Match {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        sets::same_sample_rate(job, COMPARED)?;
-        let fake = sets::read(job, "fake", Signals::read)?;
+        self.measure(job, Subject::Generated)
+    }
+}
+
+impl Evaluation for Match {
+    const FLOOR: &str = "floor.match";
+    const FLOOR_ABOUT: &str = "Gives evaluate.match's metrics for real signals";
+    const FLOOR_INPUTS: &[&str] = &["real", "templates"];
+
+    fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
+        sets::same_sample_rate(job, [subject.input(), "templates"])?;
+        let fake = match subject {
+            Subject::Generated => sets::read(job, "fake", Signals::read)?,
+            Subject::Real => sets::read(job, "real", Signals::read_held_out)?,
+        };
         let templates = sets::read(job, "templates", Signals::read)?;
         check_shapes([Some(&fake.shape), Some(&templates.shape)])?;
         let masses = masses::Comparison::read(job, templates.count())?;
@@ -118,8 +134,10 @@ impl Stage for Match {
         }
         let matched: Vec<usize> = found.iter().map(|best| best.template).collect();
         masses.compare(&matched, &mut table, &mut metrics);
-        masses.write_samples(job.out, matched.len(), self.seed)?;
-        table.write(&job.out.join("matches.csv"))?;
+        if subject == Subject::Generated {
+            masses.write_samples(job.out, matched.len(), self.seed)?;
+            table.write(&job.out.join("matches.csv"))?;
+        }
         metrics::write(job.out, &metrics)
     }
 }

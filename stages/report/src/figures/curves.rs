@@ -58,10 +58,10 @@ pub fn picture(heading: &str, axes: &Axes, facets: &[Facet], along: &Direction) 
         let spreads = facet.groups().filter_map(|group| facet.series.cells[group].spread);
         let ends: Vec<f64> = spreads.flat_map(|spread| spread.ends()).collect();
         if ends.is_empty() {
-            sheet.gap(cell, facet.series.title())?;
+            sheet.gap(cell, &facet.series.title())?;
             continue;
         }
-        let y = Scale::adaptive(facet.series.title(), ends);
+        let y = Scale::adaptive(&facet.series.title(), ends);
         let mut panel = Panel::framed(&sheet, cell, &x, &y)?;
         let is_level = |model: &&Labels| facet.series.at(&join(&facet.labels, model)).is_some();
         let varied: Vec<&Labels> = models.iter().filter(|model| !is_level(model)).collect();

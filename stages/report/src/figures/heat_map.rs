@@ -50,7 +50,7 @@ pub fn picture(
     let sheet =
         Sheet::new(heading, &[], Grid::new(facets.len(), columns, [270.0, 190.0][columns - 1]))?;
     for (index, facet) in facets.iter().enumerate() {
-        let title = phrase([facet.series.title(), &axes.describe(&facet.labels)]);
+        let title = phrase([facet.series.title().as_str(), &axes.describe(&facet.labels)]);
         let cell = sheet.title(sheet.cell(index), &title, BAR)?;
         let means = facet.groups().filter_map(|group| Some(facet.series.cells[group].spread?.mean));
         let shades = Scale::tight("", means);
@@ -95,7 +95,7 @@ fn tile(
         let narrow = lines.iter().all(|line| Font::SMALL.width(line) <= rect.width - 2.0);
         narrow && 7.5 * lines.len() as f64 <= rect.height
     };
-    if cell.finite < 2 || !fits(&lines) {
+    if cell.values.len() < 2 || !fits(&lines) {
         lines.truncate(1);
     }
     let ink = if fraction.is_some_and(|fraction| fraction < 0.55) { WHITE } else { INK };

@@ -3,10 +3,12 @@
 use super::{Comparison, Gallery, Kind, Slot, columns};
 use crate::{
     plot::{
-        Color, Grid, INK, PALETTE, Panel, Picture, Point, RGBColor, Scale, Sheet, Swatch, extent,
-        stroke,
+        Color, Grid, INK, PALETTE, Panel, Picture, Point, RGBColor, Rect, Scale, Sheet, Swatch,
+        extent, stroke,
     },
+    stability::LATE,
     study::Study,
+    text::critic,
 };
 use anyhow::{Result, ensure};
 use indexmap::IndexSet;
@@ -37,7 +39,9 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         file: LOSSES,
         title: "Losses",
         about: "Pale lines show every step, dark lines the running mean over 2% of the steps. \
-            The panels of a row share their scale.",
+            Below a GAN's losses is each critic's Wasserstein estimate W, with the late steps \
+            shaded. A GAN's first 5% of steps and rare spikes may run into the frame. Panels of one \
+            kind share their scale.",
         read,
         draw: picture,
     }
@@ -59,6 +63,27 @@ impl Curve {
         }
         Self { name, raw, mean }
     }
+
+    /// The values that a scale must span. Those of a `settled` one leave out the start and the
+    /// rarest spikes, which would flatten the rest.
+    fn range(&self, settled: bool) -> Vec<f64> {
+        let values = |points: &[Point]| -> Vec<f64> {
+            let skipped = if settled { points.len() / 20 } else { 0 };
+            points[skipped..].iter().map(|point| point.1).collect()
+        };
+        let mut raw = values(&self.raw);
+        raw.sort_by(f64::total_cmp);
+        let rare = if settled { raw.len() / 100 } else { 0 };
+        [&raw[rare..raw.len() - rare], &values(&self.mean)].concat()
+    }
+}
+
+impl Losses {
+    /// One critic's Wasserstein estimate, or else the losses.
+    fn panel(&self, critic: Option<&str>) -> impl Iterator<Item = &Curve> {
+        let curves = self.rows[usize::from(critic.is_some())].iter();
+        curves.filter(move |curve| critic.is_none_or(|name| curve.name == name))
+    }
 }
 
 fn read(folder: &Path) -> Result<Losses> {
@@ -71,11 +96,6 @@ fn read(folder: &Path) -> Result<Losses> {
         (None, None) => ("Row", (1..=count).map(|row| row as f64).collect()),
     };
     ensure!(table.rows() > 0, "{LOSSES} holds no losses");
-    let critic = |view: &str| {
-        let mut letters = view.chars();
-        let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
-        format!("{first}{} critic", letters.as_str())
-    };
     let mut rows = [Vec::new(), Vec::new()];
     for (column, values) in &table.0 {
         let (row, name) = match column.rsplit_once('_') {
@@ -105,15 +125,21 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
     };
     let legend: Vec<_> =
         names.iter().map(|&name| (Swatch::Line(color(name)), name.into())).collect();
-    let scales = [0, 1].map(|row| {
-        let values = curves(row).flat_map(|curve| &curve.raw).map(|point| point.1);
-        Scale::around(["Loss", "Wasserstein estimate"][row], values)
+    // The losses share a panel, and each critic's estimate has its own.
+    let critics: IndexSet<&str> = curves(1).map(|it| it.name.as_str()).collect();
+    let rows: Vec<_> =
+        [None].into_iter().chain(critics.into_iter().map(Some)).take(MAX_CURVES).collect();
+    let of_gan = rows.len() > 1;
+    let scales = rows.iter().map(|&row| {
+        let curves = all().flat_map(|losses| losses.panel(row));
+        let title = row.map_or("Loss".into(), |critic| format!("{critic}'s W"));
+        Scale::around(&title, curves.flat_map(|curve| curve.range(of_gan)))
     });
+    let scales: Vec<Scale> = scales.collect();
 
-    let rows = if curves(1).next().is_some() { 2 } else { 1 };
-    let cell_height = if rows == 2 { 240.0 } else { 170.0 };
-    let sheet =
-        Sheet::new(heading, &legend, Grid::new(slots.len(), columns(slots.len()), cell_height))?;
+    let height = if of_gan { 96.0 } else { 143.0 };
+    let grid = Grid::new(slots.len(), columns(slots.len()), 27.0 + height * rows.len() as f64);
+    let sheet = Sheet::new(heading, &legend, grid)?;
     for (index, slot) in slots.iter().enumerate() {
         let cell = sheet.title(sheet.cell(index), &slot.title, 0.0)?;
         let losses = match &slot.content {
@@ -124,17 +150,21 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
             }
         };
         let steps = losses.rows.iter().flatten().flat_map(|curve| &curve.raw).map(|point| point.0);
-        let height = (cell.height - 12.0) / rows as f64;
-        for (row, y) in scales.iter().enumerate().take(rows) {
-            let last = row + 1 == rows;
+        let drawn = (0..rows.len()).filter(|&at| losses.panel(rows[at]).next().is_some());
+        let drawn: Vec<usize> = drawn.collect();
+        for (place, &row) in drawn.iter().enumerate() {
+            let last = place + 1 == drawn.len();
             let x = Scale::tight(if last { losses.time } else { "" }, steps.clone().chain([0.0]));
-            let below = if last { 0.0 } else { height + 12.0 };
-            let part = cell.inset(0.0, row as f64 * height, 0.0, below);
-            let mut panel = Panel::framed(&sheet, part, &x, y)?;
-            for curve in &losses.rows[row] {
+            let top = cell.top + place as f64 * height;
+            let part = Rect { top, height: height + if last { 12.0 } else { 0.0 }, ..cell };
+            let mut panel = Panel::framed(&sheet, part, &x, &scales[row])?;
+            if row > 0 {
+                panel.fill((x.high * (1.0 - LATE), f64::MIN), (x.high, f64::MAX), INK.mix(0.06))?;
+            }
+            for curve in losses.panel(rows[row]) {
                 panel.line(&curve.raw, stroke(color(&curve.name).mix(0.25), 0.5))?;
             }
-            for curve in &losses.rows[row] {
+            for curve in losses.panel(rows[row]) {
                 panel.line(&curve.mean, stroke(color(&curve.name), 1.0))?;
             }
         }

@@ -7,6 +7,7 @@ mod images;
 mod losses;
 mod masses;
 mod scatter;
+mod stability;
 mod sweep;
 mod tsne;
 mod waveforms;
@@ -74,11 +75,17 @@ impl Gallery<'_> {
     }
 }
 
-pub fn draw<'a>(study: &Study, series: &[Series], job: &'a Job<'a>) -> Result<Vec<Figure>> {
+pub fn draw<'a>(
+    study: &Study,
+    series: &[Series],
+    seed: u64,
+    job: &'a Job<'a>,
+) -> Result<Vec<Figure>> {
     let mut gallery = Gallery { job, figures: Vec::new() };
     sweep::draw(&mut gallery, study, series)?;
     losses::draw(&mut gallery, study)?;
-    waveforms::draw(&mut gallery, study)?;
+    stability::draw(&mut gallery, &study.axes, series)?;
+    waveforms::draw(&mut gallery, study, seed)?;
     tsne::draw(&mut gallery, study)?;
     masses::draw(&mut gallery, study)?;
     for section in gallery.figures.chunk_by_mut(|a, b| a.section == b.section) {

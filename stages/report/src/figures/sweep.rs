@@ -2,6 +2,7 @@
 
 use super::{Gallery, Kind, curves, heat_map};
 use crate::{
+    catalogue::Sense,
     study::{Axes, Labels, Study, join, most_specific, only},
     summary::{Series, by_input},
 };
@@ -64,11 +65,13 @@ fn directions(axes: &Axes, groups: &BTreeSet<&Labels>) -> Vec<Direction> {
 
 pub fn draw(gallery: &mut Gallery, study: &Study, series: &[Series]) -> Result<()> {
     let axes = &study.axes;
-    let swept = by_input(series).into_iter().filter_map(|all| {
-        let mut found = directions(axes, &all.iter().flat_map(|it| it.cells.keys()).collect());
-        found.truncate(2);
-        (!found.is_empty()).then_some((all, found))
-    });
+    let swept = by_input(series.iter().filter(|it| it.sense() != Sense::Aside))
+        .into_iter()
+        .filter_map(|all| {
+            let mut found = directions(axes, &all.iter().flat_map(|it| it.cells.keys()).collect());
+            found.truncate(2);
+            (!found.is_empty()).then_some((all, found))
+        });
     let swept: Vec<_> = swept.collect();
     let inputs = swept.len();
     for (all, directions) in swept.into_iter().take(MAX_FIGURES) {
@@ -76,10 +79,8 @@ pub fn draw(gallery: &mut Gallery, study: &Study, series: &[Series]) -> Result<(
         let shown = |axis: &str| {
             directions.iter().any(|it| it.has(axis)) || (!is_map && axes.is_model(axis))
         };
-        // The built-ins' other metrics only restate those of Table I.
-        let in_table = all.iter().any(|series| series.paper.is_some());
         let mut facets = Vec::new();
-        for &series in all.iter().filter(|series| series.paper.is_some() || !in_table) {
+        for &series in &all {
             let rest = series.cells.keys().map(|group| only(group, |axis| !shown(axis)));
             let rest = most_specific(axes.distinct(rest));
             facets.extend(rest.into_iter().map(|labels| Facet { series, labels }));

@@ -1,4 +1,4 @@
-//! Figure 4: real and generated signals, whole and close up.
+//! Figure 4: real and generated signals, whole, close up and magnified.
 
 use super::{
     Gallery, Kind,
@@ -17,6 +17,8 @@ use pipe_api::{
     npy::Array,
     signals::{Meta, SIGNALS, Signals},
 };
+use rand::{SeedableRng, seq::index};
+use rand_chacha::ChaCha8Rng;
 use std::{ops::Range, path::Path};
 
 const KIND: Kind = Kind { section: "Signals", number: "4", file: "signals" };
@@ -27,7 +29,19 @@ const BINS: usize = 2048;
 /// The most samples that a close-up shows on each side of the peak.
 const REACH: usize = 120;
 
-/// The first signals of a set.
+/// Signals are drawn from so many of a set's first, which bounds what is read.
+const POOL: usize = 10_000;
+/// Of the peak: how far a magnified panel reaches to either side of zero.
+const QUIET: f64 = 0.02;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Zoom {
+    Whole,
+    Peak,
+    Noise,
+}
+
+/// A few signals of a set.
 struct Sample {
     signals: Signals,
     rate: Option<f64>,
@@ -44,13 +58,18 @@ struct Row<'a> {
     color: RGBColor,
 }
 
-fn read(folder: &Path) -> Result<Sample> {
-    let signals = Array::open(&folder.join(SIGNALS)).and_then(|array| array.read_first(DRAWN));
+fn read(folder: &Path, seed: u64) -> Result<Sample> {
+    let signals = Array::open(&folder.join(SIGNALS)).and_then(|array| array.read_first(POOL));
+    let pool = signals.with_context(|| format!("cannot read {SIGNALS}"))?;
+    let rows =
+        index::sample(&mut ChaCha8Rng::seed_from_u64(seed), pool.count(), DRAWN.min(pool.count()));
+    let values = rows.iter().flat_map(|row| pool.row(row)).copied().collect();
     let rate = Meta::read(folder)?.sample_rate.filter(|rate| *rate > 0.0);
-    Ok(Sample { signals: signals.with_context(|| format!("cannot read {SIGNALS}"))?, rate })
+    Ok(Sample { signals: Signals { values, shape: pool.shape }, rate })
 }
 
-pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
+pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
+    let read = |folder: &Path| read(folder, seed);
     let (axes, real) = (&study.axes, study.real());
     let choice = Choice::of(axes, study.holding(SIGNALS).filter(|entry| entry.meta.generated));
     let of_real = real.iter().map(|entry| choice::data_set(axes, entry));
@@ -82,22 +101,31 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
             columns.push(Column { name: axes.describe(data), samples });
         }
         let mut about = format!(
-            "The first {DRAWN} signals of each set as stored, not chosen ones. All are independent \
-             draws. A time axis leaves out only where all its signals stay under a tenth of the \
+            "{DRAWN} signals of each set, drawn at random with the report's seed {seed}, not chosen \
+             ones. A time axis leaves out only where all its signals stay under a tenth of the \
              peak."
         );
         if total > MAX_DATA_SETS && choice.data_sets.len() < MAX_DATA_SETS {
             about += &format!(" The first {MAX_DATA_SETS} of {total} data sets are drawn.");
         }
         let title = axes.heading("Signals");
-        let whole = picture(&title, &rows, &columns, false)?;
+        let whole = picture(&title, &rows, &columns, Zoom::Whole)?;
         gallery.add(&KIND, "", title, reader.caption(&about), whole)?;
 
         if columns.iter().any(|column| column.series().next().is_some()) {
             let title = axes.heading("Signals, close up");
-            let close = picture(&title, &rows, &columns, true)?;
-            let about = "The first signal of each set, around its peak, where noise shows.";
+            let close = picture(&title, &rows, &columns, Zoom::Peak)?;
+            let about = "The top signal of each panel above, around its peak.";
             gallery.add(&KIND, "close-up", title, reader.caption(about), close)?;
+
+            let title = axes.heading("Signals, magnified");
+            let magnified = picture(&title, &rows, &columns, Zoom::Noise)?;
+            let about = format!(
+                "The same signals from end to end, within {}% of the training signals' peak. Where \
+                 those are quiet, what remains is the generator's noise.",
+                100.0 * QUIET
+            );
+            gallery.add(&KIND, "magnified", title, reader.caption(&about), magnified)?;
         }
     }
     Ok(())
@@ -124,10 +152,14 @@ impl Column {
         self.samples.iter().flatten().flatten().filter(|sample| sample.signals.shape.len() == 1)
     }
 
-    /// A tenth of the peak of the first set, which is the training set.
-    fn level(&self) -> f32 {
+    /// Of the first set, which is the training set.
+    fn peak(&self) -> f32 {
         let values = self.series().next().map_or(&[0.0][..], |first| &first.signals.values);
-        0.1 * values[peak(values)].abs()
+        values[peak(values)].abs()
+    }
+
+    fn level(&self) -> f32 {
+        0.1 * self.peak()
     }
 
     /// Each signal of a panel, one above the other.
@@ -157,6 +189,12 @@ impl Column {
         vec![trace(signal, at.saturating_sub(before)..at + after, at, unit)]
     }
 
+    /// A panel's first signal, from end to end.
+    fn first(&self, sample: &Sample) -> Vec<Vec<Point>> {
+        let unit = sample.rate.or(self.rate()).map_or(1.0, f64::recip);
+        vec![trace(sample.signals.row(0), 0..sample.signals.size(), 0, unit)]
+    }
+
     fn rate(&self) -> Option<f64> {
         self.series().find_map(|sample| sample.rate)
     }
@@ -181,10 +219,15 @@ fn trace(signal: &[f32], window: Range<usize>, origin: usize, unit: f64) -> Vec<
     points.collect()
 }
 
-fn picture(heading: &str, rows: &[Row], columns: &[Column], close: bool) -> Result<Picture> {
-    let traces = if close { Column::close_up } else { Column::stacked };
+fn picture(heading: &str, rows: &[Row], columns: &[Column], zoom: Zoom) -> Result<Picture> {
+    let traces = match zoom {
+        Zoom::Whole => Column::stacked,
+        Zoom::Peak => Column::close_up,
+        Zoom::Noise => Column::first,
+    };
+    let (single, close) = (zoom != Zoom::Whole, zoom == Zoom::Peak);
     // The grid is laid out here, with the titles of rows and columns around it.
-    let height = rows.len() as f64 * if close { 92.0 } else { 118.0 };
+    let height = rows.len() as f64 * if single { 92.0 } else { 118.0 };
     let sheet = Sheet::new(heading, &[], Grid::new(1, 1, height + 31.0))?;
     // A row's swept labels get a line of their own, beside its model.
     let second_line = if rows.iter().any(|row| row.title.contains(", ")) { 10.0 } else { 0.0 };
@@ -208,7 +251,7 @@ fn picture(heading: &str, rows: &[Row], columns: &[Column], close: bool) -> Resu
             room,
         )?;
         if any_series {
-            let title = if close { "Amplitude" } else { "Amplitude + offset" };
+            let title = if single { "Amplitude" } else { "Amplitude + offset" };
             sheet.text(title, Font::LABEL, (body.left - 5.0, middle), Anchor::Upright, room)?;
         }
     }
@@ -230,7 +273,12 @@ fn picture(heading: &str, rows: &[Row], columns: &[Column], close: bool) -> Resu
         // The time axis ends one sample after the last, which for one second is at 1.
         let next = points.windows(2).map(|pair| pair[1].0 + (pair[1].0 - pair[0].0).max(0.0));
         let x = Scale::tight("", points.iter().map(|point| point.0).chain(next));
-        let y = Scale::around("", points.iter().map(|point| point.1));
+        let y = match zoom {
+            Zoom::Noise => {
+                Scale::tight("", [-QUIET, QUIET].map(|it| it * f64::from(column.peak())))
+            }
+            _ => Scale::around("", points.iter().map(|point| point.1)),
+        };
         for (down, (row, sample)) in rows.iter().zip(&column.samples).enumerate() {
             let cell = cell(across, down);
             // A gap leaves room for a scale's title, which these panels do not have.

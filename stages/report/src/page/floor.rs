@@ -48,7 +48,7 @@ pub fn note(study: &Study, input: &str) -> Markup {
     html! {
         "The score is |½ − accuracy| of a small CNN that tells real from generated signals, "
         "from 0 to 0.5. "
-        @if !floors.is_empty() { "Its floor is what chance alone gives: " (floors) ". " }
+        @if !floors.is_empty() { "On average, chance alone gives: " (floors) ". " }
         "The CNN is weak: read the score beside the other metrics and the figures."
     }
 }

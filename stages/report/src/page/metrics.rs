@@ -3,6 +3,7 @@
 use super::{MAX_TABLES, floor, left_out, table::Table};
 use crate::{
     paper,
+    stability::{self, LATE, STRETCHES},
     study::{Axes, Study},
     summary::{Series, by_input},
 };
@@ -13,7 +14,7 @@ use std::collections::BTreeSet;
 fn averaging(axes: &Axes, series: &[&Series]) -> Markup {
     let cells = series.iter().flat_map(|it| it.cells.values());
     let counts: BTreeSet<usize> =
-        cells.map(|it| it.finite + it.missing.values().sum::<usize>()).collect();
+        cells.map(|it| it.values.len() + it.missing.values().sum::<usize>()).collect();
     let over = axes.over.join(" and ");
     html! {
         @match (counts.first(), counts.last()) {
@@ -70,8 +71,44 @@ pub fn table_one(study: &Study, series: &[Series]) -> Markup {
     }
 }
 
+pub fn distribution(study: &Study, series: &[Series]) -> Markup {
+    let note = html! {
+        "1-NN accuracy is the share of all signals whose nearest neighbour is of their own side: "
+        "0.5 if the sides cannot be told apart, and a small p says that they can. Precision is the "
+        "share of generated signals that lie among real ones, and recall the reverse. The two "
+        "distances are mean RMS differences to the other side's nearest signal. Copied is the "
+        "share of generated signals as near to a training signal as the nearest 1% of held-out "
+        "ones; novelty is their median distance over the held-out ones', and well under 1 means "
+        "memorising. The spectral error compares mean power spectra."
+    };
+    tables(study, series.iter().filter(|it| it.in_distribution().is_some()), Some(note))
+}
+
+pub fn stability(study: &Study, series: &[Series]) -> Markup {
+    let note = html! {
+        "Of each critic's Wasserstein estimate in the last " (100.0 * LATE) "% of the steps. Spread "
+        "is its standard deviation, which includes the noise of single batches. Drift is that of "
+        "its means over " (STRETCHES) " stretches. Lower is steadier, but not thereby better, and "
+        "a falling learning rate steadies any training. Compare along a row only: critics of "
+        "different views have different scales, and their average would be smoother by itself."
+    };
+    tables(study, series.iter().filter(|it| stability::parse(it.name).is_some()), Some(note))
+}
+
 pub fn others(study: &Study, series: &[Series]) -> Markup {
-    let tables = by_input(series.iter().filter(|it| it.paper.is_none()));
+    let is_other = |it: &&Series| {
+        it.paper.is_none() && it.in_distribution().is_none() && stability::parse(it.name).is_none()
+    };
+    tables(study, series.iter().filter(is_other), None)
+}
+
+/// A table for each input.
+fn tables<'a>(
+    study: &'a Study,
+    series: impl Iterator<Item = &'a Series<'a>>,
+    note: Option<Markup>,
+) -> Markup {
+    let tables = by_input(series);
     html! {
         @for table in tables.iter().take(MAX_TABLES) {
             @let caption = html! {
@@ -80,5 +117,6 @@ pub fn others(study: &Study, series: &[Series]) -> Markup {
             (Table::new(&study.axes, table).render(caption))
         }
         (left_out(tables.len(), MAX_TABLES, "inputs"))
+        @if let Some(note) = note.filter(|_| !tables.is_empty()) { p.note { (note) } }
     }
 }

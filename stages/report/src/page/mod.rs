@@ -1,5 +1,6 @@
 //! `index.html`: one page that needs no other file.
 
+mod contrasts;
 mod floor;
 mod metrics;
 mod networks;
@@ -7,7 +8,13 @@ mod overview;
 mod provenance;
 mod table;
 
-use crate::{Report, figures::Figure, number, settings, study::Study, summary::Series};
+use crate::{
+    Report,
+    figures::Figure,
+    number, settings,
+    study::{Labels, Study},
+    summary::Series,
+};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -24,11 +31,20 @@ fn left_out(total: usize, limit: usize, what: &str) -> Markup {
     }
 }
 
-pub fn render(report: &Report, study: &Study, series: &[Series], figures: &[Figure]) -> Markup {
+pub fn render(
+    report: &Report,
+    study: &Study,
+    series: &[Series],
+    baseline: &Labels,
+    figures: &[Figure],
+) -> Markup {
     let steps = settings::steps(study);
     let mut sections = vec![
         ("Recipe and data", overview::recipe_and_data(study, &steps)),
         ("Results", metrics::table_one(study, series)),
+        ("Distribution", metrics::distribution(study, series)),
+        ("Stability", metrics::stability(study, series)),
+        ("Differences", contrasts::render(&study.axes, series, baseline)),
         ("Metrics", metrics::others(study, series)),
     ];
     for figures in figures.chunk_by(|a, b| a.section == b.section) {

@@ -24,6 +24,7 @@ pub struct Table<'a> {
     columns: Vec<Line<'a>>,
     /// Whether each row must say which metric it holds.
     names_metrics: bool,
+    has_floor: bool,
 }
 
 fn cross<'a>(row: &Line<'a>, column: &Line<'a>) -> (&'a Series<'a>, Labels) {
@@ -43,12 +44,21 @@ fn ours(series: &Series, labels: &Labels) -> Markup {
     html! {
         td {
             @if let Some(values) = cell.spread {
-                @let texts = values.texts(series.paper.map(|it| it.decimals));
-                (spread(&texts, cell.finite > 1, group.len() < labels.len()))
+                @let texts = values.texts(series.decimals());
+                (spread(&texts, cell.values.len() > 1, group.len() < labels.len()))
             }
             @if let Some(shortfall) = cell.shortfall() { span.shortfall { (shortfall) } }
         }
     }
+}
+
+/// One job stands for all models, seeds and swept settings of a data set.
+fn floor(row: &Line) -> Markup {
+    let found = row
+        .metric
+        .and_then(|it| it.floor.as_ref())
+        .and_then(|it| Some((it, it.at(&row.labels)?.0)));
+    found.map_or(html! { td.absent { "–" } }, |(series, group)| ours(series, group))
 }
 
 impl<'a> Table<'a> {
@@ -68,9 +78,10 @@ impl<'a> Table<'a> {
         let each_metric = |labels: Labels| {
             series.iter().map(move |&it| Line { labels: labels.clone(), metric: Some(it) })
         };
-        if !across && groups.len() > 1 && series.len() <= MAX_COLUMNS {
+        let has_floor = series.iter().any(|it| it.floor.is_some());
+        if !across && !has_floor && groups.len() > 1 && series.len() <= MAX_COLUMNS {
             let columns = each_metric(Labels::new()).collect();
-            return Self { axes, rows: plain(groups), columns, names_metrics: false };
+            return Self { axes, rows: plain(groups), columns, names_metrics: false, has_floor };
         }
         // A lone metric of Table I is named by the caption.
         let names_metrics = series.len() > 1 || series[0].paper.is_none() || groups[0].is_empty();
@@ -79,7 +90,7 @@ impl<'a> Table<'a> {
             columns.iter().map(|it| cross(row, it)).any(|(metric, at)| metric.at(&at).is_some())
         };
         let rows = groups.into_iter().flat_map(each_metric).filter(has_a_cell).collect();
-        Self { axes, rows, columns, names_metrics }
+        Self { axes, rows, columns, names_metrics, has_floor }
     }
 
     fn published(&self, row: &Line<'a>, column: &Line<'a>) -> Option<[String; 3]> {
@@ -91,7 +102,7 @@ impl<'a> Table<'a> {
     fn head(&self, heads: &[&String], compared: &[bool]) -> Markup {
         let depth = if compared.contains(&true) { 2 } else { 1 };
         let title = |column: &Line| match column.metric {
-            Some(metric) => metric.title().into(),
+            Some(metric) => metric.title(),
             None if column.labels.is_empty() => "Value".into(),
             None => self.axes.describe(&column.labels),
         };
@@ -107,6 +118,7 @@ impl<'a> Table<'a> {
                     @if compared { th.pair colspan="2" { (title(column)) } }
                     @else { th rowspan=(depth) { (title(column)) } }
                 }
+                @if self.has_floor { th rowspan=(depth) { "Floor" } }
             }
             @if depth == 2 {
                 tr { @for _ in compared.iter().filter(|it| **it) {
@@ -139,6 +151,7 @@ impl<'a> Table<'a> {
                         } }
                     }
                 }
+                @if self.has_floor { (floor(row)) }
             }
         }
     }
@@ -160,6 +173,12 @@ impl<'a> Table<'a> {
                     p.note {
                         "† Does not depend on every setting of its row: the same jobs stand in "
                         "other rows."
+                    }
+                }
+                @if self.has_floor {
+                    p.note {
+                        "Floor: real signals in place of generated ones, which is what a perfect "
+                        "model would get. It is one draw, so a model may pass it by chance."
                     }
                 }
                 (left_out(self.rows.len(), MAX_ROWS, "rows"))

@@ -1,14 +1,19 @@
 //! One gathered job, and what its folder holds.
 
 use super::{Axes, Labels, only};
-use crate::paper;
+use crate::{
+    catalogue::{DISTRIBUTION, FLOORS},
+    paper, stability,
+};
 use anyhow::Result;
 use pipe_api::{
     Member,
     metrics::{self, Metrics},
     model,
     signals::{self, Meta, Source},
+    table::Table,
 };
+use serde_json::Value;
 use std::{collections::BTreeSet, path::Path};
 
 pub const EMBEDDING: &str = "embedding.csv";
@@ -19,7 +24,10 @@ const FILES: [(&str, &[&str]); 6] = [
     (signals::SIGNALS, &["simulate", "load", "extract", "preprocess", "generate"]),
     (model::LOSSES, &["train"]),
     (model::MODEL, &["train"]),
-    (metrics::METRICS, &[paper::SCORE, paper::MATCH]),
+    (
+        metrics::METRICS,
+        &[paper::SCORE, paper::MATCH, DISTRIBUTION, FLOORS[0].0, FLOORS[1].0, FLOORS[2].0],
+    ),
     (EMBEDDING, &["evaluate.tsne"]),
     (MATCHES, &[paper::MATCH]),
 ];
@@ -55,6 +63,7 @@ pub struct Entry<'a> {
     pub folder: Result<&'a Path, Fault>,
     /// The known files that it holds or, had it not failed, would hold.
     pub files: BTreeSet<&'static str>,
+    /// Its own, and the stability of its losses.
     pub metrics: Metrics,
     pub meta: Meta,
 }
@@ -97,6 +106,14 @@ impl<'a> Entry<'a> {
 
     fn read_small_files(&mut self, folder: &Path) -> Result<()> {
         self.metrics = metrics::read(folder)?.unwrap_or_default();
+        if self.holds(model::LOSSES) {
+            match Table::read(&folder.join(model::LOSSES)) {
+                Ok(losses) => self.metrics.extend(stability::measure(&losses)),
+                // The job's own metrics still stand, and the figure tells of the fault.
+                Err(_) if self.holds(metrics::METRICS) => {}
+                Err(error) => return Err(error),
+            }
+        }
         if self.holds(signals::SIGNALS) {
             self.meta = Meta::read(folder)?;
         }
@@ -110,6 +127,10 @@ impl<'a> Entry<'a> {
     /// The built-in that made it, or `run`.
     pub fn uses(&self) -> &'a str {
         self.member.lineage.first().map_or("run", |origin| &origin.uses)
+    }
+
+    pub fn settings(&self) -> &'a Value {
+        self.member.lineage.first().map_or(&Value::Null, |origin| &origin.settings)
     }
 
     pub fn key(&self) -> Option<&'a str> {

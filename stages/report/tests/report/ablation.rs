@@ -107,7 +107,12 @@ fn every_table_and_figure() {
         |stem: &str| ["bbh", "blip", "pulse", "ringdown"].map(|it| format!("{stem}-{it}"));
     let figures = [
         &per_data_set("figure-3-losses")[..],
-        &["figure-4-signals-close-up".into(), "figure-4-signals".into()],
+        &["figure-3-stability".into()],
+        &[
+            "figure-4-signals-close-up".into(),
+            "figure-4-signals-magnified".into(),
+            "figure-4-signals".into(),
+        ],
         &per_data_set("figure-5-tsne"),
         &["figure-6-masses-bbh".into()],
     ];
@@ -135,16 +140,20 @@ fn every_table_and_figure() {
         architecture | small |",
     );
     report.says("simulate upstream of f, 1 job waveform | bbh | count | 20000 |");
+    report.says("Derivative critic spread | – | 0.14");
+    report.says("leaves out jobs without a value");
     assert!(!report.text().contains("Smoke test"));
 
     let rows: Vec<&str> = report.file("results.csv").lines().collect();
     assert_eq!(rows[0], "input,dataset,model,seed,metric,value,status,source,key");
-    assert!(rows[2].starts_with("d,pulse,wgan,0,score,0.1,ok,simulated,k"), "{}", rows[2]);
+    assert!(rows.iter().any(|row| row.starts_with("d,pulse,wgan,0,score,0.1,ok,simulated,k")));
+    assert!(rows.iter().any(|row| row.starts_with("b,bbh,wgan,0,signal_wasserstein_spread,,div")));
+    assert!(!rows.iter().any(|row| row.contains(",wgan,") && row.contains("derivative")));
     assert!(rows.contains(&"f,bbh,wgan,0,rmse,,diverged,simulated,"));
     assert_eq!(
         rows.len(),
-        1 + 40 * 2 + 10 * 7 + 3,
-        "a header, the metrics and three other failures"
+        1 + 40 * 2 + 10 * 7 + 20 * (2 + 4) + 2,
+        "a header, the metrics, the stability and two other failures"
     );
 }
 
@@ -159,6 +168,14 @@ fn a_model_that_always_diverges_leaves_gaps() {
     // Only the title of its row has the colour of the model that failed.
     let [wgan, dvgan] = [WGAN, DVGAN].map(|rgb| report.pixels("figure-4-signals", rgb));
     assert!(wgan < 1500 && dvgan > 3000, "{wgan} and {dvgan}");
+}
+
+#[test]
+fn the_seed_draws_the_signals_that_are_shown() {
+    let mut pipeline = ablation(&["pulse"], |_, _, _| false);
+    pipeline.inputs.retain(|name, _| name == "a");
+    let shown = |seed| pipeline.report(json!({"seed": seed})).0.remove("figure-4-signals.png");
+    assert!(shown(1) == shown(1) && shown(1) != shown(2));
 }
 
 #[test]

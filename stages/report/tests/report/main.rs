@@ -2,6 +2,7 @@
 
 mod ablation;
 mod any_pipeline;
+mod evidence;
 mod fixture;
 mod random;
 mod sweeps;

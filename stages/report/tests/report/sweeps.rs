@@ -45,9 +45,12 @@ fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
         report.figures(),
         [
             "figure-3-losses-bbh",
+            "figure-3-stability",
             "figure-4-signals-close-up",
+            "figure-4-signals-magnified",
             "figure-4-signals",
-            "figure-s-sweep-score"
+            "figure-s-sweep-score",
+            "figure-s-sweep-train"
         ]
     );
     report.says(

@@ -1,0 +1,45 @@
+//! What the page knows of the built-ins' metrics, beyond the paper's values.
+
+use crate::paper::{MATCH, SCORE};
+
+pub const DISTRIBUTION: &str = "evaluate.distribution";
+/// Each evaluation, after the stage that gives its floor.
+pub const FLOORS: [(&str, &str); 3] =
+    [("floor.score", SCORE), ("floor.match", MATCH), ("floor.distribution", DISTRIBUTION)];
+
+/// How to read a difference in a metric.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sense {
+    LowerIsBetter,
+    HigherIsBetter,
+    HalfIsBest,
+    /// Neither way is known to be better.
+    Neutral,
+    /// It restates another metric or describes the job, so models are not compared on it.
+    Aside,
+}
+
+/// The name and the title of each of the distribution's metrics, in the order of its table.
+pub const OF_DISTRIBUTION: [(&str, &str); 9] = [
+    ("nn_accuracy", "1-NN accuracy"),
+    ("nn_accuracy_p", "p of 1-NN accuracy"),
+    ("precision", "Precision"),
+    ("recall", "Recall"),
+    ("fake_to_real", "Generated to real"),
+    ("real_to_fake", "Real to generated"),
+    ("copied", "Copied"),
+    ("novelty", "Novelty"),
+    ("spectral_error", "Spectral error (dB)"),
+];
+
+pub fn sense(uses: &str, name: &str) -> Sense {
+    match name {
+        _ if ![SCORE, MATCH, DISTRIBUTION].contains(&uses) => Sense::Neutral,
+        "accuracy" | "too_few_signals" => Sense::Aside,
+        _ if name.ends_with("_p") => Sense::Aside,
+        "match" | "precision" | "recall" => Sense::HigherIsBetter,
+        "nn_accuracy" => Sense::HalfIsBest,
+        "copied" | "novelty" => Sense::Neutral,
+        _ => Sense::LowerIsBetter,
+    }
+}
