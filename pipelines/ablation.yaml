@@ -12,7 +12,7 @@ params:
   optimizer: {method: adam, rate: 0.002, decay: 0.5, beta1: 0, beta2: 0.99, epsilon: 1e-7}
   penalty: 1
   average: 0.99
-  sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000}
+  sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
   smoke_test: false
 
 profiles:
@@ -20,7 +20,7 @@ profiles:
   quick:
     seeds: [0]
     schedule: {steps: 500}
-    sizes: {signals: 1300, holdout: 300, generated: 300, templates: 1000, matched: 100, embedded: 200}
+    sizes: {signals: 1300, holdout: 300, generated: 300, templates: 1000, matched: 100, embedded: 200, compared: 100}
     smoke_test: true
   # The paper's recipe, in full. It is thousands of core-hours.
   paper:
@@ -33,7 +33,7 @@ profiles:
     optimizer: !replace {method: rmsprop, rate: 0.0001, decay: 0, beta1: 0, beta2: 0.9, epsilon: 1e-7}
     penalty: 10
     average: 0
-    sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000}
+    sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
 
 stages:
   simulate:
@@ -76,6 +76,10 @@ stages:
     uses: evaluate.score
     inputs: {real: preprocess, fake: generate}
     with: {seed: $seed}
+  distribution:
+    uses: evaluate.distribution
+    inputs: {real: preprocess, fake: generate}
+    with: {count: $sizes.compared, seed: $seed}
   tsne:
     uses: evaluate.tsne
     inputs: {real: preprocess, fake: generate}
@@ -88,10 +92,33 @@ stages:
     where: {dataset: bbh}
     inputs: {real: preprocess, fake: generate, templates: bank}
     with: {count: $sizes.matched, seed: $seed}
+  # What real signals get in place of generated ones: a job for each data set.
+  score_floor:
+    uses: floor.score
+    inputs: {real: preprocess}
+  distribution_floor:
+    uses: floor.distribution
+    inputs: {real: preprocess}
+    with: {count: $sizes.compared}
+  match_floor:
+    uses: floor.match
+    where: {dataset: bbh}
+    inputs: {real: preprocess, templates: bank}
+    with: {count: $sizes.matched}
   report:
     uses: report
     gather: all
     partial: true
-    inputs: {real: preprocess, train: train, fake: generate, score: score, tsne: tsne, match: match}
+    inputs:
+      real: preprocess
+      train: train
+      fake: generate
+      score: score
+      distribution: distribution
+      tsne: tsne
+      match: match
+      score_floor: score_floor
+      distribution_floor: distribution_floor
+      match_floor: match_floor
     with: {title: $title, smoke_test: $smoke_test}
     publish: true

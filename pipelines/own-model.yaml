@@ -10,6 +10,7 @@ stages:
     tools: [python3 -c 'import numpy; print(numpy.__version__)']
     run: python3 pipelines/scripts/gaussian.py "$real" "$out" "$count" "$seed"
   score: {inputs: {fake: [generate, gaussian]}}
+  distribution: {inputs: {fake: [generate, gaussian]}}
   tsne: {inputs: {fake: [generate, gaussian]}}
   match: {inputs: {fake: [generate, gaussian]}}
   report: {inputs: {fake: [generate, gaussian]}}

@@ -5,7 +5,7 @@ use serde_json::json;
 use std::path::Path;
 
 const TINY: &str = "--profile quick --set schedule.steps=2 \
-    --set 'sizes={signals: 90, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
+    --set 'sizes={signals: 100, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
 
 fn project() -> Project {
     let project = Project::new("");
@@ -33,6 +33,9 @@ fn the_ablation_makes_every_figure_and_then_reruns_only_what_a_change_touches() 
     }
     let page = first.read("report", "index.html").to_lowercase();
     assert!(["table i", "smoke test", "blip (simulated)"].iter().all(|text| page.contains(text)));
+    // Each table of the three evaluations has a floor, of one job a data set.
+    assert_eq!(page.matches(">floor</th>").count(), 5);
+    assert_eq!(first.ran().iter().filter(|job| job.contains("_floor")).count(), 4 + 1 + 4);
 
     assert_eq!(run(&project, "ablation", TINY).exits(0).ran(), NOTHING);
     assert_eq!(
@@ -64,9 +67,31 @@ fn a_sweep_of_eta2_trains_each_wgan_once_and_reuses_the_ablation() {
 }
 
 #[test]
+fn the_controls_reuse_the_ablation_and_smooth_its_wgan() {
+    let project = project();
+    run(&project, "ablation", &format!("{TINY} --where dataset=bbh generate")).exits(0);
+    let output = run(&project, "controls", TINY).exits(0);
+    assert_eq!(trained(&output), ["train[dataset=bbh,model=two-critics,seed=0]"]);
+
+    let signals = |stage: &str, model: &str| {
+        let folder = output.path(&format!("{stage}[dataset=bbh,model={model},seed=0]"), "");
+        pipe_api::signals::Signals::read(&folder).unwrap()
+    };
+    assert!(signals("rough", "smoothed") == signals("generate", "wgan"));
+    assert!(signals("smooth", "smoothed") != signals("generate", "wgan"));
+    let (results, page) =
+        (output.read("report", "results.csv"), output.read("report", "index.html"));
+    for model in ["smoothed", "two-critics"] {
+        assert!(results.contains(&format!("distribution,bbh,{model},0,recall,")), "{results}");
+        assert!(page.contains(&format!("{model} against DVGAN")));
+    }
+}
+
+#[test]
 fn the_architecture_sweep_trains_the_four_presets() {
+    let project = project();
     let output =
-        run(&project(), "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
+        run(&project, "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
     assert_eq!(trained(&output).len(), 4);
     assert!(output.read("report", "results.csv").contains("paper-3.5m"));
 }
@@ -74,12 +99,12 @@ fn the_architecture_sweep_trains_the_four_presets() {
 #[test]
 fn a_diverged_training_fails_alone_and_the_report_shows_the_gap() {
     let project = project();
-    let options = format!("{TINY} --where dataset=pulse --set eta2=1e38");
+    let options = format!("{TINY} --where dataset=pulse --set eta2=1e300");
     let output = run(&project, "ablation", &options).exits(1);
     let dvgan = "train[dataset=pulse,model=dvgan,seed=0]";
     assert_eq!(output.with_status("failed"), [dvgan]);
     assert!(output.reason(dvgan).contains("diverged at step"));
-    assert!(output.read("report", "index.html").contains("1 diverged"));
+    assert!(output.read("report", "index.html").contains(r#"<span class="shortfall">diverged<"#));
     assert_eq!(run(&project, "ablation", &options).exits(1).ran(), NOTHING);
 }
 
@@ -110,6 +135,7 @@ fn the_paper_profile_is_the_papers_recipe() {
                 "optimizer": {"method": "rmsprop", "rate": 1e-4, "decay": 0.0, "beta1": 0.0, "beta2": 0.9, "epsilon": 1e-7},
                 "penalty": 10.0,
                 "average": 0.0,
+                "precision": "f32",
                 "seed": seed,
             });
             assert_eq!(
@@ -146,7 +172,8 @@ fn editing_a_figure_retrains_nothing() {
 
 #[test]
 fn the_example_without_a_gan_draws_its_sweep() {
-    let output = run(&project(), "monte-carlo", "").exits(0);
+    let project = project();
+    let output = run(&project, "monte-carlo", "").exits(0);
     let metrics: serde_json::Value =
         serde_json::from_str(&output.read("estimate[points=100000,seed=1]", "metrics.json"))
             .unwrap();
@@ -157,10 +184,12 @@ fn the_example_without_a_gan_draws_its_sweep() {
 #[test]
 #[ignore = "needs python3 with numpy"]
 fn a_python_script_is_a_third_model_in_table_i() {
-    let output = run(&project(), "own-model", &format!("{TINY} --where dataset=bbh")).exits(0);
+    let project = project();
+    let output = run(&project, "own-model", &format!("{TINY} --where dataset=bbh")).exits(0);
     let results = output.read("report", "results.csv");
     for model in ["wgan", "dvgan", "gaussian"] {
         assert!(results.contains(&format!("score,bbh,{model},0,score,")), "{results}");
+        assert!(results.contains(&format!("distribution,bbh,{model},0,recall,")), "{results}");
         assert!(results.contains(&format!("match,bbh,{model},0,match,")), "{results}");
     }
 }
