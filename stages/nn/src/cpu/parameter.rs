@@ -36,7 +36,7 @@ pub(super) struct Parameter {
 impl Parameter {
     pub fn new(device: &Cpu, state: &State, name: String, spans: Vec<Range<usize>>) -> Self {
         let read = |arrays: &Arrays| -> Vec<f32> {
-            spans.iter().flat_map(|span| &arrays.0[&name].values[span.clone()]).copied().collect()
+            Vec::from_iter(spans.iter().map(|span| &arrays.0[&name].values[span.clone()])).concat()
         };
         let (values, average) = (read(&state.weights), read(&state.average));
         let moments = state.moments.each_ref().map(|moment| {

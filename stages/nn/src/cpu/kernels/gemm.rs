@@ -161,13 +161,15 @@ impl Product {
                 (a, b) = (a.wrapping_add(a_depth), b.wrapping_add(self.b.row));
             };
         }
-        for _ in 0..self.depth / 4 {
+        // Unrolled, a large tile would spill its sums from the registers.
+        let fours = if ROWS * LINES <= 12 { self.depth / 4 } else { 0 };
+        for _ in 0..fours {
             step!();
             step!();
             step!();
             step!();
         }
-        for _ in 0..self.depth % 4 {
+        for _ in 4 * fours..self.depth {
             step!();
         }
         for row in 0..ROWS {
