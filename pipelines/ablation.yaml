@@ -12,6 +12,7 @@ params:
   optimizer: {method: adam, rate: 0.002, decay: 0.5, beta1: 0, beta2: 0.99, epsilon: 1e-7}
   penalty: 1
   average: 0.99
+  precision: f32
   sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
   smoke_test: false
 
@@ -22,6 +23,9 @@ profiles:
     schedule: {steps: 500}
     sizes: {signals: 1300, holdout: 300, generated: 300, templates: 1000, matched: 100, embedded: 200, compared: 100}
     smoke_test: true
+  # Five times the training. Narrow it with --where dataset=ringdown.
+  long:
+    schedule: {steps: 60000}
   # The paper's recipe, in full. It is thousands of core-hours.
   paper:
     seeds: [0, 1, 2, 3, 4]
@@ -33,6 +37,7 @@ profiles:
     optimizer: !replace {method: rmsprop, rate: 0.0001, decay: 0, beta1: 0, beta2: 0.9, epsilon: 1e-7}
     penalty: 10
     average: 0
+    precision: f32
     sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
 
 stages:
@@ -67,6 +72,7 @@ stages:
       optimizer: $optimizer
       penalty: $penalty
       average: $average
+      precision: $precision
       seed: $seed
   generate:
     uses: generate

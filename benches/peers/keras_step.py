@@ -55,20 +55,25 @@ def score(critic: Any, x: Any) -> Any:
     return tf.reduce_mean(critic(x, training=True))
 
 
-def descend(model: Any, tape: Any, loss: Any) -> None:
-    model.optimizer.apply(tape.gradient(loss, model.trainable_variables))
+def penalty(critic: Any, mixed: Any) -> Any:
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(mixed)
+        scores = critic(mixed, training=True)
+    return tf.reduce_mean((tf.norm(tape.gradient(scores, mixed), axis=1) - 1) ** 2)
 
 
 def move_critics(batch: Any) -> None:
+    """One term at a time, as pipe does, so that only one term's activations are held."""
+    total: list[Any] = []
     for critic, real, fake in zip([SIGNAL, DERIVATIVE], views(batch), views(fakes()), strict=True):
         mixed = real + tf.random.uniform((TASK["batch"], 1)) * (fake - real)
-        with tf.GradientTape() as tape:
-            with tf.GradientTape(watch_accessed_variables=False) as inner:
-                inner.watch(mixed)
-                scores = critic(mixed, training=True)
-            penalty = tf.reduce_mean((tf.norm(inner.gradient(scores, mixed), axis=1) - 1) ** 2)
-            loss = score(critic, fake) - score(critic, real) + 10 * penalty
-        descend(critic, tape, loss)
+        weights, parts = critic.trainable_variables, []
+        for factor, loss, x in [(-1.0, score, real), (1.0, score, fake), (10.0, penalty, mixed)]:
+            with tf.control_dependencies(total), tf.GradientTape() as tape:
+                term = factor * loss(critic, tf.identity(x))
+            total = tape.gradient(term, weights, unconnected_gradients="zero")
+            parts.append(total)
+        critic.optimizer.apply([tf.add_n(each) for each in zip(*parts, strict=True)])
 
 
 def move_generator() -> Any:
@@ -76,7 +81,7 @@ def move_generator() -> Any:
         tape.watch([variable.value for variable in GENERATOR.trainable_variables])
         signal, derivative = views(fakes())
         loss = -0.5 * score(SIGNAL, signal) - 0.5 * score(DERIVATIVE, derivative)
-    descend(GENERATOR, tape, loss)
+    GENERATOR.optimizer.apply(tape.gradient(loss, GENERATOR.trainable_variables))
     return loss
 
 

@@ -67,10 +67,13 @@ class Network:
         with torch.autocast("cpu", torch.bfloat16, enabled=TASK["precision"] == "bf16"):
             return self.model(x).float()
 
-    def descend(self, loss: Tensor) -> None:
-        self.optimizer.zero_grad()
+    def add(self, loss: Tensor) -> None:
         torch.autograd.backward(loss, inputs=self.weights)
+
+    def descend(self, loss: Tensor) -> None:
+        self.add(loss)
         self.optimizer.step()
+        self.optimizer.zero_grad()
 
 
 def main() -> None:
@@ -85,10 +88,12 @@ def main() -> None:
         return generator(torch.randn(TASK["batch"], TASK["latent"]))
 
     def move(critic: Network, real: Tensor, fake: Tensor) -> None:
+        """One term at a time, as pipe does, so that only one term's activations are held."""
+        critic.add(-critic(real).mean())
+        critic.add(critic(fake).mean())
         mixed = torch.lerp(real, fake, torch.rand(len(real), 1)).requires_grad_()
         [slopes] = torch.autograd.grad(critic(mixed).sum(), mixed, create_graph=True)
-        penalty = ((slopes.norm(dim=1) - 1) ** 2).mean()
-        critic.descend(critic(fake).mean() - critic(real).mean() + 10 * penalty)
+        critic.descend(10 * ((slopes.norm(dim=1) - 1) ** 2).mean())
 
     def step() -> float:
         for _ in range(TASK["critic_steps"]):

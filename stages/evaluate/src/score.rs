@@ -107,7 +107,7 @@ impl Evaluation for Score {
             job.log(format!("epoch {}: cross-entropy {:.4}", epoch + 1, total / batches as f64));
             anyhow::ensure!(
                 total.is_finite(),
-                "the classifier's loss is {total}: normalize the signals"
+                "the classifier's loss is {total}: the generated signals are far larger than the real"
             );
         }
 
@@ -132,7 +132,7 @@ impl Evaluation for Score {
 }
 
 impl Score {
-    /// Real and generated signals by turns.
+    /// Real and generated signals by turns, over the real ones' largest magnitude.
     fn pairs(&self, job: &Job, subject: Subject) -> Result<Signals> {
         sets::same_sample_rate(job, ["real", subject.input()])?;
         let real = sets::read(job, "real", Signals::read_held_out)?;
@@ -148,7 +148,11 @@ impl Score {
         let [reals, fakes] = [&real, &fake].map(|set| draw_rows(&mut rng, set.count(), side));
         let rows: Vec<&[f32]> =
             reals.into_iter().zip(fakes).flat_map(|(a, b)| [real.row(a), fake.row(b)]).collect();
-        Ok(Signals { values: rows.concat(), shape: real.shape })
+        // At the scale of strain the CNN would learn nothing, and so give a perfect score.
+        let peak = real.values.iter().fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
+        let mut values = rows.concat();
+        values.iter_mut().for_each(|value| *value /= peak);
+        Ok(Signals { values, shape: real.shape })
     }
 }
 
@@ -181,7 +185,7 @@ mod tests {
     }
 
     /// The metrics of noisy waves against others whose second half is raised by `offset`.
-    fn measure(count: usize, offset: f32, cores: usize) -> metrics::Metrics {
+    fn measure(count: usize, offset: f32, scale: f32, cores: usize) -> metrics::Metrics {
         let folder = tempfile::tempdir().unwrap();
         let [real, fake] = [("real", 0.0), ("fake", offset)].map(|(name, offset)| {
             let value = |at: usize| {
@@ -191,9 +195,12 @@ mod tests {
             };
             let path = folder.path().join(name);
             std::fs::create_dir(&path).unwrap();
-            Signals { shape: vec![32], values: (0..32 * count).map(value).collect() }
-                .write(&path)
-                .unwrap();
+            Signals {
+                shape: vec![32],
+                values: (0..32 * count).map(|at| scale * value(at)).collect(),
+            }
+            .write(&path)
+            .unwrap();
             path
         });
         let (out, bench) = (folder.path().join("out"), Bench { cores, ..Bench::default() });
@@ -204,16 +211,16 @@ mod tests {
     }
 
     #[test]
-    fn one_distribution_scores_as_chance_does_and_two_score_high() {
-        let same = measure(1000, 0.0, 1);
+    fn one_distribution_scores_as_chance_does_and_two_score_high_at_any_scale() {
+        let same = measure(1000, 0.0, 1.0, 1);
         assert!(same["score"] < 0.06, "{same:?}");
-        assert_eq!(same, measure(1000, 0.0, 3));
-        let different = measure(1000, 0.5, 1);
+        assert_eq!(same, measure(1000, 0.0, 1.0, 3));
+        let different = measure(1000, 0.5, 1e-21, 1);
         assert!(different["accuracy"] > 0.98 && different["score"] > 0.48, "{different:?}");
     }
 
     #[test]
     fn too_few_signals_give_no_score() {
-        assert_eq!(measure(12, 0.5, 1), [("too_few_signals".into(), 12.0)].into());
+        assert_eq!(measure(12, 0.5, 1.0, 1), [("too_few_signals".into(), 12.0)].into());
     }
 }

@@ -2,6 +2,7 @@
 
 mod architecture;
 mod checkpoint;
+mod fitness;
 mod generate;
 mod presets;
 mod recipe;

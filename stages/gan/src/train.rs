@@ -3,7 +3,7 @@
 use crate::{
     Trainer,
     architecture::{Architecture, Networks},
-    checkpoint,
+    checkpoint, fitness,
     presets::Preset,
     recipe::{self, Optimizer, Schedule},
     view::View,
@@ -108,6 +108,8 @@ impl Stage for Train {
         let (shape, count) = (signals.shape.clone(), signals.count());
         self.schedule.check(Some(count))?;
         let networks = self.networks(&shape)?;
+        fitness::check_scale(&signals)?;
+        fitness::check_memory(&networks, self.schedule.batch_size.min(count))?;
         if count < self.schedule.batch_size {
             job.log(format!("there are only {count} signals, so a batch is all of them"));
         }

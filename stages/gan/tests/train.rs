@@ -201,3 +201,22 @@ fn bf16_gives_other_bytes_than_f32_and_the_same_on_any_cores() {
     };
     assert!(on("bf16", 1) == on("bf16", 2) && on("bf16", 1) != on("f32", 1));
 }
+
+#[test]
+fn signals_at_the_scale_of_strain_are_refused() {
+    let data = folder_of(vec![vec![1e-21; 8]; 4]);
+    let error = train(&Bench::default(), &json!({}), &data, "model").unwrap_err().to_string();
+    assert_eq!(
+        error,
+        "the signals' largest magnitude is 1e-21; `preprocess` them with the step `normalize`"
+    );
+}
+
+#[test]
+fn a_training_too_large_for_the_machine_fails_before_it_allocates() {
+    let data = folder_of(vec![vec![1.0; 2]; 65_536]);
+    let wide = json!({"transposed_conv": {"channels": 1, "kernel": 1, "stride": 1 << 25}});
+    let with = json!({"architecture": {"latent": 2, "generator": [wide, "crop"]}, "schedule": {"batch_size": 65_536}});
+    let error = train(&Bench::default(), &with, &data, "model").unwrap_err().to_string();
+    assert!(error.starts_with("this training needs at least 32768.0 GiB of memory"), "{error}");
+}

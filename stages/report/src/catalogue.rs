@@ -20,7 +20,7 @@ pub enum Sense {
 }
 
 /// The name and the title of each of the distribution's metrics, in the order of its table.
-pub const OF_DISTRIBUTION: [(&str, &str); 9] = [
+pub const OF_DISTRIBUTION: [(&str, &str); 10] = [
     ("nn_accuracy", "1-NN accuracy"),
     ("nn_accuracy_p", "p of 1-NN accuracy"),
     ("precision", "Precision"),
@@ -30,12 +30,13 @@ pub const OF_DISTRIBUTION: [(&str, &str); 9] = [
     ("copied", "Copied"),
     ("novelty", "Novelty"),
     ("spectral_error", "Spectral error (dB)"),
+    ("signals", "Signals a side"),
 ];
 
 pub fn sense(uses: &str, name: &str) -> Sense {
     match name {
         _ if ![SCORE, MATCH, DISTRIBUTION].contains(&uses) => Sense::Neutral,
-        "accuracy" | "too_few_signals" => Sense::Aside,
+        "accuracy" | "signals" | "too_few_signals" => Sense::Aside,
         _ if name.ends_with("_p") => Sense::Aside,
         "match" | "precision" | "recall" => Sense::HigherIsBetter,
         "nn_accuracy" => Sense::HalfIsBest,

@@ -196,11 +196,19 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
         });
         let published = paper::METRICS.iter().find(|it| it.uses == entry.uses() && it.name == name);
         series.paper = series.paper.or(published);
-        series.settings.extend(members.iter().map(|it| {
-            let mut settings = it.entry.settings().clone();
-            settings.as_object_mut().and_then(|settings| settings.remove("seed"));
-            settings
-        }));
+        series.settings.extend(members.iter().filter(|it| !it.entry.metrics.is_empty()).map(
+            |it| {
+                let mut settings = it.entry.settings().clone();
+                if let Some(settings) = settings.as_object_mut() {
+                    settings.remove("seed");
+                    // A small input makes the true count less than the setting.
+                    if let Some(&signals) = it.entry.metrics.get("signals") {
+                        settings.insert("count".into(), (signals as u64).into());
+                    }
+                }
+                settings
+            },
+        ));
         series.cells.insert(entry.group.clone(), cell);
         let shape = entry.group.keys().map(String::as_str).collect();
         if !series.shapes.contains(&shape) {

@@ -92,6 +92,7 @@ impl Evaluation for Distribution {
 
         let done = |points| job.progress(points, 4 * side);
         let mut metrics = two_sample::compare(job, sides, self.neighbours, &mut rng, done)?;
+        metrics.insert("signals".into(), side as f64);
         if real.shape.len() == 1 {
             metrics.insert("spectral_error".into(), spectrum::error(&reals, &fakes));
         }

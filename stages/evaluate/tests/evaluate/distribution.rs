@@ -123,7 +123,7 @@ fn every_metric_agrees_with_numpy() {
     let case = fixture("distribution");
     let (ours, theirs) =
         (measure::<Distribution>(&case, 1), metrics::read(&case).unwrap().unwrap());
-    assert!(ours.keys().eq(theirs.keys()));
+    assert!(ours.keys().filter(|name| *name != "signals").eq(theirs.keys()));
     for (name, value) in ours {
         // Each shuffles the labels in its own way.
         let tolerance = if name == "nn_accuracy_p" { 0.03 } else { 1e-12 };

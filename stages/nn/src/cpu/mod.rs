@@ -55,6 +55,16 @@ impl Cpu {
         Self { isa, precision, workspaces: Mutex::default() }
     }
 
+    /// A lower bound on the bytes that training takes, on batches of `rows`. A network that goes
+    /// through [`Backend::backward`] holds a `whole_batch` at once; a scorer holds a block.
+    pub fn memory(plan: &Plan, rows: usize, whole_batch: bool) -> u64 {
+        // The weights, two moments, two packed copies, the lanes' gradients and a saved state.
+        let copies = 5 + blocks(rows).len().min(LANES) + 4;
+        let held = if whole_batch { rows } else { blocks(rows)[0].len() };
+        let traces: usize = plan.steps.iter().map(|step| step.input + step.output).sum();
+        (size_of::<f32>() * (copies * plan.parameters() + held * traces)) as u64
+    }
+
     fn with_workspace<T>(&self, work: impl FnOnce(Workspace) -> (Workspace, T)) -> T {
         let idle = || self.workspaces.lock().expect("nothing panics under this lock");
         let workspace = idle().pop().unwrap_or_default();

@@ -59,20 +59,21 @@ fn any_model_can_be_the_baseline() {
 
 #[test]
 fn a_floor_stands_beside_the_metrics_that_were_measured_alike() {
-    let with_floor = |count| {
+    let with_floor = |count, signals| {
         let mut pipeline = study(1);
         add(
             &mut pipeline,
             "floor.distribution",
             &[("dataset", "bbh")],
             count,
-            json!({"recall": 0.97}),
+            json!({"recall": 0.97, "signals": signals}),
         );
         pipeline.report(json!({}))
     };
-    let alike = with_floor(2000);
+    let alike = with_floor(2000, 2000);
     alike.says("WGAN | DVGAN | Floor |");
     alike.says("Recall | 0.5000 | 0.8000 | 0.9700 |");
     assert!(alike.file("results.csv").contains("floor.distribution,bbh,,,recall,0.97,ok"));
-    assert!(!with_floor(100).text().contains("| Floor |"));
+    assert!(!with_floor(100, 100).text().contains("| Floor |"));
+    assert!(!with_floor(2000, 600).text().contains("| Floor |"));
 }
