@@ -75,3 +75,23 @@ fn a_new_fingerprint_reruns_a_built_in_unless_it_is_accepted() {
     let accepted = with_code(&["1", "4"], &["a"]);
     assert!(accepted.status == Status::Cached && accepted.entry.unwrap().accepted);
 }
+
+#[test]
+fn accept_overlooks_a_new_setting_only_at_its_default() {
+    let before = Builtin {
+        code: &["0"],
+        check: |with, inputs| {
+            let mut checked = (BUILTINS[0].check)(with, inputs)?;
+            checked.settings.as_object_mut().unwrap().remove("steps");
+            Ok(checked)
+        },
+        ..BUILTINS[0]
+    };
+    for (with, status) in [("{}", Status::Cached), ("{steps: 2}", Status::Ran)] {
+        let root = tempfile::tempdir().unwrap();
+        run(root.path(), "a: {uses: toy}", &[before], &[], None);
+        let after =
+            run(root.path(), &format!("a: {{uses: toy, with: {with}}}"), BUILTINS, &["a"], None);
+        assert_eq!(after.outcomes[0].status, status);
+    }
+}

@@ -3,13 +3,13 @@
 use super::{
     Resolver,
     gather::members,
-    reason::{compare, explain},
+    reason::{Changed, compare, explain},
 };
 use crate::{
     Digest, Failure, Outcome, Status,
     digest::Hasher,
     key::Kind,
-    pipeline::JobId,
+    pipeline::{Action, JobId},
     sources::Snapshot,
     store::{Details, Entry, Lookup},
 };
@@ -119,8 +119,15 @@ impl Resolver<'_> {
             return None;
         }
         let params = self.past().changed_params(earlier);
-        let (reason, code_alone) =
-            (explain(&changes, params), changes.iter().all(|it| it.kind.is_code()));
+        // An upgrade may bring a new setting. One that replaces another, or that the user has
+        // set, makes another job.
+        let upgraded = changes.iter().any(|it| it.kind == Kind::Code);
+        let is_code =
+            |change: &Changed| match &self.pipeline.stage(self.pipeline.job(job).stage).action {
+                Action::Builtin(builtin) if upgraded && change.is_new_default(builtin) => true,
+                _ => change.kind.is_code(),
+            };
+        let (reason, code_alone) = (explain(&changes, params), changes.iter().all(is_code));
         Some(Rerun { key: earlier.key, details, reason, code_alone })
     }
 

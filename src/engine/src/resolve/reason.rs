@@ -2,8 +2,9 @@
 
 use crate::{
     history::Change,
-    key::{Field, Kind},
+    key::{Field, Kind, flatten},
 };
+use pipe_api::Builtin;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +18,23 @@ pub struct Changed<'a> {
     name: &'a str,
     old: Option<&'a str>,
     new: Option<&'a str>,
+}
+
+impl Changed<'_> {
+    /// Whether it is a setting that the built-in has gained, and that is left at its default.
+    pub fn is_new_default(&self, builtin: &Builtin) -> bool {
+        if (self.kind, self.old) != (Kind::Setting, None) {
+            return false;
+        }
+        let schema = (builtin.schema)();
+        let settings = schema["properties"].as_object().into_iter().flatten();
+        let defaults = settings.filter_map(|(name, it)| Some((name, it.get("default")?.clone())));
+        let mut found = false;
+        flatten(&defaults.collect(), &mut |name, value| {
+            found |= (name, Some(value)) == (self.name, self.new)
+        });
+        found
+    }
 }
 
 pub fn compare<'a>(old: &'a [Field], new: &'a [Field]) -> Vec<Changed<'a>> {
