@@ -52,7 +52,7 @@ class Contender:
 
     def read(self) -> Any:
         assert self.process.stdout
-        return json.loads(self.process.stdout.readline() or sys.exit(f"{self.process.args!r} died"))
+        return json.loads(self.process.stdout.readline() or sys.exit("a contender has died"))
 
     def seconds(self) -> float:
         print(self.case.steps, file=self.process.stdin)

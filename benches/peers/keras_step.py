@@ -67,7 +67,7 @@ def move_critics(batch: Any) -> None:
     total: list[Any] = []
     for critic, real, fake in zip([SIGNAL, DERIVATIVE], views(batch), views(fakes()), strict=True):
         mixed = real + tf.random.uniform((TASK["batch"], 1)) * (fake - real)
-        weights, parts = critic.trainable_variables, []
+        weights, parts = [variable.value for variable in critic.trainable_variables], []
         for factor, loss, x in [(-1.0, score, real), (1.0, score, fake), (10.0, penalty, mixed)]:
             with tf.control_dependencies(total), tf.GradientTape() as tape:
                 term = factor * loss(critic, tf.identity(x))
