@@ -83,6 +83,7 @@ impl Spread {
                 let needed = if reach > 0.0 { -power_of(reach) } else { 0 };
                 fixed(value, needed.clamp(3 - power, 7 - power).max(0) as usize)
             }
+            _ if value == 0.0 => "0".into(),
             _ => scientific(value, digits),
         };
         [print(mean, 3), format!("+{}", print(above, 1)), format!("−{}", print(below, 1))]
@@ -101,6 +102,7 @@ mod tests {
         assert_eq!(texts(-1234.56, 10.0, 20.0), "−1235 +10 −20");
         assert_eq!(texts(3.2e-21, 1e-21, 2e-21), "3.200e−21 +1.0e−21 −2.0e−21");
         assert_eq!(texts(4138441.0, 0.0, 0.0), "4138441 +0 −0");
+        assert_eq!(texts(5e-4, 0.0, 0.0), "5.000e−4 +0 −0");
     }
 
     #[test]

@@ -121,9 +121,13 @@ fn one_signal_over_and_over_covers_nothing() {
 #[test]
 fn every_metric_agrees_with_numpy() {
     let case = fixture("distribution");
-    let (ours, theirs) =
+    let (mut ours, theirs) =
         (measure::<Distribution>(&case, 1), metrics::read(&case).unwrap().unwrap());
-    assert!(ours.keys().filter(|name| *name != "signals").eq(theirs.keys()));
+    assert_eq!(
+        ours.remove("signals"),
+        Some(Signals::read(&case.join("fake")).unwrap().count() as f64)
+    );
+    assert!(ours.keys().eq(theirs.keys()));
     for (name, value) in ours {
         // Each shuffles the labels in its own way.
         let tolerance = if name == "nn_accuracy_p" { 0.03 } else { 1e-12 };
