@@ -218,5 +218,5 @@ fn a_training_too_large_for_the_machine_fails_before_it_allocates() {
     let wide = json!({"transposed_conv": {"channels": 1, "kernel": 1, "stride": 1 << 25}});
     let with = json!({"architecture": {"latent": 2, "generator": [wide, "crop"]}, "schedule": {"batch_size": 65_536}});
     let error = train(&Bench::default(), &with, &data, "model").unwrap_err().to_string();
-    assert!(error.starts_with("this training needs at least 32768.0 GiB of memory"), "{error}");
+    assert!(error.starts_with("this training needs at least 16392.0 GiB of memory"), "{error}");
 }

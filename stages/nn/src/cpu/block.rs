@@ -26,6 +26,8 @@ pub(super) struct Trace {
     pub planes: Vec<Planes>,
     /// A linear layer's bias gradient, or a batch norm's normalised input.
     pub sums: Buffer,
+    /// The input of the run of steps that starts here, if the backward pass is to repeat them.
+    pub input: Buffer,
 }
 
 /// Memory that no layer needs once it is done.
@@ -60,10 +62,13 @@ impl Dropout {
 impl Block {
     /// Takes `rows` of a batch whose samples have `size` values.
     pub fn load(&mut self, batch: &[f32], size: usize, rows: Range<usize>) {
-        self.values
-            .reuse(rows.len() * size)
-            .copy_from_slice(&batch[rows.start * size..rows.end * size]);
-        self.rows = rows;
+        self.set(&batch[rows.start * size..rows.end * size], &rows);
+    }
+
+    /// Takes the values of those rows, and leaves the traces alone.
+    pub fn set(&mut self, values: &[f32], rows: &Range<usize>) {
+        self.values.reuse(values.len()).copy_from_slice(values);
+        self.rows = rows.clone();
     }
 
     /// Runs `steps`, among which is no batch norm. With `keep`, their weights can then get a gradient.

@@ -56,13 +56,14 @@ impl Cpu {
     }
 
     /// A lower bound on the bytes that training takes, on batches of `rows`. A network that goes
-    /// through [`Backend::backward`] holds a `whole_batch` at once; a scorer holds a block.
+    /// through [`Backend::backward`] holds a layer's values for the `whole_batch`.
     pub fn memory(plan: &Plan, rows: usize, whole_batch: bool) -> u64 {
         // The weights, two moments, two packed copies, the lanes' gradients and a saved state.
         let copies = 5 + blocks(rows).len().min(LANES) + 4;
-        let held = if whole_batch { rows } else { blocks(rows)[0].len() };
-        let traces: usize = plan.steps.iter().map(|step| step.input + step.output).sum();
-        (size_of::<f32>() * (copies * plan.parameters() + held * traces)) as u64
+        let sizes = || plan.steps.iter().map(|step| step.output);
+        let traces = 2 * blocks(rows)[0].len() * sizes().sum::<usize>();
+        let values = if whole_batch { rows * sizes().max().unwrap_or(0) } else { 0 };
+        (size_of::<f32>() * (copies * plan.parameters() + traces + values)) as u64
     }
 
     fn with_workspace<T>(&self, work: impl FnOnce(Workspace) -> (Workspace, T)) -> T {
@@ -78,6 +79,12 @@ impl Cpu {
 fn blocks(rows: usize) -> Vec<Range<usize>> {
     let size = rows.div_ceil(rows.div_ceil(BLOCK).max(2));
     (0..rows).step_by(size).map(|first| first..rows.min(first + size)).collect()
+}
+
+/// Whether a batch of so many blocks keeps only each run's input, and has its backward pass repeat
+/// the forward one. That costs a GAN a hundredth of its time, and saves it most of its memory.
+fn repeats(blocks: usize) -> bool {
+    blocks > LANES
 }
 
 impl Backend for Cpu {
@@ -143,10 +150,23 @@ impl Backend for Cpu {
             .iter_mut()
             .zip(rows)
             .for_each(|(block, rows)| block.load(&input.values, input.size, rows));
+        network.draws = draws;
+        let repeats = repeats(network.blocks.len());
         for run in network.runs() {
             network.blocks.par_iter_mut().for_each(|block| {
                 self.with_workspace(|mut workspace| {
-                    block.forward(&network.body, run.clone(), &mut workspace.scratch, draws, keep);
+                    let Workspace { block: spare, scratch } = &mut workspace;
+                    if repeats {
+                        if keep {
+                            let (values, trace) = block.at(run.start);
+                            trace.input.reuse(values.len()).copy_from_slice(values);
+                        }
+                        spare.set(&block.values, &block.rows);
+                        spare.forward(&network.body, run.clone(), scratch, draws, false);
+                        block.set(&spare.values, &spare.rows);
+                    } else {
+                        block.forward(&network.body, run.clone(), scratch, draws, keep);
+                    }
                     (workspace, ())
                 });
             });
@@ -164,7 +184,8 @@ impl Backend for Cpu {
             .blocks
             .iter_mut()
             .for_each(|block| block.load(&gradient.values, gradient.size, block.rows.clone()));
-        let share = network.blocks.len().div_ceil(LANES);
+        let (share, repeats) =
+            (network.blocks.len().div_ceil(LANES), repeats(network.blocks.len()));
         network.open_lanes(network.blocks.len().div_ceil(share));
         for run in network.runs().into_iter().rev() {
             if let Some((norm, blocks)) = network.norm(run.end) {
@@ -173,14 +194,18 @@ impl Backend for Cpu {
             network.blocks.par_chunks_mut(share).zip(&mut network.lanes).for_each(
                 |(blocks, lane)| {
                     self.with_workspace(|mut workspace| {
+                        let (body, Workspace { block: spare, scratch }) =
+                            (&network.body, &mut workspace);
                         for block in blocks {
-                            block.backward(
-                                &network.body,
-                                run.clone(),
-                                &mut workspace.scratch,
-                                Some(lane),
-                                false,
-                            );
+                            if repeats {
+                                spare.set(&block.traces[run.start].input, &block.rows);
+                                spare.forward(body, run.clone(), scratch, network.draws, true);
+                                spare.set(&block.values, &block.rows);
+                                spare.backward(body, run.clone(), scratch, Some(lane), false);
+                                block.set(&spare.values, &spare.rows);
+                            } else {
+                                block.backward(body, run.clone(), scratch, Some(lane), false);
+                            }
                         }
                         (workspace, ())
                     });

@@ -7,7 +7,7 @@ use super::{
     norm::Norm,
     parameter::Update,
 };
-use crate::{Arrays, Plan, Precision, State, plan::Operation};
+use crate::{Arrays, Draws, Plan, Precision, State, plan::Operation};
 use rayon::prelude::*;
 use std::{ops::Range, sync::Arc};
 
@@ -19,6 +19,8 @@ pub struct Network {
     pub(super) lanes: Vec<Vec<Gradient>>,
     /// The last batch that went forward.
     pub(super) blocks: Vec<Block>,
+    /// The dropout of that batch.
+    pub(super) draws: Option<Draws>,
     pub(super) updates: u32,
 }
 
@@ -48,7 +50,7 @@ impl Network {
             Operation::Crop(start) => Unit::Crop(start),
         });
         let body = Arc::new(Body { plan: plan.clone(), units: units.collect(), device });
-        Self { body, lanes: Vec::new(), blocks: Vec::new(), updates: state.updates }
+        Self { body, lanes: Vec::new(), blocks: Vec::new(), draws: None, updates: state.updates }
     }
 
     /// Makes sure that there are gradients for that many lanes.

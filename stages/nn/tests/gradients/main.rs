@@ -135,7 +135,11 @@ fn weights_of_several_slabs_and_batches_of_several_lanes() {
     ]);
     check_generator(list, 2, 2, 3);
     check_generator(
-        json!([{"dense": {"units": 7, "batch_norm": true}}, {"dense": {"units": 2}}]),
+        json!([
+            {"dense": {"units": 7, "batch_norm": true}},
+            {"dense": {"units": 5, "activation": "relu", "dropout": 0.3}},
+            {"dense": {"units": 2, "batch_norm": true}},
+        ]),
         4,
         2,
         150,
