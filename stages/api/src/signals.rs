@@ -53,6 +53,11 @@ impl Signals {
         self.values.len() / self.size()
     }
 
+    /// The largest magnitude of any value.
+    pub fn peak(&self) -> f32 {
+        self.values.iter().fold(0.0, |peak, value| value.abs().max(peak))
+    }
+
     pub fn row(&self, index: usize) -> &[f32] {
         &self.values[index * self.size()..][..self.size()]
     }

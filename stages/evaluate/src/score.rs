@@ -149,7 +149,7 @@ impl Score {
         let rows: Vec<&[f32]> =
             reals.into_iter().zip(fakes).flat_map(|(a, b)| [real.row(a), fake.row(b)]).collect();
         // At the scale of strain the CNN would learn nothing, and so give a perfect score.
-        let peak = real.values.iter().fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
+        let peak = real.peak().max(f32::MIN_POSITIVE);
         let mut values = rows.concat();
         values.iter_mut().for_each(|value| *value /= peak);
         Ok(Signals { values, shape: real.shape })

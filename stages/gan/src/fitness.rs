@@ -7,7 +7,7 @@ use pipe_nn::cpu::Cpu;
 
 /// A network starts out making values near 1, and learns nothing of signals far from that scale.
 pub fn check_scale(signals: &Signals) -> Result<()> {
-    let peak = signals.values.iter().fold(0.0, |peak, value| value.abs().max(peak));
+    let peak = signals.peak();
     ensure!(
         (1e-3..=1e4).contains(&peak),
         "the signals' largest magnitude is {peak:e}; `preprocess` them with the step `normalize`"

@@ -135,8 +135,8 @@ impl Optimizer {
             "optimizer.decay",
             "must be from 0 to 1",
         )?;
-        check_memory("optimizer.beta1", self.beta1)?;
-        check_memory("optimizer.beta2", self.beta2)
+        check_share("optimizer.beta1", self.beta1)?;
+        check_share("optimizer.beta2", self.beta2)
     }
 
     pub fn rule(&self) -> pipe_nn::Optimizer {
@@ -155,7 +155,7 @@ impl Optimizer {
 }
 
 /// Checks the share of itself that a moving average keeps.
-pub fn check_memory(path: &str, value: f64) -> Result<(), SettingError> {
+pub fn check_share(path: &str, value: f64) -> Result<(), SettingError> {
     SettingError::unless(
         (0.0..1.0).contains(&(value as f32)),
         path,

@@ -93,7 +93,7 @@ impl Stage for Train {
             "must be above 0 and at most 64",
         )?;
         SettingError::unless(self.penalty >= 0.0, "penalty", "must be 0 or more")?;
-        recipe::check_memory("average", self.average)?;
+        recipe::check_share("average", self.average)?;
         self.schedule.check(signals.count)?;
         self.optimizer.check()?;
         if let Some(shape) = &signals.shape {

@@ -17,7 +17,7 @@ impl Points {
     /// Scales all signals by one factor, which t-SNE does not notice, and drops what is too small
     /// to matter. Then no square overflows, vanishes or is a slow denormal.
     pub fn new(mut signals: Signals) -> Self {
-        let peak = signals.values.iter().fold(0.0, |peak, value| value.abs().max(peak));
+        let peak = signals.peak();
         for value in &mut signals.values {
             *value = if value.abs() > 1e-9 * peak { *value / peak } else { 0.0 };
         }
