@@ -128,6 +128,8 @@ def speed(binary: Path, case: Case, turns: int) -> None:
         print(f"  pipe is {min(times.values()) / own:.2f}x as fast as the fastest peer")
     else:
         print(f"  no peer can run this on this {unit}")
+    if case.precision == "bf16" and case.device == "cpu":
+        print(f"  pipe multiplies with {facts['bf16_instructions'] or 'f32 instructions'}")
     rate, peak = facts["flop"] / own / 1e9, facts["peak"] / 1e9
     print(f"  {rate:.0f} GFLOP/s, counted as direct convolutions: {rate / peak:.0%}", end=" ")
     print(f"of this {unit}'s measured peak of {peak:.0f} ({facts['hardware']})")

@@ -30,12 +30,13 @@ fn main() -> Result<()> {
         (passes * moves + 2) * critics + (moves + 3) * networks.generator.multiplications();
     let cuda = (threads == "cuda").then(|| settings.cuda(0)).transpose()?;
     let (hardware, peak) = match &cuda {
-        Some(cuda) => (&*Card::open(0)?.name, cuda.measure_peak(16 * batch)?),
-        None => (Isa::best().name(), Isa::best().measure_peak()),
+        Some(cuda) => (Card::open(0)?.name.to_string(), cuda.measure_peak(16 * batch)?),
+        None => (format!("{}, f32", Isa::best().name()), Isa::best().measure_peak()),
     };
     let greeting = json!({
         "hardware": hardware,
         "bf16": cuda.is_some() || Isa::best().has_bf16(),
+        "bf16_instructions": Isa::best().bf16_name(),
         "peak": peak,
         "flop": 2 * batch * multiplications,
         "latent": networks.generator.input,

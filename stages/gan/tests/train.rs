@@ -84,8 +84,9 @@ fn the_number_of_cores_changes_no_byte() {
 
 #[test]
 fn an_interrupted_training_resumes_to_the_same_bytes() {
-    for method in ["adam", "rmsprop"] {
-        let (data, with) = (waves(50), narrow_paper(method));
+    for (method, precision) in [("adam", "f32"), ("rmsprop", "f32"), ("adam", "bf16")] {
+        let (data, mut with) = (waves(50), narrow_paper(method));
+        with["precision"] = precision.into();
         for step in [1, 3] {
             let bench = Bench { interrupt_at: Some(step), ..Bench::default() };
             assert!(train(&bench, &with, &data, "broken").unwrap_err().is::<Interrupted>());

@@ -8,7 +8,8 @@ use super::{
         gemm::{Product, Strides},
         multiplier::Multiplier,
         planes::{Buffer, Planes},
-        simd::LINE,
+        simd::{LINE, Line, with_lines},
+        transpose::transpose,
     },
     lowering::Lowering,
     parameter::{Descent, Parameter},
@@ -147,10 +148,7 @@ impl Slab {
     fn pack(&mut self, values: &[f32]) {
         let layout @ Layout { multiplier, columns, .. } = &self.layout;
         for packed in &mut self.planes {
-            multiplier.isa.run(
-                #[inline(always)]
-                || layout.pack(values, packed),
-            );
+            with_lines!(multiplier.isa, L => layout.pack::<L>(values, packed));
             multiplier.prepare(&mut packed.to_narrow, packed.rows);
             multiplier.prepare(&mut packed.to_wide, *columns);
         }
@@ -160,7 +158,7 @@ impl Slab {
 impl Layout {
     /// Mixes the taps into one plane's weights.
     #[inline(always)]
-    fn pack(&self, values: &[f32], packed: &mut Packed) {
+    fn pack<L: Line>(&self, values: &[f32], packed: &mut Packed) {
         let (columns, rows) = (self.columns, packed.rows);
         let to_narrow = packed.to_narrow.as_chunks_mut::<LINE>().0;
         // Sixteen rows at a time, so that the transposition stays in the L1 cache.
@@ -180,14 +178,7 @@ impl Layout {
                     to_narrow[line * rows + row] = *mixed;
                 }
             }
-            let strip: [&[f32]; LINE] = std::array::from_fn(|row| &strip[row * pitch..][..columns]);
-            for (column, line) in
-                to_wide.as_chunks_mut::<LINE>().0[..columns].iter_mut().enumerate()
-            {
-                for (to, row) in line.iter_mut().zip(strip) {
-                    *to = row[column];
-                }
-            }
+            transpose::<L>(&strip, pitch, columns, to_wide, LINE);
         }
     }
 

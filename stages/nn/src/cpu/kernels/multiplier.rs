@@ -3,19 +3,21 @@
 //! For bf16 both operands are rounded, and the sums stay f32. A CPU with bf16 instructions takes
 //! them in *pairs*: a float's upper half holds the value at depth `k`, its lower half that at
 //! `k + ⌈depth / 2⌉`, and one instruction adds both products. So the f32 kernel's loops serve, at
-//! half the depth. Any other CPU multiplies the rounded values as f32, which is no faster.
+//! half the depth, and so do AMX's. Any other CPU multiplies the rounded values as f32, which is no
+//! faster.
 
 use super::{
     gemm::{Product, Strides},
     planes::Planes,
-    simd::{Isa, LINE},
+    simd::{Isa, LINE, with_lines},
+    transpose::transpose,
 };
 use crate::Precision;
-use std::cell::RefCell;
+use std::{cell::RefCell, ops::Range};
 
 thread_local! {
-    /// The rounded copies of A and B.
-    static ROUNDED: RefCell<[Planes; 2]> = RefCell::default();
+    /// The rounded copies of A and B, and sixteen rows of A on their way to being transposed.
+    static ROUNDED: RefCell<[Planes; 3]> = RefCell::default();
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,14 +31,49 @@ enum Operands {
     Exact,
     Rounded,
     Paired,
+    /// Paired, and A is never transposed.
+    Tiled,
+}
+
+impl Operands {
+    /// Intel's vector instruction for bf16 adds half as many products a cycle as that for f32
+    /// (Sapphire Rapids), where AMD's adds twice as many (Zen 4 and 5).
+    fn bf16(isa: Isa) -> Self {
+        if isa.has_amx() {
+            Self::Tiled
+        } else if isa.has_bf16() && !is_intel() {
+            Self::Paired
+        } else {
+            Self::Rounded
+        }
+    }
+}
+
+fn is_intel() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            raw_cpuid::CpuId::new().get_vendor_info().is_some_and(|it| it.as_str() == "GenuineIntel")
+        }
+        _ => false,
+    }
+}
+
+impl Isa {
+    /// The instructions that multiply bf16 here, if any do.
+    pub fn bf16_name(self) -> Option<&'static str> {
+        match Operands::bf16(self) {
+            Operands::Tiled => Some("AMX"),
+            Operands::Paired => Some("AVX-512 bf16"),
+            Operands::Exact | Operands::Rounded => None,
+        }
+    }
 }
 
 impl Multiplier {
     pub fn new(isa: Isa, precision: Precision) -> Self {
         let operands = match precision {
             Precision::F32 => Operands::Exact,
-            Precision::Bf16 if isa.has_bf16() => Operands::Paired,
-            Precision::Bf16 => Operands::Rounded,
+            Precision::Bf16 => Operands::bf16(isa),
         };
         Self { isa, operands }
     }
@@ -72,12 +109,17 @@ impl Multiplier {
     ) {
         self.convert::<TRANSPOSED>(product, a, b, |product, a, b| match self.operands {
             Operands::Paired => product.run_paired::<TRANSPOSED>(self.isa, a, b, c),
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            Operands::Tiled => product.run_tiled::<super::amx::Amx>(a, b, c),
             _ => product.run::<TRANSPOSED>(self.isa, a, b, c),
         });
     }
 
     fn depth(self, depth: usize) -> usize {
-        if self.operands == Operands::Paired { depth.div_ceil(2) } else { depth }
+        match self.operands {
+            Operands::Exact | Operands::Rounded => depth,
+            Operands::Paired | Operands::Tiled => depth.div_ceil(2),
+        }
     }
 
     /// Hands `kernel` the same product, with its operands in this multiplier's form.
@@ -92,10 +134,22 @@ impl Multiplier {
             return kernel(product, a, b);
         }
         let depth = self.depth(product.depth);
-        ROUNDED.with_borrow_mut(|[new_a, new_b]| {
+        ROUNDED.with_borrow_mut(|[new_a, new_b, strip]| {
             if TRANSPOSED {
-                self.pair_rows(a, product.a, product.depth, product.rows, new_a);
-                self.pair_rows(b, product.b.row, product.depth, product.lines * LINE, new_b);
+                let a = Matrix {
+                    values: a,
+                    pitch: product.a,
+                    rows: product.depth,
+                    columns: product.rows,
+                };
+                let b =
+                    Matrix { values: b, pitch: product.b.row, columns: product.lines * LINE, ..a };
+                if self.operands == Operands::Tiled {
+                    self.pair_and_transpose(a, strip, new_a);
+                } else {
+                    self.pair_rows(a, 0..depth, new_a);
+                }
+                self.pair_rows(b, 0..depth, new_b);
                 let product =
                     Product { depth, a: new_a.pitch, b: Strides::rows(new_b.pitch), ..product };
                 return kernel(product, new_a.at(0, 0, 0), new_b.at(0, 0, 0));
@@ -114,22 +168,44 @@ impl Multiplier {
         });
     }
 
-    fn pair_rows(self, matrix: &[f32], pitch: usize, rows: usize, columns: usize, to: &mut Planes) {
-        let kept = self.depth(rows);
-        to.reuse(1, kept, columns);
+    /// Writes those of the paired rows to `to`, with room for whole strips of sixteen.
+    fn pair_rows(self, from: Matrix, paired: Range<usize>, to: &mut Planes) {
+        let kept = self.depth(from.rows);
+        to.reuse(1, paired.len().next_multiple_of(LINE), from.columns);
         self.isa.run(
             #[inline(always)]
             || {
-                for row in 0..kept {
-                    let lower = if row + kept < rows {
-                        &matrix[(row + kept) * pitch..][..columns]
-                    } else {
-                        &[]
-                    };
-                    pair_all(&matrix[row * pitch..][..columns], lower, to.at_mut(0, row, 0));
+                for (index, row) in paired.enumerate() {
+                    pair_all(from.row(row), from.row(row + kept), to.at_mut(0, index, 0));
                 }
             },
         );
+    }
+
+    fn pair_and_transpose(self, from: Matrix, strip: &mut Planes, to: &mut Planes) {
+        let kept = self.depth(from.rows);
+        to.reuse(1, from.columns, kept);
+        for first in (0..kept).step_by(LINE) {
+            self.pair_rows(from, first..kept.min(first + LINE), strip);
+            let (pitch, to) = (to.pitch, to.at_mut(0, 0, first));
+            with_lines!(self.isa, L => transpose::<L>(strip.at(0, 0, 0), strip.pitch, from.columns, to, pitch));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Matrix<'a> {
+    values: &'a [f32],
+    pitch: usize,
+    rows: usize,
+    columns: usize,
+}
+
+impl Matrix<'_> {
+    /// Empty past the last one.
+    #[inline(always)]
+    fn row(&self, row: usize) -> &[f32] {
+        if row < self.rows { &self.values[row * self.pitch..][..self.columns] } else { &[] }
     }
 }
 
@@ -157,7 +233,7 @@ mod tests {
     use super::*;
     use crate::{
         Draws,
-        cpu::kernels::{gemm::tests::Case, simd::Portable},
+        cpu::kernels::{gemm::tests::Case, simd::Portable, tiled::tests::Plain},
     };
 
     #[test]
@@ -181,22 +257,30 @@ mod tests {
             b
         };
         for isa in Isa::available() {
-            let multiplier = Multiplier::new(isa, Precision::Bf16);
-            case.check(isa.name(), |c| {
-                multiplier.run::<TRANSPOSED>(case.product, &case.a, &prepared(multiplier), c)
+            let forms = [
+                (Operands::Rounded, true),
+                (Operands::Paired, isa.has_bf16()),
+                (Operands::Tiled, isa.has_amx()),
+            ];
+            for (operands, _) in forms.into_iter().filter(|(_, present)| *present) {
+                let multiplier = Multiplier { isa, operands };
+                case.check(&format!("{multiplier:?}"), |c| {
+                    multiplier.run::<TRANSPOSED>(case.product, &case.a, &prepared(multiplier), c)
+                });
+            }
+        }
+        for operands in [Operands::Paired, Operands::Tiled] {
+            let multiplier = Multiplier { isa: Isa::best(), operands };
+            case.check(&format!("{operands:?}, with the instructions spelt out"), |c| {
+                let b = &prepared(multiplier);
+                multiplier.convert::<TRANSPOSED>(case.product, &case.a, b, |product, a, b| {
+                    match operands {
+                        Operands::Tiled => product.run_tiled::<Plain>(a, b, c),
+                        _ => product.run_on::<Portable<4, true>, TRANSPOSED>(a, b, c),
+                    }
+                });
             });
         }
-        let paired = Multiplier { isa: Isa::best(), operands: Operands::Paired };
-        case.check("pairs, with the instruction spelt out", |c| {
-            paired.convert::<TRANSPOSED>(
-                case.product,
-                &case.a,
-                &prepared(paired),
-                |product, a, b| {
-                    product.run_on::<Portable<4, true>, TRANSPOSED>(a, b, c);
-                },
-            );
-        });
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub(crate) trait Line: Copy {
     fn sub(self, other: Self) -> Self;
     /// `self · factor + addend`; for a line of bf16 pairs, with both halves' products.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The floats of both in turn, starting with the first of `self`.
+    fn zip(self, other: Self) -> [Self; 2];
 }
 
 /// An instruction set that this CPU has.
@@ -75,7 +77,15 @@ impl Isa {
         }
     }
 
-    /// Whether it can multiply bf16 directly.
+    /// Whether it has AMX, and may use it. The first call asks the system for that.
+    pub(crate) fn has_amx(self) -> bool {
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        return self.0 == Level::Avx512 && super::amx::granted();
+        #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+        false
+    }
+
+    /// Whether its vectors can multiply bf16 directly.
     pub fn has_bf16(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         return self.0 == Level::Avx512 && is_x86_feature_detected!("avx512bf16");
@@ -189,5 +199,12 @@ impl<const TILE: usize, const PAIRS: bool> Line for Portable<TILE, PAIRS> {
             // Without the instruction, a fused multiply-add is a slow library call.
             a * b + c
         }))
+    }
+
+    #[inline(always)]
+    fn zip(self, other: Self) -> [Self; 2] {
+        let both = [self.0, other.0];
+        [0, LINE / 2]
+            .map(|first| Self(std::array::from_fn(|lane| both[lane % 2][first + lane / 2])))
     }
 }
