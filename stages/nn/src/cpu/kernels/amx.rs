@@ -17,6 +17,24 @@ pub(super) fn granted() -> bool {
     *GRANTED
 }
 
+/// `asm!` that may change the matrix registers.
+macro_rules! tile_asm {
+    ($($arguments:tt)+) => {
+        asm!(
+            $($arguments)+,
+            out("tmm0") _, out("tmm1") _, out("tmm2") _, out("tmm3") _,
+            out("tmm4") _, out("tmm5") _, out("tmm6") _, out("tmm7") _,
+        )
+    };
+}
+
+impl Shape {
+    #[inline(always)]
+    fn extent(self, pitch: usize) -> usize {
+        (self.rows - 1) * pitch + self.columns
+    }
+}
+
 /// What `ldtilecfg` reads.
 #[repr(C, align(64))]
 struct Configuration {
@@ -42,7 +60,7 @@ impl Registers for Amx {
         }
         // SAFETY: AMX is granted, and this reads the 64 bytes of `configuration`.
         unsafe {
-            asm!("ldtilecfg [{}]", in(reg) &raw const configuration, options(nostack, readonly))
+            tile_asm!("ldtilecfg [{}]", in(reg) &raw const configuration, options(nostack, readonly))
         };
         Self(shapes)
     }
@@ -50,7 +68,7 @@ impl Registers for Amx {
     #[inline(always)]
     fn zero<const TO: usize>(&mut self) {
         // SAFETY: it touches no memory.
-        unsafe { asm!("tilezero tmm{}", const TO, options(nostack, nomem)) };
+        unsafe { tile_asm!("tilezero tmm{}", const TO, options(nostack, nomem)) };
     }
 
     #[inline(always)]
@@ -58,7 +76,7 @@ impl Registers for Amx {
         let (from, pitch) = (from[..self.0[TO].extent(pitch)].as_ptr(), pitch * size_of::<f32>());
         // SAFETY: it reads the register's shape, which was just cut from the slice.
         unsafe {
-            asm!("tileloadd tmm{}, [{} + {}]", const TO, in(reg) from, in(reg) pitch, options(nostack, readonly));
+            tile_asm!("tileloadd tmm{}, [{} + {}]", const TO, in(reg) from, in(reg) pitch, options(nostack, readonly));
         }
     }
 
@@ -67,7 +85,7 @@ impl Registers for Amx {
         let (to, pitch) = (to[..self.0[FROM].extent(pitch)].as_mut_ptr(), pitch * size_of::<f32>());
         // SAFETY: as for `load`.
         unsafe {
-            asm!("tilestored [{} + {}], tmm{}", in(reg) to, in(reg) pitch, const FROM, options(nostack));
+            tile_asm!("tilestored [{} + {}], tmm{}", in(reg) to, in(reg) pitch, const FROM, options(nostack));
         }
     }
 
@@ -75,7 +93,7 @@ impl Registers for Amx {
     fn mul_add<const C: usize, const A: usize, const B: usize>(&mut self) {
         // SAFETY: it touches no memory.
         unsafe {
-            asm!("tdpbf16ps tmm{}, tmm{}, tmm{}", const C, const A, const B, options(nostack, nomem));
+            tile_asm!("tdpbf16ps tmm{}, tmm{}, tmm{}", const C, const A, const B, options(nostack, nomem));
         }
     }
 }
@@ -85,6 +103,6 @@ impl Drop for Amx {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: it touches no memory.
-        unsafe { asm!("tilerelease", options(nostack, nomem)) };
+        unsafe { tile_asm!("tilerelease", options(nostack, nomem)) };
     }
 }

@@ -1,10 +1,10 @@
 //! Matrix products at a [`Precision`].
 //!
-//! For bf16 both operands are rounded, and the sums stay f32. A CPU with bf16 instructions takes
+//! For bf16 both operands are rounded, and the sums stay f32. Instructions for bf16 take
 //! them in *pairs*: a float's upper half holds the value at depth `k`, its lower half that at
 //! `k + ⌈depth / 2⌉`, and one instruction adds both products. So the f32 kernel's loops serve, at
-//! half the depth, and so do AMX's. Any other CPU multiplies the rounded values as f32, which is no
-//! faster.
+//! half the depth, and so do AMX's. Without a fast one, the rounded values are multiplied as f32,
+//! which is no faster.
 
 use super::{
     gemm::{Product, Strides},
@@ -36,12 +36,10 @@ enum Operands {
 }
 
 impl Operands {
-    /// Intel's vector instruction for bf16 adds half as many products a cycle as that for f32
-    /// (Sapphire Rapids), where AMD's adds twice as many (Zen 4 and 5).
     fn bf16(isa: Isa) -> Self {
         if isa.has_amx() {
             Self::Tiled
-        } else if isa.has_bf16() && !is_intel() {
+        } else if isa.has_bf16() && !pairs_are_slow() {
             Self::Paired
         } else {
             Self::Rounded
@@ -49,10 +47,14 @@ impl Operands {
     }
 }
 
-fn is_intel() -> bool {
+/// On Sapphire Rapids the vector instruction for bf16 adds half as many products a cycle as that
+/// for f32. Its fp16 tells it from Cooper Lake even where a virtual machine hides AMX.
+fn pairs_are_slow() -> bool {
     cfg_select! {
         target_arch = "x86_64" => {
-            raw_cpuid::CpuId::new().get_vendor_info().is_some_and(|it| it.as_str() == "GenuineIntel")
+            let vendor = raw_cpuid::CpuId::new().get_vendor_info();
+            vendor.is_some_and(|it| it.as_str() == "GenuineIntel")
+                && is_x86_feature_detected!("avx512fp16")
         }
         _ => false,
     }

@@ -10,6 +10,9 @@ use std::ops::Range;
 /// The rows of a whole register.
 const ROWS: usize = 16;
 
+/// The most depth at a time. Two lines of `B` then stay in the L1 cache while `A` passes through it.
+const CHUNK: usize = 128;
+
 const C00: usize = 0;
 const C01: usize = 1;
 const C10: usize = 2;
@@ -24,13 +27,6 @@ const B1: usize = 7;
 pub(super) struct Shape {
     pub rows: usize,
     pub columns: usize,
-}
-
-impl Shape {
-    #[inline(always)]
-    pub fn extent(self, pitch: usize) -> usize {
-        (self.rows - 1) * pitch + self.columns
-    }
 }
 
 /// Eight registers. A `pitch` is from one row to the next, in floats.
@@ -51,16 +47,19 @@ fn cut(length: usize, size: usize) -> impl Iterator<Item = (Range<usize>, usize)
     [(0..whole, size), (whole..length, length % size)].into_iter().filter(|it| !it.0.is_empty())
 }
 
+fn chunks((run, size): (Range<usize>, usize)) -> impl Iterator<Item = (Range<usize>, usize)> {
+    run.clone().step_by(CHUNK).map(move |first| (first..run.end.min(first + CHUNK), size))
+}
+
 impl Product {
     /// As [`Self::run_paired`], for an `A` that is not transposed.
     pub(super) fn run_tiled<R: Registers>(&self, a: &[f32], b: &[f32], c: &mut [f32]) {
-        for (depths, step) in cut(self.depth, LINE) {
+        for (depths, step) in cut(self.depth, LINE).flat_map(chunks) {
             let part = Self { depth: depths.len(), add: self.add || depths.start > 0, ..*self };
             let (a, b) = (&a[depths.start..], &b[depths.start * self.b.row..]);
             for (rows, height) in cut(self.rows, 2 * ROWS) {
                 // SAFETY: nothing in this loop opens others.
                 let registers = &mut unsafe { R::open(shapes(height, step)) };
-                // Two lines of B stay in the L1 cache for all the rows.
                 for line in (0..self.lines).step_by(2) {
                     let b = &b[line * self.b.line..];
                     for row in rows.clone().step_by(height) {
