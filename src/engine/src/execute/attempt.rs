@@ -4,6 +4,7 @@ use super::{
     Ending, Grant, Task, Work, builtin, command,
     control::{Control, Stop},
     devices::Devices,
+    diagnosis,
     process::{Unfinished, Watchdog},
 };
 use crate::{
@@ -189,7 +190,7 @@ impl Trial<'_> {
             failure.hint =
                 Some("end the command with `wait`, or `kill` what need not finish".into());
         } else if let Work::Command { env, .. } = &self.task.work {
-            failure.hint = command::hint(self, env, &failure.tail());
+            failure.hint = diagnosis::hint(self, env, &failure.tail());
         }
         if failure.hint.is_none() && !disk::children(&self.attempt.checkpoint).is_empty() {
             failure.hint = Some(format!(

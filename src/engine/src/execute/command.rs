@@ -1,25 +1,14 @@
 //! Runs a `run:` stage in a fresh folder that holds only its declared files.
 
 use super::{
-    Shell, Supply,
+    Supply,
     attempt::{Tainted, Trial, changed},
+    diagnosis, invocation,
 };
 use crate::{disk, sources::Snapshot};
 use anyhow::{Context, Result, bail, ensure};
 use pipe_api::Interrupted;
-use std::{
-    fs,
-    os::unix::{fs::symlink, process::ExitStatusExt},
-    path::Path,
-};
-
-/// Each is set to the job's cores.
-#[rustfmt::skip]
-const THREADS: &[&str] = &[
-    "cores", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
-    "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS",
-    "JULIA_NUM_THREADS", "TF_NUM_INTRAOP_THREADS",
-];
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 pub fn run(trial: &Trial, text: &str, env: &[String], files: &[Snapshot]) -> Result<()> {
     let folder = trial.venue.scratch.temporary();
@@ -33,19 +22,9 @@ pub fn run(trial: &Trial, text: &str, env: &[String], files: &[Snapshot]) -> Res
 }
 
 fn execute(trial: &Trial, text: &str, env: &[String], folder: &Path) -> Result<()> {
-    let Trial { task, grant, control, venue, attempt, log } = *trial;
+    let Trial { task, control, venue, attempt, log, .. } = *trial;
     fs::create_dir_all(&attempt.checkpoint)?;
-    // On the same line, so that bash's line numbers stay the user's.
-    let umask = task.umask.map(|mask| format!("umask {mask:03o}; ")).unwrap_or_default();
-    let mut command = Shell::get()?.command(&(umask + text), env);
-    let cores = grant.cores.to_string();
-    command
-        .envs(THREADS.iter().map(|name| (name, &cores)))
-        .env("CUDA_VISIBLE_DEVICES", grant.gpus.join(","));
-    command
-        .envs(&task.spec.variables)
-        .env("out", &attempt.out)
-        .env("checkpoint", &attempt.checkpoint);
+    let mut command = invocation::command(trial, text, env)?;
     let mut staged = Vec::new();
     for (name, supply) in &task.inputs {
         match supply {
@@ -72,14 +51,7 @@ fn execute(trial: &Trial, text: &str, env: &[String], folder: &Path) -> Result<(
     }
     // A command that was told to stop may exit with 0, and half an output.
     ensure!(control.stopped().is_none(), Interrupted);
-    match (status.code(), status.signal()) {
-        (Some(0), _) => Ok(()),
-        (Some(code), _) => bail!("exit status {code}"),
-        (None, signal) => bail!(
-            "killed by {}",
-            signal.and_then(signal_hook::low_level::signal_name).unwrap_or("a signal")
-        ),
-    }
+    diagnosis::check_status(status)
 }
 
 /// Makes the folder that the command starts in.
@@ -113,31 +85,4 @@ fn place(folder: &Path, root: &Path, file: &Snapshot) -> Result<()> {
         disk::in_parent(&copy, || fs::copy(path, &copy))?;
     }
     Ok(())
-}
-
-/// Advice for a failure that comes of how commands are run.
-pub fn hint(trial: &Trial, env: &[String], log: &[String]) -> Option<String> {
-    const MISSING: [&str; 5] =
-        ["No such file", "No module named", "not found", "cannot open", "does not exist"];
-    let says = |words: &str| log.iter().any(|line| line.contains(words));
-    let is_missed = |name: &&String| {
-        std::env::var_os(name).is_none() && says(&format!(" {name}: unbound variable"))
-    };
-    if let Some(name) = env.iter().find(is_missed) {
-        Some(format!("`{name}` is under `env:`, but is not set; export it before `pipe run`"))
-    } else if says("No space left") {
-        Some("the disk is full; `pipe cache gc` frees space".into())
-    } else if says("unbound variable") {
-        Some(format!(
-            "a command sees only its own variables; to pass one of yours, list it under `env:` in `{}`",
-            trial.task.stage
-        ))
-    } else if MISSING.into_iter().any(says) {
-        Some(format!(
-            "a command sees only the files that it declares; list each script, import and data file under `files:` in `{}`",
-            trial.task.stage
-        ))
-    } else {
-        None
-    }
 }

@@ -1,0 +1,30 @@
+//! The text and the variables that a command is started with.
+
+use super::{Shell, attempt::Trial};
+use anyhow::Result;
+use std::process::Command;
+
+/// Each is set to the job's cores.
+#[rustfmt::skip]
+const THREADS: &[&str] = &[
+    "cores", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS",
+    "JULIA_NUM_THREADS", "TF_NUM_INTRAOP_THREADS",
+];
+
+/// The job's command with all of its variables but those of its inputs.
+pub fn command(trial: &Trial, text: &str, env: &[String]) -> Result<Command> {
+    let Trial { task, grant, attempt, .. } = *trial;
+    // On the same line, so that bash's line numbers stay the user's.
+    let umask = task.umask.map(|mask| format!("umask {mask:03o}; ")).unwrap_or_default();
+    let mut command = Shell::get()?.command(&(umask + text), env);
+    let cores = grant.cores.to_string();
+    command
+        .envs(THREADS.iter().map(|name| (name, &cores)))
+        .env("CUDA_VISIBLE_DEVICES", grant.gpus.join(","));
+    command
+        .envs(&task.spec.variables)
+        .env("out", &attempt.out)
+        .env("checkpoint", &attempt.checkpoint);
+    Ok(command)
+}
