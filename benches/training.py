@@ -13,17 +13,19 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 
-HAS_CUDA = "import sys, torch; sys.exit(not torch.cuda.is_available())"
 PEERS = {
     "Keras, graph": ("keras_step.py", "graph"),
     "Keras, XLA": ("keras_step.py", "xla"),
     "PyTorch, channels last": ("torch_step.py", "last"),
     "PyTorch, channels first": ("torch_step.py", "first"),
+    "PyTorch, channels last, CUDA graph": ("torch_step.py", "last graph"),
+    "PyTorch, channels first, CUDA graph": ("torch_step.py", "first graph"),
 }
 
 
@@ -44,7 +46,12 @@ class Case:
 
 SMALL = Case("small", "adam", critic_steps=5, steps=8)
 PAPER = Case("paper", "rmsprop", critic_steps=5, steps=1)
-GPU = replace(PAPER, steps=20, batch=512, threads=4, device="cuda")
+PAPER_ON_GPU = replace(PAPER, steps=8, batch=512, threads=4, device="cuda")
+GPU = [
+    Case("small", "adam", critic_steps=1, steps=100, batch=16, threads=4, device="cuda"),
+    PAPER_ON_GPU,
+    replace(PAPER_ON_GPU, precision="bf16"),
+]
 IMAGES = [
     Case("small", "adam", critic_steps=1, steps=20, batch=16, shape=(48, 48)),
     Case("pulsar", "adam", critic_steps=5, steps=1, batch=128, shape=(48, 48), clip=0.005),
@@ -58,13 +65,18 @@ class Contender:
         pipe = subprocess.PIPE
         self.case = case
         self.process = subprocess.Popen(pinned, stdin=pipe, stdout=pipe, text=True, bufsize=1)
-        self.greeting = self.read()
+
+    @cached_property
+    def greeting(self) -> Any:
+        """Waits until the process is ready."""
+        return self.read()
 
     def read(self) -> Any:
         assert self.process.stdout
         return json.loads(self.process.stdout.readline() or sys.exit("a contender has died"))
 
     def seconds(self) -> float:
+        assert self.greeting is not None
         print(self.case.steps, file=self.process.stdin)
         return float(self.read())
 
@@ -90,6 +102,14 @@ def ours(binary: Path, case: Case) -> Contender:
     return Contender([str(binary), json.dumps(settings), json.dumps(case.shape), where], case)
 
 
+def peers(case: Case) -> list[str]:
+    """Keras's script has only series on the CPU, and a CUDA graph needs a GPU."""
+    if case.device == "cuda":
+        return [name for name in PEERS if name.startswith("PyTorch")]
+    names = [name for name in PEERS if "CUDA" not in name]
+    return [name for name in names if len(case.shape) == 1 or name.startswith("PyTorch")]
+
+
 def peer(name: str, case: Case, networks: dict[str, Any]) -> Contender:
     script, form = PEERS[name]
     task = networks | vars(case) | {"length": case.shape[0], "form": form}
@@ -107,17 +127,14 @@ def race(contenders: dict[str, Contender], turns: int) -> dict[str, float]:
 def table(title: str, values: dict[str, float], unit: str) -> None:
     print(f"\n{title}")
     for name, value in values.items():
-        print(f"  {name:26}{value:10.4g} {unit}")
+        print(f"  {name:36}{value:10.4g} {unit}")
 
 
 def speed(binary: Path, case: Case, turns: int) -> None:
     pipe = ours(binary, case)
     facts, unit = pipe.greeting, "core" if case.device == "cpu" else "GPU"
     title = f"{case.architecture} network, {list(case.shape)}, {case.precision}, batch {case.batch}, one {unit}"
-    keras = len(case.shape) == 1 and case.device == "cpu"
-    names = [name for name in PEERS if keras or name.startswith("PyTorch")]
-    if case.device == "cuda" and subprocess.call([sys.executable, "-c", HAS_CUDA]):
-        names = []
+    names = peers(case)
     if case.precision == "bf16":
         # Without the instructions, PyTorch falls back on code far too slow to be a fair peer.
         names = [name for name in names if name.startswith("PyTorch") and facts["bf16"]]
@@ -145,7 +162,7 @@ def memory(binary: Path) -> None:
     """One at a time, and with one critic step: more of them need no more memory."""
     case = replace(PAPER, batch=512, critic_steps=1)
     pipe, peaks = ours(binary, case), {}
-    for name in ["pipe", *PEERS]:
+    for name in ["pipe", *peers(case)]:
         contender = pipe if name == "pipe" else peer(name, case, pipe.greeting)
         contender.seconds()
         peaks[name] = contender.finish()
@@ -160,12 +177,13 @@ def main() -> None:
         "cases", nargs="*", help=f"some of {', '.join(names)}; by default all but gpu"
     )
     parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--step", type=Path, help="the example `step`, if it is built already")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(names):
         parser.error(f"no such case: {', '.join(unknown)}")
-    build = ["cargo", "build", "--release", "--example", "step"]
-    subprocess.run(build, cwd=ROOT, check=True)
-    binary = ROOT / "target/release/examples/step"
+    binary = options.step or ROOT / "target/release/examples/step"
+    if not options.step:
+        subprocess.run(["cargo", "build", "--release", "--example", "step"], cwd=ROOT, check=True)
     for name in options.cases or names[:-1]:
         if name == "memory":
             memory(binary)
@@ -175,8 +193,8 @@ def main() -> None:
             for case in IMAGES:
                 speed(binary, case, options.turns)
         elif name == "gpu":
-            for precision in ["f32", "bf16"]:
-                speed(binary, replace(GPU, precision=precision), options.turns)
+            for case in GPU:
+                speed(binary, case, options.turns)
         elif name == "two-cores":
             two_cores(binary, options.turns)
         else:

@@ -98,7 +98,7 @@ def main() -> None:
             critics(real)
         return float(generator())
 
-    serve(step)
+    serve(lambda: step)
 
 
 if __name__ == "__main__":

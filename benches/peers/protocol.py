@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +25,15 @@ def slope(activation: Any) -> float:
     return {"linear": 1.0, "relu": 0.0, "leaky_relu": 0.3}[activation]
 
 
-def serve(step: Callable[[], float]) -> None:
+def serve(prepare: Callable[[], Callable[[], SupportsFloat]]) -> None:
+    """`prepare` gives the step. It waits for the first turn, as it may time the hardware."""
     print("{}", flush=True)
+    step = None
     for line in sys.stdin:
+        step = step or prepare()
         start = time.perf_counter()
         losses = [step() for _ in range(int(line))]
+        # Only this waits for a GPU.
+        assert np.isfinite(float(losses[-1]))
         seconds = time.perf_counter() - start
-        assert np.isfinite(losses).all()
         print(seconds / len(losses), flush=True)

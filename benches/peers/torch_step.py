@@ -1,13 +1,15 @@
 """A DVGAN step in PyTorch, with channels first or last. torch.compile has no second derivatives."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from protocol import TASK, real_batch, serve, slope
 from torch import Tensor, nn
 
-LAST = TASK["form"] == "last"
+LAST = "last" in TASK["form"]
+GRAPH = "graph" in TASK["form"]
 
 
 def pair(value: int, neutral: int) -> tuple[int, int]:
@@ -72,9 +74,9 @@ class Network:
             nn.utils.convert_conv2d_weight_memory_format(self.model, torch.channels_last)
         self.weights = list(self.model.to(TASK["device"]).parameters())
         self.optimizer = (
-            torch.optim.Adam(self.weights, 1e-4, fused=True)
+            torch.optim.Adam(self.weights, 1e-4, fused=True, capturable=GRAPH)
             if TASK["method"] == "adam"
-            else torch.optim.RMSprop(self.weights, 1e-4, alpha=0.9)
+            else torch.optim.RMSprop(self.weights, 1e-4, alpha=0.9, capturable=GRAPH)
         )
 
     def __call__(self, x: Tensor) -> Any:
@@ -88,6 +90,23 @@ class Network:
         self.add(loss)
         self.optimizer.step()
         self.optimizer.zero_grad()
+
+
+def captured(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """The step as one CUDA graph, by the recipe of PyTorch's manual."""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
 
 
 def main() -> None:
@@ -121,7 +140,7 @@ def main() -> None:
         [slopes] = torch.autograd.grad(critic(mixed).sum(), mixed, create_graph=True)
         critic.descend(10 * ((slopes.norm(dim=1) - 1) ** 2).mean())
 
-    def step() -> float:
+    def step() -> Tensor:
         for _ in range(TASK["critic_steps"]):
             with torch.no_grad():
                 fake = fakes()
@@ -130,9 +149,9 @@ def main() -> None:
         fake = fakes()
         loss = -torch.stack([it(see(view, fake)).mean() for view, it in critics.items()]).mean()
         generator.descend(loss)
-        return float(loss.item())
+        return loss.detach()
 
-    serve(step)
+    serve(lambda: captured(step) if GRAPH else step)
 
 
 if __name__ == "__main__":
