@@ -84,6 +84,14 @@ pub struct Spec {
     /// Files and folders whose content enters the key, from the root or absolute. Sorted.
     pub files: Vec<PathBuf>,
     pub resources: Resources,
+    /// False where the stage turns off the watching of what its command reads. It means nothing to
+    /// a built-in.
+    #[serde(default)]
+    pub watch: bool,
+    /// The caller's variables that a command gets outside its key: names, in which `*` stands for
+    /// any text.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
 }
 
 /// The fields outside the key.

@@ -116,6 +116,8 @@ fn dispatch(
     };
     let queue = Scripted { submissions, polls, state: Mutex::default() };
     let spec = Spec {
+        watch: true,
+        pass_env: Vec::new(),
         settings: ().into(),
         variables: [].into(),
         files: Vec::new(),

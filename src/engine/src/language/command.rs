@@ -13,13 +13,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The variables that `pipe` sets for every job.
 const GIVEN: [&str; 4] = ["out", "checkpoint", "cores", "CUDA_VISIBLE_DEVICES"];
-/// Those that pass from the caller, or that steer bash. Only `env` may name them.
+/// Those that pass from the caller, or that steer bash. Only `env` and `pass_env` may name them.
 const AMBIENT: [&str; 7] = ["PATH", "HOME", "PWD", "TMPDIR", "IFS", "BASH_ENV", "SHELLOPTS"];
 
 pub struct Command {
     pub text: String,
     pub env: Vec<String>,
+    pub pass_env: Vec<String>,
     pub tools: Vec<String>,
+    pub watch: bool,
     /// The variables that the text expands and the stage does not define: params, inherited axes
     /// or the script's own.
     pub mentions: BTreeSet<String>,
@@ -38,10 +40,13 @@ impl Command {
     ) -> Result<Self> {
         let text = run.scalar("a command")?;
         let tools = body.field("tools").map_or(&[][..], Node::items);
+        let fixed = |name| body.field(name).map(|value| params.fixed(value)).transpose();
         let mut command = Self {
             text: variable("run", text, run.span)?,
             env: Vec::new(),
             tools: tools.iter().map(|tool| tool.scalar("a command")).collect::<Result<_>>()?,
+            pass_env: Vec::new(),
+            watch: fixed("watch")?.map_or(Ok(true), |value| value.flag())?,
             mentions: BTreeSet::new(),
             span: run.span,
             names: BTreeMap::new(),
@@ -54,8 +59,7 @@ impl Command {
             command.claim(axis, "an axis", entry.key)?;
             command.axes.push(axis.clone());
         }
-        let env = body.field("env").map(|env| params.fixed(env)).transpose()?;
-        for entry in env.iter().flat_map(Node::items) {
+        for entry in fixed("env")?.iter().flat_map(Node::items) {
             let name = entry.scalar("a variable's name").map_err(|fault| {
                 fault.hint("`env` lists the caller's variables that pass; `with` sets values")
             })?;
@@ -63,6 +67,10 @@ impl Command {
             command.env.push(name);
         }
         command.env.sort();
+        for entry in fixed("pass_env")?.iter().flat_map(Node::items) {
+            let pattern = command.read_pattern(entry)?;
+            command.pass_env.push(pattern);
+        }
         let with = |name: &str| body.field("with").is_some_and(|with| with.child(name).is_some());
         let own = |name: &str| command.names.contains_key(name) || with(name);
         let foreign = |name: &&str| !(own(name) || is_given(name) || AMBIENT.contains(name));
@@ -95,6 +103,21 @@ impl Command {
         Ok(variables)
     }
 
+    /// One entry of `pass_env`.
+    fn read_pattern(&mut self, entry: &Node) -> Result<String> {
+        let pattern = entry.scalar("a variable's name").map_err(|fault| {
+            fault.hint("`pass_env` lists the caller's variables that pass; `with` sets values")
+        })?;
+        if !pattern.contains('*') {
+            self.claim(&pattern, PASS_ENV, entry.span)?;
+        } else if !is_identifier(&pattern.replace('*', "_")) {
+            let message =
+                format!("`{pattern}` matches no variable; use letters, digits, `_` and `*`");
+            return Err(entry.span.fault(message));
+        }
+        Ok(pattern)
+    }
+
     fn claim(&mut self, name: &str, what: &'static str, span: Span) -> Result<()> {
         self.check_free(name, what, span)?;
         self.names.insert(name.to_owned(), what);
@@ -104,7 +127,7 @@ impl Command {
     fn check_free(&self, name: &str, what: &str, span: Span) -> Result<()> {
         let message = if !is_identifier(name) {
             format!("`{name}` cannot name a variable; use letters, digits and `_`")
-        } else if is_given(name) || (AMBIENT.contains(&name) && what != ENV) {
+        } else if is_given(name) || (AMBIENT.contains(&name) && ![ENV, PASS_ENV].contains(&what)) {
             format!("the variable `{name}` is reserved, and cannot be {what}")
         } else if let Some(other) = self.names.get(name) {
             format!("the variable `{name}` is both {other} and {what}")
@@ -116,6 +139,7 @@ impl Command {
 }
 
 const ENV: &str = "an `env` entry";
+const PASS_ENV: &str = "a `pass_env` entry";
 
 /// The libraries' thread counts are set too, and their names all end alike.
 fn is_given(name: &str) -> bool {

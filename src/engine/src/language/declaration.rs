@@ -15,6 +15,9 @@ use pipe_api::{Builtin, InputSpec};
 const PER_JOB: [&str; 8] =
     ["with", "files", "cores", "memory", "gpus", "retries", "timeout", "local"];
 
+/// The fields that a built-in cannot have.
+const FOR_COMMANDS: [&str; 5] = ["files", "env", "pass_env", "tools", "watch"];
+
 pub struct Declaration {
     pub name: String,
     pub span: Span,
@@ -154,7 +157,7 @@ fn read_builtin(
         return Err(uses.span.unknown("built-in", &name, builtins.iter().map(|it| it.name)));
     };
     let entries = body.mapping("fields")?;
-    if let Some(field) = ["files", "env", "tools"].into_iter().find(|it| body.field(it).is_some()) {
+    if let Some(field) = FOR_COMMANDS.into_iter().find(|it| body.field(it).is_some()) {
         return Err(entries[field].key.fault(format!("only a `run` stage has `{field}`")));
     }
     if let InputSpec::Named(names) = builtin.inputs {

@@ -62,7 +62,9 @@ impl<'a> Specs<'a> {
                 let variables = command.variables(&with, scope, self.params)?;
                 let files = files.iter().flat_map(Node::items).map(|file| self.declared(file));
                 let files = sorted(files.collect::<Result<_>>()?);
-                let spec = Spec { settings: with.json(), variables, files, resources };
+                let (watch, pass_env) = (command.watch, command.pass_env.clone());
+                let spec =
+                    Spec { settings: with.json(), variables, files, resources, watch, pass_env };
                 Ok((Arc::new(spec), OutlineId::default()))
             }
         }
@@ -101,8 +103,14 @@ impl<'a> Specs<'a> {
             }
         }
         let files = sorted(checked.files.iter().map(|file| tidy(file)).collect());
-        let spec =
-            Spec { settings: checked.settings, variables: BTreeMap::new(), files, resources };
+        let spec = Spec {
+            settings: checked.settings,
+            variables: BTreeMap::new(),
+            files,
+            resources,
+            watch: true,
+            pass_env: Vec::new(),
+        };
         let outline = OutlineId(self.outlines.insert_full(checked.outline).0 as u32);
         Ok(self.checked.entry(key).insert_entry((Arc::new(spec), outline)).get().clone())
     }

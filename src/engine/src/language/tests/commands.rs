@@ -66,6 +66,20 @@ fn resources_may_differ_by_job() {
 }
 
 #[test]
+fn a_command_is_watched_unless_its_stage_says_otherwise() {
+    let pipeline = loads("stages: {a: {run: x}, b: {run: x, watch: false}}");
+    assert!(pipeline.jobs[0].spec.watch && !pipeline.jobs[1].spec.watch);
+    assert_eq!(
+        complaint("stages: {a: {run: x, watch: no}}"),
+        "expected `true` or `false`, found `no`"
+    );
+    assert_eq!(
+        complaint("stages: {a: {uses: make, watch: false}}"),
+        "only a `run` stage has `watch`"
+    );
+}
+
+#[test]
 fn paths_start_above_a_folder_named_pipelines() {
     let pipeline = "stages: {a: {matrix: {n: [1]}, files: 'data/${n}.txt', run: x}}";
     let project = Project::new("").with("pipelines/p.yaml", pipeline).with("data/1.txt", "");
