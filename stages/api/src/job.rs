@@ -18,13 +18,22 @@ pub trait Host: Sync {
     /// The machine's, in bytes.
     fn memory(&self) -> u64;
     /// See [`Job::gpu`].
-    fn gpu(&self, bytes: u64) -> Result<Option<usize>>;
+    fn gpu(&self, wanted: GpuUse) -> Result<Option<usize>>;
     fn progress(&self, done: u64, total: u64);
     fn interrupted(&self) -> bool;
     /// Adds a line to the job's log.
     fn log(&self, line: &str);
     /// The files that were hashed for one of [`Stage::files`](crate::Stage::files), sorted.
     fn files(&self, root: &Path, declared: &Path) -> Result<Vec<PathBuf>>;
+}
+
+/// What a job would make of a GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuUse {
+    /// The most memory that it takes there.
+    pub bytes: u64,
+    /// Whether it would end sooner than on the CPU. If not, it gets a GPU only if the user asks.
+    pub gains: bool,
 }
 
 /// One input of a job.
@@ -114,10 +123,10 @@ impl<'a> Job<'a> {
         self.host.memory()
     }
 
-    /// Waits for so much room on a GPU, and gives CUDA's number for it. `None` means the CPU. A job
+    /// Waits for room on a GPU, and gives CUDA's number for it. `None` means the CPU. A job
     /// asks once, and has the room until it ends.
-    pub fn gpu(&self, bytes: u64) -> Result<Option<usize>> {
-        self.host.gpu(bytes)
+    pub fn gpu(&self, wanted: GpuUse) -> Result<Option<usize>> {
+        self.host.gpu(wanted)
     }
 
     /// Shows how far the job is, and fails once the run is stopping.

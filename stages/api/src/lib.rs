@@ -16,7 +16,7 @@ pub mod testing;
 
 pub use builtin::{Builtin, Checked};
 pub use error::{Interrupted, SettingError, nearest};
-pub use job::{Host, Input, Job, Member, Origin};
+pub use job::{GpuUse, Host, Input, Job, Member, Origin};
 pub use outline::{Outline, Outlines};
 pub use stage::{InputSpec, Stage};
 

@@ -32,7 +32,7 @@ impl Host for Bench {
         16 << 30
     }
 
-    fn gpu(&self, _bytes: u64) -> anyhow::Result<Option<usize>> {
+    fn gpu(&self, _wanted: crate::GpuUse) -> anyhow::Result<Option<usize>> {
         Ok(self.gpu)
     }
 

@@ -1,10 +1,11 @@
 //! Trains a network to tell two classes apart, and tests it.
 
 use anyhow::{Result, ensure};
-use pipe_api::{Job, model::LayerSummary};
+use pipe_api::{GpuUse, Job, model::LayerSummary};
 use pipe_nn::{
-    Backend, Draws, Initialization, Loss, Mode, Plan, Precision, State, Term, Update, cpu::Cpu,
-    cuda::Cuda,
+    Backend, Draws, Initialization, Loss, Mode, Plan, Precision, State, Term, Update,
+    cpu::Cpu,
+    cuda::{self, Cuda},
 };
 
 pub(crate) const BATCH: usize = 64;
@@ -36,7 +37,11 @@ impl Classifier<'_> {
         });
         LayerSummary::write_classifier(job.out, &Vec::from_iter(layers))?;
         // The last batch of an epoch, and of the test, each take memory of their own.
-        match job.gpu(Cuda::memory([self.plan], 4 * BATCH, data.len()))? {
+        let bytes = cuda::memory([(self.plan, 4 * BATCH)], data.len());
+        // A step is three passes.
+        let operations = (2 * 3 * BATCH * self.plan.multiplications()) as f64;
+        let gains = cuda::gains(trainings.len() * self.steps, operations);
+        match job.gpu(GpuUse { bytes, gains })? {
             Some(gpu) => {
                 self.run_on(job, &Cuda::open(gpu, Precision::F32.into())?, data, trainings)
             }
@@ -97,10 +102,11 @@ impl Classifier<'_> {
                     backend.update(
                         &mut network,
                         Update { rate: self.update.rate * left, ..self.update },
-                    )
+                    )?;
+                    backend.submit()
                 })?;
             }
-            let loss = losses.iter().sum::<f64>() / losses.len() as f64;
+            let loss = backend.read(&losses)?.iter().sum::<f64>() / losses.len() as f64;
             if (epoch + 1).is_multiple_of(epochs.div_ceil(20)) {
                 job.log(format!("epoch {}: cross-entropy {loss:.4}", epoch + 1));
             }

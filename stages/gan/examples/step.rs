@@ -6,31 +6,27 @@
 use anyhow::{Result, bail};
 use pipe_api::signals::Signals;
 use pipe_gan::{Train, Trainer};
-use pipe_nn::{Backend, Plan, cpu::Isa, cuda::Card};
-use serde_json::{Map, Value, json};
+use pipe_nn::{Backend, cpu::Isa, cuda::Card};
+use serde_json::{Map, json};
 use std::{env, io, time::Instant};
+
+const SIGNALS: usize = 512;
+/// The side of the matrices that a card's peak is measured on.
+const PEAK_SIZE: usize = 8192;
 
 fn main() -> Result<()> {
     let [_, settings, shape, threads] = &env::args().collect::<Vec<_>>()[..] else {
         bail!("usage: step SETTINGS SHAPE THREADS|cuda");
     };
-    let given: Value = serde_json::from_str(settings)?;
     let (settings, shape): (Train, Vec<usize>) =
         (serde_json::from_str(settings)?, serde_json::from_str(shape)?);
     let (networks, length): (_, usize) = (settings.networks(&shape)?, shape.iter().product());
     let layers = networks.named().map(|(name, plan)| {
         (name.into(), json!(Vec::from_iter(plan.rows.iter().map(|row| &row.layer))))
     });
-    // A critic's move is three passes for each of the real and fake signals, and four for the penalty.
-    let [batch, moves] = ["batch_size", "critic_steps"]
-        .map(|name| given["schedule"][name].as_u64().unwrap_or(0) as usize);
-    let passes = if given["penalty"] == 0 { 6 } else { 10 };
-    let critics: usize = networks.critics.values().map(Plan::multiplications).sum();
-    let multiplications =
-        (passes * moves + 2) * critics + (moves + 3) * networks.generator.multiplications();
     let cuda = (threads == "cuda").then(|| settings.cuda(0)).transpose()?;
     let (hardware, peak) = match &cuda {
-        Some(cuda) => (Card::open(0)?.name.to_string(), cuda.measure_peak(16 * batch)?),
+        Some(cuda) => (Card::open(0)?.name.to_string(), cuda.measure_peak(PEAK_SIZE)?),
         None => (format!("{}, f32", Isa::best().name()), Isa::best().measure_peak()),
     };
     let greeting = json!({
@@ -38,7 +34,7 @@ fn main() -> Result<()> {
         "bf16": cuda.is_some() || Isa::best().has_bf16(),
         "bf16_instructions": Isa::best().bf16_name(),
         "peak": peak,
-        "flop": 2 * batch * multiplications,
+        "flop": settings.operations(&networks, SIGNALS),
         "latent": networks.generator.input,
         "networks": Map::from_iter(layers),
     });
@@ -50,7 +46,7 @@ fn main() -> Result<()> {
             .powi(2))
         .exp()
     };
-    let signals = Signals { shape, values: (0..512 * length).map(pulse).collect() };
+    let signals = Signals { shape, values: (0..SIGNALS * length).map(pulse).collect() };
     rayon::ThreadPoolBuilder::new().num_threads(threads.parse().unwrap_or(1)).build_global()?;
     match &cuda {
         Some(cuda) => serve(Trainer::new(cuda, &settings, &networks, signals, None)?),
@@ -65,6 +61,8 @@ fn serve(mut trainer: Trainer<impl Backend>) -> Result<()> {
         while trainer.step() < end {
             rayon::scope(|_| trainer.advance())?;
         }
+        // This waits for a GPU.
+        trainer.losses()?;
         println!("{}", start.elapsed().as_secs_f64() / steps as f64);
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage,
     model::{MODEL, Model, WEIGHTS},
     npy,
     signals::{Meta, Signals},
@@ -10,7 +10,7 @@ use pipe_api::{
 use pipe_nn::{
     Arrays, Backend, Draws, Layer, Mode, Plan, State,
     cpu::Cpu,
-    cuda::{Cuda, Products},
+    cuda::{self, Cuda, Products},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -98,14 +98,17 @@ impl Stage for Generate {
         };
         let state = read_state().with_context(|| format!("cannot read {WEIGHTS}"))?;
 
-        let mut values = match job.gpu(Cuda::memory([&plan], CHUNK, 0))? {
-            // TF32 would add noise to the signals, and cuBLAS rounds a shorter chunk otherwise.
-            Some(gpu) => {
-                let count = self.count.next_multiple_of(CHUNK);
-                self.draw(job, &Cuda::open(gpu, Products::Exact)?, (&plan, &state), count)?
-            }
-            None => self.draw(job, &Cpu::default(), (&plan, &state), self.count)?,
-        };
+        let operations = (2 * CHUNK * plan.multiplications()) as f64;
+        let gains = cuda::gains(self.count.div_ceil(CHUNK), operations);
+        let mut values =
+            match job.gpu(GpuUse { bytes: cuda::memory([(&plan, CHUNK)], 0), gains })? {
+                // TF32 would add noise to the signals, and cuBLAS rounds a shorter chunk otherwise.
+                Some(gpu) => {
+                    let count = self.count.next_multiple_of(CHUNK);
+                    self.draw(job, &Cuda::open(gpu, Products::Exact)?, (&plan, &state), count)?
+                }
+                None => self.draw(job, &Cpu::default(), (&plan, &state), self.count)?,
+            };
         values.truncate(self.count * plan.output());
         ensure!(
             values.iter().all(|value| value.is_finite()),

@@ -4,6 +4,7 @@ mod architecture;
 mod checkpoint;
 mod fitness;
 mod generate;
+mod losses;
 mod presets;
 mod recipe;
 mod train;

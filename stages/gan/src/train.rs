@@ -10,14 +10,14 @@ use crate::{
 };
 use anyhow::{Result, anyhow, ensure};
 use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage,
     model::{self, Model},
     signals::{Meta, Signals},
 };
 use pipe_nn::{
-    Arrays, Backend, Fault, Initialization, Precision,
+    Arrays, Backend, Fault, Initialization, Plan, Precision,
     cpu::{Cpu, Isa},
-    cuda::Cuda,
+    cuda::{self, Cuda},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -127,8 +127,12 @@ impl Stage for Train {
             job.log(format!("there are only {count} signals, so a batch is all of them"));
         }
 
-        let plans = networks.named().map(|(_, plan)| plan);
-        let weights = match job.gpu(Cuda::memory(plans, batch, signals.values.len()))? {
+        // A critic takes all its terms as one batch in its own move, and the fakes in the generator's.
+        let critics = networks.critics.values().map(|plan| (plan, (self.terms() + 1) * batch));
+        let bytes =
+            cuda::memory(critics.chain([(&networks.generator, batch)]), signals.values.len());
+        let gains = cuda::gains(self.schedule.total(count), self.operations(&networks, count));
+        let weights = match job.gpu(GpuUse { bytes, gains })? {
             Some(gpu) => {
                 let fit = || self.fit(job, &self.cuda(gpu)?, &networks, signals);
                 fit().map_err(|error| match error.downcast_ref() {
@@ -167,6 +171,21 @@ impl Train {
         Cuda::open(gpu, self.precision.into())
     }
 
+    /// The terms of a critic's loss: the real batch's score, the fakes', and any penalty.
+    pub(crate) fn terms(&self) -> usize {
+        if self.penalty > 0.0 { 3 } else { 2 }
+    }
+
+    /// The floating-point operations in one step on `count` signals, with convolutions done directly.
+    pub fn operations(&self, networks: &Networks, count: usize) -> f64 {
+        // A critic's move is three passes for each of the real and fake signals, and four for the penalty.
+        let (passes, moves) = (if self.penalty > 0.0 { 10 } else { 6 }, self.schedule.critic_steps);
+        let critics: usize = networks.critics.values().map(Plan::multiplications).sum();
+        let multiplications =
+            (passes * moves + 2) * critics + (moves + 3) * networks.generator.multiplications();
+        2.0 * self.schedule.batch_size.min(count) as f64 * multiplications as f64
+    }
+
     /// Writes the losses, and gives the generator's weights.
     fn fit(
         &self,
@@ -184,13 +203,14 @@ impl Train {
             job.log(format!("resuming after step {}", trainer.step()));
         }
         train(job, &mut trainer)?;
+        write_losses(&job.out.join(model::LOSSES), &mut trainer)?;
         let weights = trainer.generator_weights()?;
         ensure!(
             weights.is_finite(),
             "diverged at step {}: a weight is not finite",
             trainer.steps()
         );
-        write_losses(&job.out.join(model::LOSSES), &trainer).map(|()| weights)
+        Ok(weights)
     }
 
     /// The networks that these settings give for signals of `shape`.
@@ -214,7 +234,7 @@ fn train(job: &Job, trainer: &mut Trainer<impl Backend>) -> Result<()> {
         job.parallel(|| trainer.advance())?;
         if trainer.step() > before && trainer.step().is_multiple_of(steps.div_ceil(20)) {
             let columns = trainer.columns();
-            let losses = columns.iter().zip(&trainer.losses()[before * columns.len()..]);
+            let losses = columns.iter().zip(&trainer.losses()?[before * columns.len()..]);
             let losses: Vec<_> = losses.map(|(name, loss)| format!("{name} {loss:.4}")).collect();
             job.log(format!("step {} of {steps}: {}", trainer.step(), losses.join(", ")));
         }
@@ -222,10 +242,11 @@ fn train(job: &Job, trainer: &mut Trainer<impl Backend>) -> Result<()> {
     Ok(())
 }
 
-fn write_losses(path: &Path, trainer: &Trainer<impl Backend>) -> Result<()> {
-    let (mut file, columns) = (csv::Writer::from_path(path)?, trainer.columns());
+fn write_losses(path: &Path, trainer: &mut Trainer<impl Backend>) -> Result<()> {
+    let (columns, losses) = (trainer.columns(), trainer.losses()?);
+    let mut file = csv::Writer::from_path(path)?;
     file.serialize(("step", &columns))?;
-    for (step, losses) in (1..).zip(trainer.losses().chunks(columns.len())) {
+    for (step, losses) in (1..).zip(losses.chunks(columns.len())) {
         file.serialize((step, losses))?;
     }
     Ok(file.flush()?)

@@ -4,10 +4,18 @@
 //! moves share one real batch and draw fresh noise; all critics see the same fakes. The whole of a
 //! training between two moves is one [`Arrays`], which names no device.
 
-use crate::{Networks, Train, view::View};
-use anyhow::{Context, Result, bail};
+use crate::{
+    Networks, Train,
+    losses::{Losses, Outcome},
+    view::View,
+};
+use anyhow::{Context, Result};
 use pipe_api::signals::Signals;
 use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Loss, Mode, State, Term, Update};
+
+/// A device that queues its work may be so many floating-point operations, and so many steps, ahead
+/// of the losses that have been read. That much takes a card from a tenth of a second to a few.
+const MOST_AHEAD: (f64, usize) = (3e13, 256);
 
 pub struct Trainer<'a, B: Backend> {
     backend: &'a B,
@@ -19,10 +27,12 @@ pub struct Trainer<'a, B: Backend> {
     latent: usize,
     generator: B::Network,
     critics: Vec<(View, B::Network)>,
-    /// The moves made in the current step.
+    /// The steps that are done, and the moves made in the next.
+    step: usize,
     moves: usize,
-    /// For each step, the values of [`Self::columns`], in the order in which they arise.
-    losses: Vec<f32>,
+    losses: Losses<'a, B::Mean>,
+    /// The steps after which the losses are read.
+    ahead: usize,
     /// An epoch, and the order of the training set in it.
     order: Option<(usize, Vec<usize>)>,
 }
@@ -63,7 +73,11 @@ impl<'a, B: Backend> Trainer<'a, B> {
         };
         let (count, size, latent) = (data.count(), data.size(), networks.generator.input);
         let (data, shape) = (backend.upload(data.values, size)?, data.shape);
+        let losses = Losses::new(settings, losses);
+        let ahead = (MOST_AHEAD.0 / settings.operations(networks, count)) as usize;
         Ok(Self {
+            step: losses.steps_read(),
+            ahead: if B::QUEUES { ahead.min(MOST_AHEAD.1) } else { 0 },
             backend,
             settings,
             draws,
@@ -79,14 +93,13 @@ impl<'a, B: Backend> Trainer<'a, B> {
         })
     }
 
-    pub fn save(&self) -> Result<Arrays, Fault> {
-        let mut arrays = Arrays::default();
+    pub fn save(&mut self) -> Result<Arrays> {
+        let (mut arrays, losses) = (Arrays::default(), self.losses()?.to_vec());
         self.backend.state(&self.generator)?.store("generator", &mut arrays);
         for (view, critic) in &self.critics {
             self.backend.state(critic)?.store(view.name(), &mut arrays);
         }
-        for (name, values) in [("moves", vec![self.moves as f32]), ("losses", self.losses.clone())]
-        {
+        for (name, values) in [("moves", vec![self.moves as f32]), ("losses", losses)] {
             arrays.0.insert(name.into(), Array { shape: vec![values.len()], values });
         }
         Ok(arrays)
@@ -94,27 +107,21 @@ impl<'a, B: Backend> Trainer<'a, B> {
 
     /// The steps that are done.
     pub fn step(&self) -> usize {
-        self.losses.len() / (3 * self.critics.len() + 1)
+        self.step
     }
 
     pub fn steps(&self) -> usize {
         self.settings.schedule.total(self.count)
     }
 
-    /// The names of a step's losses. A critic's are from its last move in the step.
+    /// The names of a step's losses.
     pub fn columns(&self) -> Vec<String> {
-        let of_view = |view: View| {
-            ["loss", "wasserstein", "penalty"].map(|part| format!("{}_{part}", view.name()))
-        };
-        self.critics
-            .iter()
-            .flat_map(|&(view, _)| of_view(view))
-            .chain(["generator".into()])
-            .collect()
+        self.losses.columns()
     }
 
-    pub fn losses(&self) -> &[f32] {
-        &self.losses
+    /// Those of every step so far. It waits for the device, and fails if the training has diverged.
+    pub fn losses(&mut self) -> Result<&[f32]> {
+        self.losses.read(self.backend)
     }
 
     /// The generator's weights, averaged if the recipe says so.
@@ -122,24 +129,33 @@ impl<'a, B: Backend> Trainer<'a, B> {
         Ok(self.backend.state(&self.generator)?.average)
     }
 
-    /// Makes the next move.
+    /// Makes the next move or, on a device that queues its work, the rest of the step.
     pub fn advance(&mut self) -> Result<()> {
-        let (step, critic_steps) = (self.step(), self.settings.schedule.critic_steps);
+        self.make_move()?;
+        while B::QUEUES && self.moves > 0 {
+            self.make_move()?;
+        }
+        self.backend.submit()?;
+        if self.step - self.losses.steps_read() >= self.ahead {
+            self.losses()?;
+        }
+        Ok(())
+    }
+
+    fn make_move(&mut self) -> Result<(), Fault> {
+        let (step, critic_steps) = (self.step, self.settings.schedule.critic_steps);
         let draws = self.draws.named("step").at(step).at(self.moves);
         let update = self.settings.optimizer.update(step, self.steps());
-        let losses = match self.moves < critic_steps {
-            true => self.move_critics(step, draws, update)?,
-            false => vec![self.move_generator(step, draws, update)?],
+        let outcome = if self.moves < critic_steps {
+            let terms = self.move_critics(step, draws, update)?;
+            self.moves += 1;
+            Outcome::Critics { terms, last: self.moves == critic_steps }
+        } else {
+            let scores = self.move_generator(step, draws, update)?;
+            (self.step, self.moves) = (step + 1, 0);
+            Outcome::Generator(scores)
         };
-        if let Some(loss) = losses.iter().find(|loss| !loss.is_finite()) {
-            let whose = if self.moves < critic_steps { "a critic's" } else { "the generator's" };
-            bail!("diverged at step {}: {whose} loss is {loss}", step + 1);
-        }
-        self.moves += 1;
-        if self.moves >= critic_steps {
-            self.losses.extend(losses);
-        }
-        self.moves %= critic_steps + 1;
+        self.losses.push(outcome);
         Ok(())
     }
 
@@ -148,7 +164,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
         step: usize,
         draws: Draws,
         update: Update,
-    ) -> Result<Vec<f32>, Fault> {
+    ) -> Result<Vec<Vec<B::Mean>>, Fault> {
         let (backend, lambda) = (self.backend, self.settings.penalty);
         let real = self.real_batch(step)?;
         let fake = self.fake_batch(draws, Mode::Sample(draws.named("generator")))?;
@@ -170,24 +186,24 @@ impl<'a, B: Backend> Trainer<'a, B> {
                     draws: draws.named("mixed"),
                 },
             ];
-            let values = backend.accumulate(critic, &terms[..if lambda > 0.0 { 3 } else { 2 }])?;
+            losses.push(backend.accumulate(critic, &terms[..self.settings.terms()])?);
             backend.update(
                 critic,
                 Update { clip: self.settings.clip.map(|it| it as f32), ..update },
             )?;
-            let (wasserstein, penalty) =
-                (values[0] - values[1], values.get(2).copied().unwrap_or(0.0));
-            losses.extend(
-                [lambda * penalty - wasserstein, wasserstein, penalty].map(|loss| loss as f32),
-            );
         }
         Ok(losses)
     }
 
-    fn move_generator(&mut self, step: usize, draws: Draws, update: Update) -> Result<f32, Fault> {
+    fn move_generator(
+        &mut self,
+        step: usize,
+        draws: Draws,
+        update: Update,
+    ) -> Result<Vec<B::Mean>, Fault> {
         let backend = self.backend;
         let fake = self.fake_batch(draws, Mode::Learn(draws.named("generator")))?;
-        let (mut loss, mut gradients) = (0.0, Vec::new());
+        let (mut scores, mut gradients) = (Vec::new(), Vec::new());
         for (view, critic) in &mut self.critics {
             let (eta, seen) = (
                 self.settings.critics[view],
@@ -195,14 +211,14 @@ impl<'a, B: Backend> Trainer<'a, B> {
             );
             let (score, gradient) =
                 backend.input_gradient(critic, &seen, -eta as f32, draws.named(view.name()))?;
-            loss -= eta * score;
+            scores.push(score);
             gradients.push((view.transform(&self.shape), gradient));
         }
         backend.backward(&mut self.generator, &backend.transform_gradient(&fake, &gradients)?)?;
         // Early on the average has a shorter memory, so that it forgets the random start.
         let keep = self.settings.average.min(step as f64 / (step + 9) as f64);
         backend.update(&mut self.generator, Update { keep: keep as f32, ..update })?;
-        Ok(loss as f32)
+        Ok(scores)
     }
 
     fn batch_size(&self) -> usize {

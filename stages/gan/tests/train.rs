@@ -259,7 +259,7 @@ mod gpu {
         let weights = trainer.generator_weights().unwrap().0.into_iter();
         let weights =
             weights.filter(|(name, _)| name.ends_with("weight")).flat_map(|it| it.1.values);
-        trainer.losses().iter().copied().chain(weights).collect()
+        trainer.losses().unwrap().iter().copied().chain(weights).collect()
     }
 
     fn gap(a: &[f32], b: &[f32]) -> f32 {
@@ -304,6 +304,25 @@ mod gpu {
                 Vec::from_iter(losses.column("signal_loss").unwrap().iter().map(|&it| it as f32))
             });
             assert!(gap(&a, &b) < 0.05 * gap(&a, &[0.0; 6]), "{a:?}, {b:?}");
+        }
+    }
+
+    /// A training that is interrupted at every step never sends one twice, and so makes no graph.
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn graphs_change_no_byte_of_a_dvgan_of_the_usual_length() {
+        let wave = |row| (0..1024).map(|at| (0.001 * (row * at) as f32).sin()).collect();
+        let data = folder_of((1..=20).map(wave).collect());
+        let small = json!({"critics": {"signal": 1, "derivative": 1}});
+        for mut with in [small, narrow_paper("rmsprop")] {
+            with["schedule"] = json!({"steps": 6, "batch_size": 8, "critic_steps": 2});
+            let name = format!("stepwise-{}", with["architecture"].is_null());
+            for step in 1..6 {
+                let bench = Bench { interrupt_at: Some(step), ..on_gpu() };
+                assert!(train(&bench, &with, &data, &name).unwrap_err().is::<Interrupted>());
+            }
+            let stepwise = train(&on_gpu(), &with, &data, &name).unwrap();
+            assert!(stepwise == train(&on_gpu(), &with, &data, "model").unwrap(), "{with}");
         }
     }
 

@@ -15,6 +15,11 @@ pub trait Backend: Sync {
     type Batch: Send + Sync;
     /// A plan with its state, and the gradient gathered since the last update.
     type Network: Send;
+    /// A loss's mean over a batch, which the device may still be working out.
+    type Mean: Clone + Send;
+    /// Whether operations are only queued, and run while the caller goes on. Then it pays to
+    /// [`Self::submit`] a whole step at once, and to [`Self::read`] the losses only now and then.
+    const QUEUES: bool;
 
     fn upload(&self, values: Vec<f32>, size: usize) -> Result<Self::Batch, Fault>;
     fn download(&self, batch: Self::Batch) -> Result<Vec<f32>, Fault>;
@@ -52,7 +57,7 @@ pub trait Backend: Sync {
         &self,
         scorer: &mut Self::Network,
         terms: &[Term<Self::Batch>],
-    ) -> Result<Vec<f64>, Fault>;
+    ) -> Result<Vec<Self::Mean>, Fault>;
     /// A scorer's mean score, and the gradient of `weight` times it with respect to the input.
     fn input_gradient(
         &self,
@@ -60,9 +65,14 @@ pub trait Backend: Sync {
         input: &Self::Batch,
         weight: f32,
         draws: Draws,
-    ) -> Result<(f64, Self::Batch), Fault>;
+    ) -> Result<(Self::Mean, Self::Batch), Fault>;
     /// Takes one step along the gradient and clears it.
     fn update(&self, network: &mut Self::Network, update: Update) -> Result<(), Fault>;
+
+    /// Ends a step: operations that will come again with other draws, rows and rates.
+    fn submit(&self) -> Result<(), Fault>;
+    /// It waits for all earlier operations.
+    fn read(&self, means: &[Self::Mean]) -> Result<Vec<f64>, Fault>;
 }
 
 /// What goes wrong on a GPU. The networks on it are then in no state to be saved.

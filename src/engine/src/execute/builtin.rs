@@ -3,7 +3,7 @@
 use super::{Supply, attempt::Trial, control::Control, devices::Seat};
 use crate::sources::Snapshot;
 use anyhow::{Context, Result, anyhow};
-use pipe_api::{Builtin, Host, Input, Job, files::tidy};
+use pipe_api::{Builtin, GpuUse, Host, Input, Job, files::tidy};
 use std::{
     collections::BTreeMap,
     fs::File,
@@ -31,8 +31,8 @@ impl Host for Here<'_> {
         crate::machine::memory()
     }
 
-    fn gpu(&self, bytes: u64) -> Result<Option<usize>> {
-        let gpu = self.control.untimed(|stopped| self.seat.gpu(bytes, stopped))?;
+    fn gpu(&self, wanted: GpuUse) -> Result<Option<usize>> {
+        let gpu = self.control.untimed(|stopped| self.seat.gpu(wanted, stopped))?;
         self.seat.describe().iter().for_each(|device| self.log(&format!("on {device}")));
         Ok(gpu)
     }

@@ -4,7 +4,7 @@
 //! the fewest jobs among those that have room. A job with `gpus` has its cards to itself.
 
 use anyhow::{Result, anyhow};
-use pipe_api::Interrupted;
+use pipe_api::{GpuUse, Interrupted};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Device {
-    /// A GPU if a sound one is there.
+    /// A GPU if a sound one is there, and the job gains from it.
     Auto,
     #[default]
     Cpu,
@@ -163,12 +163,15 @@ impl Devices {
 
 impl Seat<'_> {
     /// A job that is too large for every card may try its luck on the largest, alone.
-    pub fn gpu(&self, bytes: u64, stopped: &dyn Fn() -> bool) -> Result<Option<usize>> {
+    pub fn gpu(&self, wanted: GpuUse, stopped: &dyn Fn() -> bool) -> Result<Option<usize>> {
+        if self.devices.device == Device::Auto && self.owned.is_empty() && !wanted.gains {
+            return Ok(None);
+        }
         let gpus = self.devices.gpus()?;
         let own = self.owned.iter().copied().find(|gpu| gpus.contains_key(gpu));
         let taken = match gpus.values().map(|gpu| gpu.memory).max() {
             Some(largest) if self.owned.is_empty() => {
-                let bytes = bytes.min(largest);
+                let bytes = wanted.bytes.min(largest);
                 let take = |loads: &mut BTreeMap<usize, Load>| {
                     let load = |gpu: &usize| loads.get(gpu).copied().unwrap_or_default();
                     let fits = |gpu: &&usize| {
@@ -211,6 +214,8 @@ impl Drop for Seat<'_> {
 mod tests {
     use super::*;
 
+    const SMALL_JOB: GpuUse = GpuUse { bytes: 1, gains: false };
+
     fn cards() -> Result<Vec<Result<Gpu>>> {
         let gpu = |memory| Ok(Gpu { name: "card".into(), memory });
         Ok(vec![gpu(10), Err(anyhow!("it is faulty")), gpu(20)])
@@ -219,7 +224,7 @@ mod tests {
     /// `None` where the job would have to wait.
     fn ask(devices: &Devices, bytes: u64) -> Option<(usize, Seat<'_>)> {
         let seat = devices.seat(Vec::new(), &|| true).unwrap();
-        Some((seat.gpu(bytes, &|| true).ok()?.unwrap(), seat))
+        Some((seat.gpu(GpuUse { bytes, gains: true }, &|| true).ok()?.unwrap(), seat))
     }
 
     #[test]
@@ -234,12 +239,25 @@ mod tests {
     }
 
     #[test]
+    fn a_job_that_gains_nothing_gets_a_card_only_if_the_user_asks() {
+        for (device, expected) in [(Device::Auto, None), (Device::Cuda, Some(0))] {
+            let devices = Devices::new(device, Some(|| Ok(cards()?.into_iter().take(1).collect())));
+            let seat = devices.seat(Vec::new(), &|| true).unwrap();
+            assert_eq!(seat.gpu(SMALL_JOB, &|| true).unwrap(), expected);
+            assert_eq!(devices.gpus.get().is_some(), expected.is_some(), "the cards were opened");
+        }
+    }
+
+    #[test]
     fn an_owned_card_is_not_shared() {
         let devices = Devices::new(Device::Auto, Some(cards));
         let sharer = ask(&devices, 1).unwrap();
         assert!(devices.seat(vec![0], &|| true).is_err());
         drop(sharer);
         let owner = devices.seat(vec![0], &|| true).unwrap();
-        assert_eq!((owner.gpu(1, &|| true).unwrap(), ask(&devices, 1).unwrap().0), (Some(0), 2));
+        assert_eq!(
+            (owner.gpu(SMALL_JOB, &|| true).unwrap(), ask(&devices, 1).unwrap().0),
+            (Some(0), 2)
+        );
     }
 }

@@ -90,6 +90,8 @@ fn repeats(blocks: usize) -> bool {
 impl Backend for Cpu {
     type Batch = Batch;
     type Network = Network;
+    type Mean = f64;
+    const QUEUES: bool = false;
 
     fn upload(&self, values: Vec<f32>, size: usize) -> Result<Batch, Fault> {
         assert!(!values.is_empty() && values.len().is_multiple_of(size));
@@ -276,5 +278,13 @@ impl Backend for Cpu {
         let number = network.updates.saturating_add(1);
         network.update(&Descent { isa: self.isa, rule, number });
         Ok(())
+    }
+
+    fn submit(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn read(&self, means: &[f64]) -> Result<Vec<f64>, Fault> {
+        Ok(means.into())
     }
 }

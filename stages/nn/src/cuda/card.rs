@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "calls into the CUDA driver")]
 
-use super::compile;
+use super::{command::Access, compile};
 use crate::Fault;
 use cudarc::{
     cublas,
@@ -14,7 +14,7 @@ use cudarc::{
 use std::{
     collections::{BTreeMap, HashMap, btree_map::Entry},
     ffi::CString,
-    sync::Mutex,
+    sync::{Mutex, MutexGuard},
 };
 
 #[derive(Debug)]
@@ -25,8 +25,25 @@ pub struct Card {
     /// Such as 90 for 9.0.
     capability: i32,
     context: sys::CUcontext,
-    kernels: HashMap<&'static str, sys::CUfunction>,
+    kernels: HashMap<&'static str, Kernel>,
+    exclusive: Mutex<()>,
 }
+
+#[derive(Debug)]
+pub(super) struct Kernel {
+    pub function: sys::CUfunction,
+    /// What it does to the memory behind each parameter. A plain number has none.
+    pub parameters: Vec<Option<Access>>,
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.function == other.function
+    }
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Sync for Kernel {}
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Sync for Card {}
@@ -72,9 +89,10 @@ impl Card {
             let context = result::primary_ctx::retain(device)?;
             result::ctx::set_current(context)?;
             let module = result::module::load_data(image.as_ptr().cast())?;
-            let kernel = |name| {
+            let kernel = |(name, parameters)| {
                 let text = CString::new(name).expect("the kernels hold no NUL");
-                result::module::get_function(module, text).map(|function| (name, function))
+                result::module::get_function(module, text)
+                    .map(|function| (name, Kernel { function, parameters }))
             };
             Ok(Self {
                 name: result::device::get_name(device)?,
@@ -82,6 +100,7 @@ impl Card {
                 memory: result::mem_get_info()?.0 as u64,
                 capability,
                 context,
+                exclusive: Mutex::default(),
             })
         }
     }
@@ -97,8 +116,14 @@ impl Card {
         Ok(unsafe { result::ctx::set_current(self.context) }?)
     }
 
-    pub(super) fn kernel(&self, name: &str) -> sys::CUfunction {
-        self.kernels[name]
+    pub(super) fn kernel(&self, name: &str) -> &Kernel {
+        &self.kernels[name]
+    }
+
+    /// Held during a capture, and during calls that may wait for the whole card. Such a call in one
+    /// job would spoil a capture in another.
+    pub(super) fn exclusive(&self) -> MutexGuard<'_, ()> {
+        self.exclusive.lock().expect("nothing panics under this lock")
     }
 }
 

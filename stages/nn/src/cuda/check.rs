@@ -67,7 +67,7 @@ fn step<B: Backend>(backend: &B) -> Result<[(&'static str, Vec<f32>); 5], Fault>
     let flat = |arrays: Arrays| arrays.0.into_values().flat_map(|array| array.values).collect();
     Ok([
         ("the generator's output", backend.download(fake)?),
-        ("the loss", losses.into_iter().map(|loss| loss as f32).collect()),
+        ("the loss", backend.read(&losses)?.into_iter().map(|loss| loss as f32).collect()),
         ("the critic's gradient", flat(of_critic)),
         ("the critic after its update", flat(backend.state(&critic)?.weights)),
         ("the generator's gradient", flat(backend.gradient(&generator)?)),

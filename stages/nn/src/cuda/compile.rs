@@ -2,6 +2,7 @@
 
 #![expect(unsafe_code, reason = "calls into NVRTC")]
 
+use super::command::Access;
 use crate::Fault;
 use cudarc::nvrtc::{result, sys};
 use std::ffi::{CStr, CString};
@@ -14,8 +15,17 @@ pub const SOURCE: &str = concat!(
     include_str!("kernels/learn.cu"),
 );
 
-pub fn kernels() -> impl Iterator<Item = &'static str> {
-    SOURCE.lines().filter_map(|line| line.strip_prefix("KERNEL ")?.split('(').next())
+/// Each kernel's name, and what it does to the memory behind each of its parameters.
+pub(super) fn kernels() -> impl Iterator<Item = (&'static str, Vec<Option<Access>>)> {
+    let access = |parameter: &str| match parameter.split_whitespace().next() {
+        Some("u32" | "u64" | "float") => None,
+        Some("const") => Some(Access::Read),
+        _ => Some(Access::Write),
+    };
+    SOURCE.split("\nKERNEL ").skip(1).filter_map(move |text| {
+        let (name, parameters) = text.split_once(')')?.0.split_once('(')?;
+        Some((name, parameters.split(',').map(access).collect()))
+    })
 }
 
 /// Machine code for a compute capability, such as 90. Unlike PTX, it loads under a driver that is

@@ -3,11 +3,12 @@
 //! The kernels between two steps know no geometry. They look each value's places up in a table,
 //! write it to all of them on the way in, and sum over them on the way out.
 
-use super::stream::{Argument, Buffer, Slot, Stream};
+use super::{
+    command::{Argument, Slot, Variables},
+    memory::Buffer,
+    stream::Stream,
+};
 use crate::Fault;
-
-/// The samples that a thread of those kernels takes.
-pub(super) const GROUP: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Format {
@@ -29,16 +30,20 @@ impl Format {
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    /// `fan` tables of a place for each value, or -1 for none. Without, the values are in order.
+    /// `fan` tables of a place for each value, or -1 for none. Without them, the values are in
+    /// order from `start` on.
     places: Option<Buffer>,
+    start: usize,
     fan: usize,
     /// From one sample to the next.
     pitch: usize,
+    /// Whether each four values in a row stay in a row, starting at a multiple of four.
+    in_fours: bool,
 }
 
 impl Layout {
     pub fn plain(size: usize) -> Self {
-        Self { places: None, fan: 1, pitch: size }
+        Self { places: None, start: 0, fan: 1, pitch: size, in_fours: size.is_multiple_of(4) }
     }
 
     /// `place` takes the number of a copy and that of a value.
@@ -49,8 +54,15 @@ impl Layout {
     ) -> Result<Self, Fault> {
         let entry = |at| place(at / size, at % size).map_or(-1, |place| place as i32);
         let places = Vec::from_iter((0..fan * size).map(entry));
-        let in_order = places.iter().copied().eq(0..size as i32);
-        Ok(Self { places: (!in_order).then(|| stream.upload(&places)).transpose()?, fan, pitch })
+        let is_run = |run: &[i32]| run[0] >= 0 && run.windows(2).all(|it| it[1] == it[0] + 1);
+        let is_four = |four: &[i32]| four == [-1; 4] || is_run(four) && four[0] % 4 == 0;
+        let in_fours =
+            size.is_multiple_of(4) && pitch.is_multiple_of(4) && places.chunks(4).all(is_four);
+        Ok(if fan == 1 && is_run(&places) {
+            Self { places: None, start: places[0] as usize, fan, pitch, in_fours }
+        } else {
+            Self { places: Some(stream.upload(&places)?), start: 0, fan, pitch, in_fours }
+        })
     }
 
     pub fn over(&self, buffer: &Buffer) -> View {
@@ -58,22 +70,38 @@ impl Layout {
     }
 
     pub fn within(&self, address: u64, format: Format) -> View {
+        let &Self { fan, pitch, in_fours, .. } = self;
+        let address = address + format.bytes(self.start) as u64;
         let places = self.places.as_ref().map_or(0, |it| it.at(0));
-        View([address, places, self.pitch as u64, self.fan as u64 | (format as u64) << 32])
+        View { address, places, fan, pitch, format, in_fours }
     }
 }
 
 /// Memory with its layout, as a kernel takes it.
 #[derive(Clone, Copy)]
-pub(super) struct View(Slot);
+pub(super) struct View {
+    address: u64,
+    places: u64,
+    fan: usize,
+    pitch: usize,
+    format: Format,
+    in_fours: bool,
+}
 
-impl Argument for View {
-    fn slot(&self) -> Slot {
-        self.0
+impl View {
+    /// Without its first samples.
+    pub fn skip(self, samples: usize) -> Self {
+        Self { address: self.address + self.format.bytes(samples * self.pitch) as u64, ..self }
+    }
+
+    /// Whether a kernel can move four values with one instruction.
+    pub fn is_in_fours(&self) -> bool {
+        self.in_fours && self.address.is_multiple_of(self.format.bytes(4) as u64)
     }
 }
 
-/// The threads of `activate` and `carry`.
-pub(super) fn threads(samples: usize, size: usize) -> usize {
-    samples.div_ceil(GROUP) * size
+impl Argument for View {
+    fn slot(&self, _: &mut Variables) -> Slot {
+        [self.address, self.places, self.pitch as u64, self.fan as u64 | (self.format as u64) << 32]
+    }
 }

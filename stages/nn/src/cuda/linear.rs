@@ -1,90 +1,23 @@
-//! A convolution or a dense layer as cuBLAS products, with no copy of a series's patches.
-//!
-//! Both sides are matrices with a row for each position of the narrow side. A wide row is `stride`
-//! positions, and a patch is the start of `reach` rows in a row. Each line of a sample ends in
-//! `reach − 1` more rows, which are padding on the wide side and zeros on the narrow one, so the
-//! whole batch is one long convolution. An image has a line for each narrow row, with the kernel's
-//! rows side by side as channels.
-//!
-//! Patches overlap, which cuBLAS refuses. But every `reach`th does not, so a product is a batch of
-//! `reach` interleaved ones.
+//! A convolution or a dense layer on the card: its weights, and the products of its [`Shape`].
 
 use super::{
     Products,
+    command::{Arithmetic, Matrices, Product},
     layout::{Format, Layout, View},
+    memory::Buffer,
     parameter::{Descent, Parameter},
-    stream::{Arithmetic, Buffer, Matrices, Product, Stream},
+    shape::Shape,
+    stream::Stream,
 };
 use crate::{
     Fault, State,
     geometry::{Geometry, Side},
     plan::Step,
 };
+use std::ops::Range;
 
-/// cuBLAS gives a block about so many rows and columns of a result, and a card runs about so many
-/// blocks at once.
-const TILE: usize = 128;
-const BLOCKS: usize = 128;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    /// The columns of each side.
-    wide: usize,
-    narrow: usize,
-    /// The values in a patch.
-    depth: usize,
-    reach: usize,
-    /// In one line, and in one sample.
-    line: usize,
-    rows: usize,
-    /// A small weight gradient is summed in so many shares of the batch, to fill the card.
-    pub shares: usize,
-}
-
-impl Shape {
-    pub fn new(geometry: &Geometry) -> Self {
-        let [down, across] = geometry.axes();
-        let (channels, narrow) = (down.kernel * geometry.wide_channels, geometry.narrow_channels);
-        let (depth, reach) = (across.kernel * channels, across.kernel.div_ceil(across.stride));
-        let line = across.narrow() + reach - 1;
-        let (rows, tiles) = (down.narrow() * line, depth.div_ceil(TILE) * narrow.div_ceil(TILE));
-        let shares = (BLOCKS / tiles).clamp(1, rows);
-        Self { wide: across.stride * channels, narrow, depth, reach, line, rows, shares }
-    }
-
-    fn columns(&self, side: Side) -> usize {
-        if side == Side::Wide { self.wide } else { self.narrow }
-    }
-
-    /// The rows of each interleaved product.
-    fn part(&self, samples: usize) -> usize {
-        (samples * self.rows).div_ceil(self.reach).next_multiple_of(self.shares)
-    }
-
-    /// The values of an operand. The spare rows end the wide side and start the narrow one.
-    pub fn length(&self, side: Side, samples: usize) -> usize {
-        (self.reach * self.part(samples) + self.reach - 1) * self.columns(side)
-    }
-
-    fn layout(&self, stream: &Stream, geometry: &Geometry, side: Side) -> Result<Layout, Fault> {
-        let ([down, across], channels) = (geometry.axes(), geometry.wide_channels);
-        let pitch = self.rows * self.columns(side);
-        if side == Side::Narrow {
-            let run = across.narrow() * self.narrow;
-            let place = |_, at: usize| Some(at / run * self.line * self.narrow + at % run);
-            return Layout::new(stream, [down.narrow() * run, 1, pitch], place);
-        }
-        let (size, fan) = (down.wide * across.wide * channels, down.kernel.div_ceil(down.stride));
-        Layout::new(stream, [size, fan, pitch], |copy, at| {
-            let y = at / channels / across.wide + down.padding();
-            let x = at / channels % across.wide + across.padding();
-            let (line, tap) =
-                ((y / down.stride).checked_sub(copy)?, y % down.stride + copy * down.stride);
-            let place = line * self.line * self.wide + (x * down.kernel + tap) * channels;
-            (line < down.narrow() && tap < down.kernel).then_some(place + at % channels)
-        })
-    }
-}
+/// The most columns, and the deepest sums, for which our own kernel beats cuBLAS.
+const THIN: [usize; 2] = [8, 512];
 
 #[derive(Debug)]
 pub(super) struct Linear {
@@ -94,12 +27,14 @@ pub(super) struct Linear {
     arithmetic: Arithmetic,
     /// Wide and narrow.
     layouts: [Layout; 2],
-    /// With the taps across outermost.
     pub weight: Parameter,
     pub bias: Parameter,
-    /// `depth × narrow`, and `wide × (reach · narrow)` with the last taps first.
+    /// `narrow × depth`, and `wide × (reach · narrow)` with the last taps first. Both have their
+    /// sums along the rows, which Hopper's tensor cores need for TF32.
     narrowing: Buffer,
     widening: Buffer,
+    /// For the passes and for the weights' gradient, which may run at once. Each lane has a part.
+    workspaces: [Buffer; 2],
 }
 
 impl Linear {
@@ -116,18 +51,20 @@ impl Linear {
             (Products::Bf16, false, false) => (Format::Bf16InF32, Arithmetic::F32),
             _ => (Format::F32, Arithmetic::F32),
         };
-        let (shape, taps) = (Shape::new(geometry), geometry.axes().map(|axis| axis.kernel));
-        let layout = |side| shape.layout(stream, geometry, side);
+        let shape = Shape::new(geometry);
+        let workspace = || stream.empty(shape.lanes * shape.workspace() / size_of::<f32>());
+        let shares = shape.lanes * shape.shares;
         let linear = Self {
             shape,
             input: geometry.input(),
             format,
             arithmetic,
-            layouts: [layout(Side::Wide)?, layout(Side::Narrow)?],
-            weight: Parameter::new(stream, state, step.name("weight"), taps, shape.shares)?,
+            layouts: [shape.layout(stream, Side::Wide)?, shape.layout(stream, Side::Narrow)?],
+            weight: Parameter::new(stream, state, step.name("weight"), shape.weights(), shares)?,
             bias: Parameter::plain(stream, state, step.name("bias"))?,
             narrowing: format.zeros(stream, shape.depth * shape.narrow)?,
             widening: format.zeros(stream, shape.wide * shape.reach * shape.narrow)?,
+            workspaces: [workspace()?, workspace()?],
         };
         linear.pack(stream).map(|()| linear)
     }
@@ -138,11 +75,11 @@ impl Linear {
         stream.launch(
             "pack",
             depth * narrow,
-            &[&narrow, &wide, &reach, &format, from, to[0], to[1]],
+            &[&narrow, &wide, &depth, &reach, &format, from, to[0], to[1]],
         )
     }
 
-    pub fn update(&self, stream: &Stream, descent: &Descent) -> Result<(), Fault> {
+    pub fn update(&self, stream: &Stream, descent: Descent) -> Result<(), Fault> {
         self.weight.update(stream, descent)?;
         self.bias.update(stream, descent)?;
         self.pack(stream)
@@ -160,39 +97,68 @@ impl Linear {
 
     pub fn view(&self, side: Side, operand: &Buffer) -> View {
         let lead = if side == Side::Narrow { self.shape.reach - 1 } else { 0 };
-        self.layout(side).within(self.rows(side, operand, lead).address, self.format)
+        self.layout(side).within(self.rows(side, operand, self.format, lead).address, self.format)
     }
 
-    /// Every `reach`th row from `first` on. The next matrix starts a row further.
-    fn rows(&self, side: Side, operand: &Buffer, first: usize) -> Matrices {
-        let stride = self.shape.columns(side);
-        let address = operand.at(self.format.bytes(first * stride));
-        Matrices { address, pitch: self.shape.reach * stride, stride, transposed: false }
+    /// Every `reach`th row from `first` on.
+    fn rows(&self, side: Side, buffer: &Buffer, format: Format, first: usize) -> Matrices {
+        let columns = self.shape.columns(side);
+        let address = buffer.at(format.bytes(first * columns));
+        Matrices { address, pitch: self.shape.reach * columns, stride: 0, transposed: false }
     }
 
-    /// The other side, with no bias.
+    /// The lane of one of the interleaved products, and its part of a workspace.
+    fn lane(&self, workspace: &Buffer, product: usize) -> (usize, (u64, usize)) {
+        let (lane, bytes) = (product % self.shape.lanes, self.shape.workspace());
+        (lane, (workspace.at(lane * bytes), bytes))
+    }
+
+    /// The other side of some of an operand's samples, with no bias.
     pub fn multiply(
         &self,
         stream: &Stream,
         side: Side,
         operand: &Buffer,
-        samples: usize,
+        samples: Range<usize>,
     ) -> Result<Buffer, Fault> {
-        let Shape { narrow, reach, .. } = self.shape;
-        let (weights, depth, pitch) = match side {
-            Side::Wide => (&self.narrowing, self.shape.depth, narrow),
-            Side::Narrow => (&self.widening, reach * narrow, reach * narrow),
+        let (Shape { narrow, reach, .. }, arithmetic) = (self.shape, self.arithmetic);
+        let (weights, depth) = match side {
+            Side::Wide => (&self.narrowing, self.shape.depth),
+            Side::Narrow => (&self.widening, reach * narrow),
         };
-        let weights =
-            Matrices { address: weights.at(0), pitch, stride: 0, transposed: side == Side::Narrow };
-        let (rows, columns) = (self.shape.part(samples), self.shape.columns(side.other()));
+        let (rows, columns) = (self.shape.part(samples.len()), self.shape.columns(side.other()));
         let result = stream.empty(reach * rows * columns)?;
-        let product =
-            Product { count: reach, rows, depth, columns, arithmetic: self.arithmetic, add: false };
-        stream.multiply(
-            product,
-            [self.rows(side, operand, 0), weights, self.rows(side.other(), &result, 0)],
-        )?;
+        let patches =
+            |first| self.rows(side, operand, self.format, samples.start * self.shape.rows + first);
+        let pitch = self.shape.columns(side);
+        let in_fours = pitch.is_multiple_of(4) && depth.is_multiple_of(4);
+        if columns <= THIN[0] && depth <= THIN[1] && in_fours {
+            let (threads, first) = (reach * rows * columns.div_ceil(4), patches(0).address);
+            stream.launch(
+                "multiply_thin",
+                threads,
+                &[&columns, &depth, &pitch, &first, weights, &result],
+            )?;
+            return Ok(result);
+        }
+        let b = Matrices { address: weights.at(0), pitch: depth, stride: 0, transposed: true };
+        for first in 0..reach {
+            let (a, c) = (patches(first), self.rows(side.other(), &result, Format::F32, first));
+            let ((lane, workspace), count, add) = (self.lane(&self.workspaces[0], first), 1, false);
+            stream.multiply(Product {
+                a,
+                b,
+                c,
+                count,
+                rows,
+                depth,
+                columns,
+                arithmetic,
+                add,
+                lane,
+                workspace,
+            })?;
+        }
         Ok(result)
     }
 
@@ -206,17 +172,29 @@ impl Linear {
         let Shape { depth: rows, narrow: columns, reach, shares: count, .. } = self.shape;
         let (wide, narrow) =
             if self.input == Side::Wide { (input, output) } else { (output, input) };
-        let depth = self.shape.part(samples) / count;
+        let (depth, arithmetic) = (self.shape.part(samples).div_ceil(count), self.arithmetic);
         let shares =
             |it: Matrices, transposed| Matrices { stride: depth * it.pitch, transposed, ..it };
-        let address = self.weight.gradient.at(0);
-        let sums = Matrices { address, pitch: columns, stride: rows * columns, transposed: false };
         (0..reach).try_for_each(|first| {
-            let patches = shares(self.rows(Side::Wide, wide, first), true);
-            let others = shares(self.rows(Side::Narrow, narrow, reach - 1 + first), false);
-            let product =
-                Product { count, rows, depth, columns, arithmetic: self.arithmetic, add: true };
-            stream.multiply(product, [patches, others, sums])
+            let a = shares(self.rows(Side::Wide, wide, self.format, first), true);
+            let b = shares(self.rows(Side::Narrow, narrow, self.format, reach - 1 + first), false);
+            let ((lane, workspace), stride) =
+                (self.lane(&self.workspaces[1], first), rows * columns);
+            let address = self.weight.gradient.at(lane * count * stride * size_of::<f32>());
+            let (c, add) = (Matrices { address, pitch: columns, stride, transposed: false }, true);
+            stream.multiply(Product {
+                a,
+                b,
+                c,
+                count,
+                rows,
+                depth,
+                columns,
+                arithmetic,
+                add,
+                lane,
+                workspace,
+            })
         })
     }
 }

@@ -1,37 +1,51 @@
 //! The CUDA backend: cuBLAS's products, and kernels for all that lies between them.
 //!
 //! The driver, NVRTC and cuBLAS are loaded at run time, so the binary needs none of them. A whole
-//! batch goes through each layer at once, and only the losses come back to the host.
+//! batch goes through each layer at once. A step's commands are queued and sent as one graph, and
+//! its losses stay on the card until they are read.
 
 mod card;
 mod check;
+mod command;
 mod compile;
+mod demand;
+mod driver;
+mod graph;
 mod layout;
 mod linear;
+mod losses;
+mod memory;
 mod network;
 mod norm;
 mod objective;
+mod order;
 mod parameter;
 mod peak;
+mod shape;
+mod staging;
 mod stream;
 mod sum;
+mod transfer;
 mod transform;
 mod unit;
 
 pub use card::Card;
 pub use compile::compile;
+pub use demand::{gains, memory};
+pub use losses::Mean;
 pub use network::Network;
 
 use crate::{
-    Arrays, Backend, Draws, Fault, Mode, Plan, Precision, State, Term, Transform, Update,
-    geometry::Side,
-    plan::{Operation, Step},
+    Arrays, Backend, Draws, Fault, Loss, Mode, Plan, Precision, State, Term, Transform, Update,
 };
+use command::Varying;
 use layout::{Layout, View};
-use std::ops::Range;
-use stream::{Buffer, Stream};
+use memory::Buffer;
+use network::Learning;
+use std::{collections::HashMap, ops::Range, sync::Mutex};
+use stream::Stream;
 
-/// What a job's stream and cuBLAS handle take, with a margin.
+/// What a job's stream, graphs and cuBLAS handle take, with a margin.
 const OVERHEAD: usize = 256 << 20;
 
 /// What the operands of products are rounded to, in layers with at least 16 channels on both sides.
@@ -55,6 +69,9 @@ pub struct Cuda {
     card: &'static Card,
     stream: Stream,
     products: Products,
+    losses: losses::Pages,
+    /// The tables of the Fourier transform, by its length.
+    turns: Mutex<HashMap<usize, Buffer>>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,40 +94,20 @@ impl Batch {
 
 impl Cuda {
     pub fn new(card: &'static Card, products: Products) -> Result<Self, Fault> {
-        Ok(Self { card, stream: Stream::new(card)?, products })
+        let stream = Stream::new(card)?;
+        Ok(Self { card, stream, products, losses: Default::default(), turns: Mutex::default() })
     }
 
     pub fn open(ordinal: usize, products: Products) -> Result<Self, Fault> {
         Self::new(Card::open(ordinal)?, products)
-    }
-
-    /// An upper bound on the bytes that a job takes, with batches of `rows` and so many `values`
-    /// of data.
-    pub fn memory<'a>(
-        plans: impl IntoIterator<Item = &'a Plan>,
-        rows: usize,
-        values: usize,
-    ) -> u64 {
-        let of_step = |step: &Step| {
-            // The gates, the sums, and what goes in and comes out.
-            let plain = 4 * (rows + 1) * step.input.max(step.output);
-            let Operation::Linear(geometry) = step.operation else { return 2 * plain };
-            let (shape, weights) =
-                (linear::Shape::new(&geometry), geometry.weights().iter().product::<usize>());
-            let operands = [Side::Wide, Side::Narrow].map(|side| shape.length(side, rows));
-            plain / 2 + 2 * operands.iter().sum::<usize>() + (7 + shape.shares) * weights
-        };
-        let of_plan = |plan: &Plan| {
-            plan.steps.iter().map(of_step).sum::<usize>() + 4 * rows * (plan.input + plan.output())
-        };
-        (OVERHEAD + size_of::<f32>() * (values + plans.into_iter().map(of_plan).sum::<usize>()))
-            as u64
     }
 }
 
 impl Backend for Cuda {
     type Batch = Batch;
     type Network = Network;
+    type Mean = Mean;
+    const QUEUES: bool = true;
 
     fn upload(&self, values: Vec<f32>, size: usize) -> Result<Batch, Fault> {
         assert!(!values.is_empty() && values.len().is_multiple_of(size));
@@ -124,14 +121,22 @@ impl Backend for Cuda {
     fn select(&self, batch: &Batch, rows: &[usize]) -> Result<Batch, Fault> {
         assert!(rows.iter().all(|&row| row < batch.rows));
         let (to, size) = (Batch::empty(&self.stream, rows.len(), batch.size)?, batch.size);
-        let rows = self.stream.upload(&Vec::from_iter(rows.iter().map(|&row| row as u64)))?;
-        self.stream.launch("pick", to.rows * size, &[&size, &rows, &batch.values, &to.values])?;
+        let rows = Vec::from_iter(rows.iter().map(|&row| row as u64));
+        self.stream.launch(
+            "pick",
+            to.rows * size,
+            &[&size, &Varying(&rows), &batch.values, &to.values],
+        )?;
         Ok(to)
     }
 
     fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Result<Batch, Fault> {
         let to = Batch::empty(&self.stream, rows.len(), size)?;
-        self.stream.launch("normal", to.rows * size, &[&size, &rows.start, &draws, &to.values])?;
+        self.stream.launch(
+            "normal",
+            to.rows * size,
+            &[&size, &Varying(&[rows.start as u64]), &draws, &to.values],
+        )?;
         Ok(to)
     }
 
@@ -147,7 +152,7 @@ impl Backend for Cuda {
     }
 
     fn transform(&self, batch: &Batch, transform: Transform) -> Result<Batch, Fault> {
-        transform::apply(&self.stream, transform, batch)
+        transform::apply(self, transform, batch)
     }
 
     fn transform_gradient(
@@ -157,7 +162,7 @@ impl Backend for Cuda {
     ) -> Result<Batch, Fault> {
         let sum = Batch { values: self.stream.zeros(batch.rows * batch.size)?, ..*batch };
         for (transform, gradient) in parts {
-            transform::add_gradient(&self.stream, *transform, batch, gradient, &sum)?;
+            transform::add_gradient(self, *transform, batch, gradient, &sum)?;
         }
         Ok(sum)
     }
@@ -175,17 +180,17 @@ impl Backend for Cuda {
     }
 
     fn forward(&self, network: &mut Network, input: &Batch, mode: Mode) -> Result<Batch, Fault> {
-        network.forward(input, mode.draws(), matches!(mode, Mode::Learn(_)))
+        let draws = mode.draws();
+        let draws = draws.as_ref().map(std::slice::from_ref);
+        network.forward(&[input], draws, matches!(mode, Mode::Learn(_)))
     }
 
     fn backward(&self, network: &mut Network, gradient: &Batch) -> Result<(), Fault> {
-        network.learn(gradient)
+        network.backward(gradient, Learning::All)
     }
 
-    fn accumulate(&self, scorer: &mut Network, terms: &[Term<Batch>]) -> Result<Vec<f64>, Fault> {
-        // All are launched before the first is waited for.
-        let judged = terms.iter().map(|term| objective::accumulate(&self.stream, scorer, term));
-        judged.collect::<Result<Vec<_>, _>>()?.iter().map(|it| it.mean(&self.stream)).collect()
+    fn accumulate(&self, scorer: &mut Network, terms: &[Term<Batch>]) -> Result<Vec<Mean>, Fault> {
+        objective::accumulate(self, scorer, terms)
     }
 
     fn input_gradient(
@@ -194,10 +199,16 @@ impl Backend for Cuda {
         input: &Batch,
         weight: f32,
         draws: Draws,
-    ) -> Result<(f64, Batch), Fault> {
-        let judged = objective::judge(&self.stream, scorer, input, None, (weight, draws))?;
-        let slopes = scorer.slopes(&judged.seeds)?;
-        Ok((judged.mean(&self.stream)?, slopes))
+    ) -> Result<(Mean, Batch), Fault> {
+        objective::input_gradient(self, scorer, &Term { input, loss: Loss::Score, weight, draws })
+    }
+
+    fn submit(&self) -> Result<(), Fault> {
+        self.stream.submit()
+    }
+
+    fn read(&self, means: &[Mean]) -> Result<Vec<f64>, Fault> {
+        losses::read(&self.stream, means)
     }
 
     fn update(&self, network: &mut Network, update: Update) -> Result<(), Fault> {

@@ -1,10 +1,6 @@
 //! Batch normalisation. Its shift is added with the activation, as a bias is.
 
-use super::{
-    parameter::Parameter,
-    stream::{Buffer, Stream},
-    sum::Sum,
-};
+use super::{memory::Buffer, parameter::Parameter, stream::Stream, sum::Sum};
 use crate::{
     Fault, State,
     plan::{NORM_EPSILON, NORM_MOMENTUM, Step},
@@ -40,7 +36,7 @@ impl Norm {
 
     /// It leaves `values` normalised. While it `trains`, it uses the batch's statistics.
     pub fn forward(
-        &mut self,
+        &self,
         stream: &Stream,
         values: &Buffer,
         samples: usize,
@@ -48,13 +44,13 @@ impl Norm {
     ) -> Result<Buffer, Fault> {
         let (channels, length) = (self.step.channels, samples * self.step.output);
         let (mean, count) = if trains {
-            self.inverse = self.sum(values, Some(values), samples).take(stream)?;
+            self.sum(values, Some(values), samples).write_to(stream, &self.inverse)?;
             (self.sum(values, None, samples).take(stream)?, length / channels)
         } else {
             (stream.empty(channels)?, 0)
         };
         let (Self { running: [level, variance], inverse, scale, .. }, epsilon) =
-            (&*self, NORM_EPSILON as f32);
+            (self, NORM_EPSILON as f32);
         stream.launch(
             "statistics",
             channels,

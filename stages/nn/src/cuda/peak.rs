@@ -2,12 +2,14 @@
 
 use super::{
     Cuda, Products,
-    stream::{Arithmetic, Matrices, Product},
+    command::{Arithmetic, Matrices, Product},
 };
 use crate::{Draws, Fault};
 use std::time::Instant;
 
 const ROUNDS: usize = 20;
+/// What the manual of cuBLAS recommends for Hopper.
+const WORKSPACE: usize = 32 << 20;
 
 impl Cuda {
     /// The rate, in FLOP/s, of products of random `size × size` matrices.
@@ -24,8 +26,9 @@ impl Cuda {
             _ => stream.upload(&Vec::from_iter(values)),
         }?;
         let (result, fence) = (stream.empty(size * size)?, stream.zeros(1)?);
+        let workspace = stream.empty(WORKSPACE / size_of::<f32>())?;
         // With the sums along both operands' rows, which tensor cores like best.
-        let matrices =
+        let [a, b, c] =
             [(&operand, false), (&operand, true), (&result, false)].map(|(it, transposed)| {
                 Matrices { address: it.at(0), pitch: size, stride: 0, transposed }
             });
@@ -33,6 +36,11 @@ impl Cuda {
             let start = Instant::now();
             for _ in 0..ROUNDS {
                 let product = Product {
+                    a,
+                    b,
+                    c,
+                    lane: 0,
+                    workspace: (workspace.at(0), WORKSPACE),
                     count: 1,
                     rows: size,
                     depth: size,
@@ -40,7 +48,7 @@ impl Cuda {
                     arithmetic,
                     add: false,
                 };
-                stream.multiply(product, matrices)?;
+                stream.multiply(product)?;
             }
             stream.download(&fence)?;
             Ok((2 * ROUNDS * size.pow(3)) as f64 / start.elapsed().as_secs_f64())

@@ -1,6 +1,6 @@
 //! Sums in a fixed order.
 
-use super::stream::{Buffer, Stream};
+use super::{memory::Buffer, stream::Stream};
 use crate::Fault;
 
 /// The most values that one thread adds.
@@ -17,7 +17,11 @@ pub(super) struct Sum<'a> {
 impl Sum<'_> {
     pub fn take(self, stream: &Stream) -> Result<Buffer, Fault> {
         let sums = stream.empty(self.shape[0] * self.shape[2])?;
-        self.write(stream, &sums, false).map(|()| sums)
+        self.write_to(stream, &sums).map(|()| sums)
+    }
+
+    pub fn write_to(self, stream: &Stream, sums: &Buffer) -> Result<(), Fault> {
+        self.write(stream, sums, false)
     }
 
     pub fn add_to(self, stream: &Stream, sums: &Buffer) -> Result<(), Fault> {

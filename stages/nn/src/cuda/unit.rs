@@ -4,15 +4,18 @@ use super::{
     Products,
     layout::{Layout, View},
     linear::Linear,
+    memory::Buffer,
     norm::Norm,
     parameter::{Descent, Parameter},
-    stream::{Buffer, Stream},
+    stream::Stream,
+    transfer::Gates,
 };
 use crate::{
     Fault, State,
     geometry::Side,
     plan::{Operation, Step},
 };
+use std::ops::Range;
 
 /// Which of a step's two operands: its input, or the gradient of its output.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,12 +79,18 @@ impl Unit {
         };
         Ok(Trace {
             operands: [operand(End::Input)?, operand(End::Output)?],
-            gates: stream.empty(length)?,
+            gates: stream.empty((samples * Gates::bytes(&self.step)).div_ceil(size_of::<f32>()))?,
         })
     }
 
-    /// Of a result at that end.
-    pub fn layout(&self, end: End) -> &Layout {
+    /// What [`Self::forward`] or [`Self::backward`] gave, for the samples from `first` on.
+    pub fn result(&self, end: End, result: &Buffer, first: usize) -> View {
+        // A crop gives its whole operand back.
+        let skipped = if matches!(self.kind, Kind::Crop(_)) { first } else { 0 };
+        self.layout(end).over(result).skip(skipped)
+    }
+
+    fn layout(&self, end: End) -> &Layout {
         match (&self.kind, end) {
             (Kind::Linear(linear), _) => linear.layout(side(linear, end)),
             (Kind::Crop(kept), End::Input) => kept,
@@ -97,18 +106,18 @@ impl Unit {
         }
     }
 
-    /// The output before its bias, from the input's operand.
+    /// The output before its bias, from the input's operand. A batch norm takes all samples.
     pub fn forward(
-        &mut self,
+        &self,
         stream: &Stream,
         trace: &Trace,
-        samples: usize,
+        samples: Range<usize>,
         trains: bool,
     ) -> Result<Buffer, Fault> {
         let [input, _] = &trace.operands;
-        match &mut self.kind {
+        match &self.kind {
             Kind::Linear(linear) => linear.multiply(stream, linear.input, input, samples),
-            Kind::Norm(norm) => norm.forward(stream, input, samples, trains),
+            Kind::Norm(norm) => norm.forward(stream, input, samples.len(), trains),
             Kind::Crop(_) => Ok(input.clone()),
         }
     }
@@ -118,12 +127,12 @@ impl Unit {
         &self,
         stream: &Stream,
         trace: &Trace,
-        samples: usize,
+        samples: Range<usize>,
     ) -> Result<Buffer, Fault> {
         let [_, output] = &trace.operands;
         match &self.kind {
             Kind::Linear(linear) => linear.multiply(stream, linear.input.other(), output, samples),
-            Kind::Norm(norm) => norm.backward(stream, &trace.operands, samples),
+            Kind::Norm(norm) => norm.backward(stream, &trace.operands, samples.len()),
             Kind::Crop(_) => Ok(output.clone()),
         }
     }
@@ -136,7 +145,7 @@ impl Unit {
         }
     }
 
-    pub fn update(&self, stream: &Stream, descent: &Descent) -> Result<(), Fault> {
+    pub fn update(&self, stream: &Stream, descent: Descent) -> Result<(), Fault> {
         match &self.kind {
             Kind::Linear(linear) => linear.update(stream, descent),
             _ => self.parameters().try_for_each(|it| it.update(stream, descent)),

@@ -128,3 +128,15 @@ pub fn image_critic() -> Plan {
     ]);
     Plan::scorer(&layers(list), &[LENGTH, 1]).unwrap()
 }
+
+/// Its channels and units are no multiples of eight, and it crops what a transposed convolution made.
+pub fn padded_critic() -> Plan {
+    let list = json!([
+        {"transposed_conv": {"channels": 20, "kernel": 9, "stride": 2, "activation": "leaky_relu"}},
+        "crop",
+        {"conv": {"channels": 18, "kernel": 3, "stride": 2, "activation": "leaky_relu", "dropout": 0.25}},
+        {"dense": {"units": 20, "activation": "leaky_relu"}},
+        {"dense": {"units": 1}},
+    ]);
+    Plan::scorer(&layers(list), &[LENGTH, 1]).unwrap()
+}

@@ -88,9 +88,10 @@ fn learn<B: Backend>(
         let input = &backend.normal(0..11, LENGTH, draws)?;
         let (score, slopes) = backend.input_gradient(&mut network, input, 4.0, draws)?;
         let terms = [4.0, -1.0].map(|weight| Term { input, loss, weight, draws });
-        let losses = backend.accumulate(&mut network, &terms)?;
+        let mut means = backend.accumulate(&mut network, &terms)?;
+        means.push(score);
         results
-            .push(("losses".into(), losses.iter().chain([&score]).map(|&it| it as f32).collect()));
+            .push(("losses".into(), backend.read(&means)?.iter().map(|&it| it as f32).collect()));
         results.push(("slopes".into(), backend.download(slopes)?));
         results.extend(named("gradient", backend.gradient(&network)?));
         backend.update(&mut network, update)?;
@@ -128,6 +129,44 @@ fn tf32_and_bf16_differ_by_their_rounding_alone() {
     let [tf32, bf16] =
         [Products::Tf32, Products::Bf16].map(|it| worst(&slopes(it), &slopes(Products::Exact)).0);
     assert!(tf32 < 0.03 && (1e-4..0.1).contains(&bf16), "{tf32}, {bf16}");
+}
+
+/// Steps on all kinds of term at once, with a short batch among them. Only the last result is
+/// waited for. Without `submits`, every command is issued by itself and in order.
+fn steps<B: Backend>(backend: &B, plan: &Plan, submits: bool) -> Result<Results, Fault> {
+    let (mut network, mut means) = (backend.network(plan, &state(plan, 5))?, Vec::new());
+    for step in 0..12 {
+        let (draws, rows) = (Draws::new(step), if step % 4 == 3 { 5 } else { 9 });
+        let labels = Vec::from_iter((0..rows).map(|row| f32::from(draws.at(row).uniform() < 0.5)));
+        let inputs = [0, 1, 2].map(|at| backend.normal(0..rows, LENGTH, draws.at(at)).unwrap());
+        let losses = [Loss::Score, Loss::Penalty, Loss::CrossEntropy(&labels)];
+        let terms = [0, 1, 2].map(|at| Term {
+            input: &inputs[at],
+            loss: losses[at],
+            weight: 1.0 + draws.at(at).uniform(),
+            draws: draws.named("dropout").at(at),
+        });
+        means.extend(backend.accumulate(&mut network, &terms)?);
+        backend.update(&mut network, Update { rate: 0.01 / (step + 1) as f64, ..ADAM })?;
+        drop(inputs);
+        if submits {
+            backend.submit()?;
+        }
+    }
+    let losses = ("losses".into(), backend.read(&means)?.iter().map(|&it| it as f32).collect());
+    Ok(named("weights", backend.state(&network)?.weights).chain([losses]).collect())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn steps_as_graphs_agree_with_the_cpu_and_give_the_bytes_of_commands_in_order() {
+    for plan in [critic("linear"), critic("sigmoid"), image_critic(), cases::padded_critic()] {
+        agree!(steps(&plan, true), "steps");
+        for products in [Products::Tf32, Products::Bf16] {
+            let run = |submits| steps(&Cuda::open(0, products).unwrap(), &plan, submits).unwrap();
+            assert!(run(true) == run(false), "{products:?}");
+        }
+    }
 }
 
 fn transform<B: Backend>(backend: &B, transform: Transform, size: usize) -> Result<Results, Fault> {

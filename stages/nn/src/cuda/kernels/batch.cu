@@ -5,16 +5,16 @@ KERNEL pick(u64 threads, u64 size, const u64* rows, const float* from, float* to
   to[id] = from[rows[id / size] * size + id % size];
 }
 
-KERNEL normal(u64 threads, u64 size, u64 first, u64 draws, float* to) {
+KERNEL normal(u64 threads, u64 size, const u64* first, const u64* draws, float* to) {
   THREAD(id);
-  const u64 bits = at(at(draws, first + id / size), id % size);
+  const u64 bits = at(at(*draws, *first + id / size), id % size);
   const double high = ((bits >> 32) + 0.5) / 4294967296.0, low = ((u32)bits + 0.5) / 4294967296.0;
   to[id] = sqrt(-2.0 * log(high)) * cos(6.283185307179586 * low);
 }
 
-KERNEL mix(u64 threads, u64 size, u64 draws, const float* a, const float* b, float* to) {
+KERNEL mix(u64 threads, u64 size, const u64* draws, const float* a, const float* b, float* to) {
   THREAD(id);
-  const float share = (at(draws, id / size) >> 40) / 16777216.0f;
+  const float share = (at(*draws, id / size) >> 40) / 16777216.0f;
   to[id] = a[id] + share * (b[id] - a[id]);
 }
 

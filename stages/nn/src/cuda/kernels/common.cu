@@ -1,5 +1,8 @@
 // What the kernels share. Each takes its number of threads first. No thread waits for another or
 // adds to what another writes, so no result depends on the order in which they run.
+//
+// A kernel's pointers, views and gates are `const` if it only reads their memory. The order of the
+// kernels in a graph is worked out from that.
 
 typedef unsigned long long u64;
 typedef unsigned int u32;
@@ -13,15 +16,30 @@ typedef unsigned int u32;
 // `Format` in layout.rs.
 enum Format { F32, BF16, BF16_IN_F32 };
 
-DEVICE void store(void* values, u64 index, float value, u32 format) {
-  if (format == F32) {
-    ((float*)values)[index] = value;
-    return;
-  }
+// N values in a row, which one instruction loads or stores.
+template <class T, u32 N> struct alignas(N * sizeof(T)) Run { T at[N]; };
+
+template <class T, u32 N> DEVICE Run<T, N>& run_at(const void* values, u64 index) {
+  return *(Run<T, N>*)((T*)values + index);
+}
+
+DEVICE u32 nearest_bf16(float value) {
   const u32 bits = __float_as_uint(value);
-  const u32 nearest = value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-  if (format == BF16) ((unsigned short*)values)[index] = nearest;
-  else ((u32*)values)[index] = nearest << 16;
+  return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+template <u32 N> DEVICE void store(void* values, u64 index, Run<float, N> run, u32 format) {
+  if (format == F32) {
+    run_at<float, N>(values, index) = run;
+  } else if (format == BF16) {
+    Run<unsigned short, N> halves;
+    for (u32 n = 0; n < N; n++) halves.at[n] = nearest_bf16(run.at[n]);
+    run_at<unsigned short, N>(values, index) = halves;
+  } else {
+    Run<u32, N> words;
+    for (u32 n = 0; n < N; n++) words.at[n] = nearest_bf16(run.at[n]) << 16;
+    run_at<u32, N>(values, index) = words;
+  }
 }
 
 // The same draws as `Draws` in draws.rs.
