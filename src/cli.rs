@@ -112,7 +112,7 @@ pub struct Source {
     /// Apply one of the file's profiles
     #[arg(long, value_name = "NAME")]
     profile: Vec<String>,
-    /// Override a param, such as schedule.steps=100
+    /// Override a param, such as schedule.steps=100; +schedule.warmup=10 adds a field
     #[arg(long, value_name = "PARAM=VALUE")]
     set: Vec<String>,
     /// Turn a param into an axis, such as eta2=0.1,0.5,0.9

@@ -2,6 +2,7 @@
 
 use crate::project::{Project, is_dead, until};
 use rustix::process::Signal;
+use serde_json::{Value, json};
 
 /// On one core, the first of the `a`s goes first, and fails.
 const ONE_FAILS: &str = r#"
@@ -119,4 +120,87 @@ fn a_job_does_not_fail_by_the_timeout_of_another_with_its_key() {
         (run.ran(), run.with_status("failed")),
         (vec!["b".into()], vec!["a".into(), "c".into()])
     );
+}
+
+#[test]
+fn a_failure_names_its_line_and_its_cause() {
+    let cases = [
+        (
+            "true\nseq 1000000 | head -n 3\ntrue",
+            "exit status 141 at line 2, `seq 1000000 | head -n 3`: `seq` was killed by SIGPIPE, as the next program stopped reading",
+        ),
+        (
+            "trap '' PIPE\nseq 1000000 | head -n 3",
+            "exit status 1 at line 2, `seq 1000000 | head -n 3`: `seq` could not write, as the next program stopped reading",
+        ),
+        ("seq 9 > /dev/full", "exit status 1 at line 1, `seq 9 > /dev/full`: a disk was full"),
+        (
+            "echo a |\n  grep 'b|c' 2>&1 |\n  sort",
+            "exit status 1 at line 1, `echo a | grep 'b|c' 2>&1 | sort`: `grep` found no match",
+        ),
+        (
+            "# a remark\nbash -c \\\n  'ulimit -c 0\n  kill -SEGV $$'\ntrue",
+            "exit status 139 at line 2, `bash -c 'ulimit -c 0 kill -SEGV $$'`: `bash` was killed by SIGSEGV",
+        ),
+        (
+            "i=0\n((i++))",
+            "exit status 1 at line 2, `((i++))`: its value is 0, which bash takes for a failure",
+        ),
+        ("f() {\n  false\n}\nIFS=:\nf", "exit status 1 at line 5, `f`"),
+        ("for i in 1 2; do\n  [ $i = 1 ]\ndone", "exit status 1 at line 2, `[ $i = 1 ]`"),
+        ("true\necho $nothing", "exit status 1 at line 2, `echo $nothing`"),
+        ("true\nnonesuch", "exit status 127 at line 2, `nonesuch`: a program was not found"),
+        // None of these failures is the one that ends the command.
+        ("set +e\nfalse\nset -e\nfalse || true\n(false) &\nwait\nexit 1", "exit status 1"),
+        ("true\n{ true\n} > /nowhere/x", "exit status 1"),
+    ];
+    let stages = cases.iter().enumerate().map(|(at, it)| (format!("a{at}"), json!({"run": it.0})));
+    let project = Project::new(&json!({"stages": Value::from_iter(stages)}).to_string());
+    let run = project.fail("--keep-going");
+    for (at, (text, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(run.reason(&format!("a{at}")), expected, "{text}");
+    }
+}
+
+#[test]
+fn finding_the_line_changes_nothing_that_a_command_sees() {
+    let project = Project::new(
+        r#"
+stages:
+  a: {run: 'set +e; false | true; echo $? ${PIPESTATUS[*]} $# $LINENO > "$out/x"'}
+  own: {run: 'trap "mark trapped" ERR; x=$(false; echo)'}
+"#,
+    );
+    assert_eq!(project.run("").read("a", "x"), "1 1 0 0 1\n");
+    assert!(project.marks("trapped").is_empty());
+}
+
+#[test]
+#[ignore = "needs unshare, to mount a small disk"]
+fn a_disk_that_is_too_full_for_the_log_is_named_with_the_line() {
+    let project = Project::new(r#"stages: {a: {run: "true\nseq 1000000 > \"$out/x\""}}"#);
+    let script =
+        "mkdir disk; mount -t tmpfs -o size=1m tmpfs disk; pipe run p.yaml --cache disk/cache";
+    project
+        .sh(&format!("unshare --map-root-user --mount bash -euc '{script}'"))
+        .exits(1)
+        .says("failed a: exit status 1 at line 2, `seq 1000000 > \"$out/x\"`: the disk is full");
+}
+
+#[test]
+fn a_path_in_an_earlier_jobs_out_is_said_to_have_moved() {
+    let project = Project::new(
+        r#"
+stages:
+  a: {run: 'touch "$out/model"; echo "$out/model" > "$out/list"'}
+  b: {inputs: {a: a}, run: 'cat "$(cat "$a/list")"'}
+  own: {inputs: {a: a}, run: 'cat "$out/model" "$PWD/model" "$a/nothing"'}
+"#,
+    );
+    // First in the run that made the list, and then in a later one.
+    for _ in 0..2 {
+        let run = project.fail("--keep-going").says("hint: `$out` moves into the cache");
+        assert!(run.reason("b").ends_with("an earlier job, which has moved"), "{run:?}");
+        assert!(!run.reason("own").contains("moved"), "{run:?}");
+    }
 }

@@ -14,3 +14,4 @@ mod publishing;
 mod releases;
 mod shell;
 mod shipped;
+mod values;

@@ -54,7 +54,7 @@ stages:
 "#,
     );
     let run = project.run("");
-    assert_eq!(run.read("a[name=../a b]", "x"), r#"../a b {"a":true,"z":[1,"it's"]}"#);
+    assert_eq!(run.read("a[name=../a b]", "x"), r#"../a b {"z":[1,"it's"],"a":true}"#);
     assert_eq!(project.marks("injected"), NOTHING);
     assert_eq!(run.read("all", "n").trim(), "3");
     assert!(

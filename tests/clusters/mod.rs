@@ -3,6 +3,7 @@
 
 mod faults;
 mod runs;
+mod surroundings;
 
 use crate::project::{Output, PIPE, Project, Running, until};
 use std::{fs, ops::Deref, path::PathBuf, sync::LazyLock};

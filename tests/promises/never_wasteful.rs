@@ -16,9 +16,9 @@ fn comments_change_no_key() {
 }
 
 #[test]
-fn key_order_changes_no_key() {
+fn the_order_of_variables_changes_no_key() {
     runs_nothing_after(|project| {
-        project.edit("rate: $rate, shape: {x: 1, y: 2}", "shape: {y: 2, x: 1}, rate: $rate")
+        project.edit("rate: $rate, shape: {x: 1, y: 2}", "shape: {x: 1, y: 2}, rate: $rate")
     });
 }
 

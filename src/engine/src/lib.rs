@@ -19,6 +19,7 @@ mod project;
 mod publish;
 mod resolve;
 mod schedule;
+mod script;
 mod sources;
 pub mod store;
 #[cfg(test)]

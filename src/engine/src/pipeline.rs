@@ -71,7 +71,17 @@ pub struct Job {
 pub struct Coordinate {
     pub axis: Arc<str>,
     pub label: String,
+    /// The label as a built-in sees it, where that differs. See [`Self::plain_label`].
+    pub plain: Option<String>,
     pub value: Value,
+}
+
+impl Coordinate {
+    /// To a built-in, `1.0` is `1` and a mapping has no order, unless that is all that tells two
+    /// labels of the axis apart.
+    pub fn plain_label(&self) -> &str {
+        self.plain.as_ref().unwrap_or(&self.label)
+    }
 }
 
 /// What a job does, with every reference resolved.
@@ -79,7 +89,8 @@ pub struct Coordinate {
 pub struct Spec {
     /// A built-in's settings with defaults filled in, or a command's `with`. Always a mapping.
     pub settings: Value,
-    /// A command's own axes, `with` entries and the params and axes that its text mentions.
+    /// A command's `matrix` axes, own or inherited, its `with` entries, and the params that its
+    /// text mentions.
     pub variables: BTreeMap<String, String>,
     /// Files and folders whose content enters the key, from the root or absolute. Sorted.
     pub files: Vec<PathBuf>,

@@ -6,7 +6,7 @@ use super::{
     queue::{Needs, Queue, Seen, State},
     ticket::{PARCEL, SCRIPT, Ticket, WORK},
 };
-use crate::execute::PASSED;
+use crate::execute::{PASSED, public_surroundings};
 use std::{cell::RefCell, collections::HashMap, fs, path::PathBuf, process::Command};
 
 const LOG: &str = "scheduler.log";
@@ -109,6 +109,7 @@ impl Queue for Condor<'_> {
                 });
             }
             let passed = PASSED.iter().copied().filter(|name| !OF_THE_NODE.contains(name));
+            let passed = passed.chain(public_surroundings(self.site.pass_env));
             let env: Vec<&str> = passed.chain(needs.env.iter().map(String::as_str)).collect();
             let parcel = if self.site.transfers() { ticket.parcel_bytes() } else { 0 };
             // The last word counts: the defaults, then the site's, then the stage's own.

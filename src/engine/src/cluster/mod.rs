@@ -140,9 +140,11 @@ impl Site {
         for job in jobs.map(|job| pipeline.job(job)).filter(|job| !job.spec.resources.local) {
             let stage = pipeline.stage(job.stage);
             let has_env = matches!(&stage.action, Action::Command { env, .. } if !env.is_empty());
+            let field = if has_env { "env" } else { "pass_env" };
+            let has_env = has_env || !job.spec.pass_env.is_empty();
             ensure!(
                 !has_env || self.pass_env || self.scheduler == Scheduler::Slurm,
-                "`{}` has `env`, whose values HTCondor would show to every user of the pool; give \
+                "`{}` has `{field}`, whose values HTCondor would show to every user of the pool; give \
                  the stage `local: true`, or the site file `pass_env: true`",
                 stage.name
             );

@@ -117,7 +117,7 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
         }
         order::Work::Command { text, env, tools } => Work::Command { text, env, tools },
     };
-    let own = code::of(&work, root, order.salt).context("on the node")?;
+    let own = code::of(&work, &order.spec.pass_env, root, order.salt).context("on the node")?;
     let keyed =
         order.fields.iter().filter(|it| matches!(it.0, Kind::Code | Kind::Env | Kind::Tool));
     let lacked = keyed.clone().find(|field| !own.contains(field));

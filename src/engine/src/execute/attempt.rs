@@ -190,7 +190,7 @@ impl Trial<'_> {
             failure.hint =
                 Some("end the command with `wait`, or `kill` what need not finish".into());
         } else if let Work::Command { env, .. } = &self.task.work {
-            failure.hint = diagnosis::hint(self, env, &failure.tail());
+            failure.hint = diagnosis::hint(self, error, env, &failure.tail());
         }
         if failure.hint.is_none() && !disk::children(&self.attempt.checkpoint).is_empty() {
             failure.hint = Some(format!(

@@ -51,7 +51,7 @@ fn execute(trial: &Trial, text: &str, env: &[String], folder: &Path) -> Result<(
     }
     // A command that was told to stop may exit with 0, and half an output.
     ensure!(control.stopped().is_none(), Interrupted);
-    diagnosis::check_status(status)
+    diagnosis::check_status(trial, text, status)
 }
 
 /// Makes the folder that the command starts in.

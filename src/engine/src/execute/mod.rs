@@ -10,6 +10,8 @@ mod command;
 mod control;
 mod devices;
 mod diagnosis;
+mod environment;
+mod failed_line;
 mod gathered;
 mod invocation;
 mod leftovers;
@@ -22,9 +24,12 @@ mod tests;
 pub use attempt::{Trial, Venue};
 pub use control::{Control, Stop};
 pub use devices::{Device, Devices, Gpu, NoGpu, Probe};
+#[allow(unused_imports)]
+pub use environment::private_names;
+pub use environment::{PASSED, asked_for, public_surroundings, redact};
 pub use gathered::Gathered;
 pub use local::Local;
-pub use shell::{PASSED, Shell};
+pub use shell::Shell;
 
 use crate::{
     Digest, Failure,

@@ -1,30 +1,24 @@
-//! The shell that commands and probes run in, and what they see of the caller's environment.
+//! The shell that commands and probes run in.
 
+use super::environment::{PASSED, surroundings};
 use anyhow::{Context, Result};
 use std::{
     env,
-    ffi::OsString,
+    ffi::{CStr, OsString},
     path::PathBuf,
     process::{Command, Stdio},
     sync::LazyLock,
 };
 
-/// The variables that find programs, libraries, GPUs and scratch space.
-#[rustfmt::skip]
-pub const PASSED: &[&str] = &[
-    "PATH", "HOME", "USER", "LOGNAME", "TMPDIR",
-    "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "CONDA_EXE", "MAMBA_ROOT_PREFIX",
-    "PYTHONHOME", "PYTHONPATH", "PYENV_ROOT", "PYENV_VERSION", "CARGO_HOME", "RUSTUP_HOME",
-    "JAVA_HOME", "R_HOME", "R_LIBS", "R_LIBS_USER", "JULIA_DEPOT_PATH",
-    "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH",
-    "CUDA_HOME", "CUDA_PATH", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
-    "NVIDIA_DRIVER_CAPABILITIES", "ROCM_PATH",
-];
+/// What bash calls the command's text in its messages, as in `run: line 2: …`. Under its own name
+/// it would leave the line out.
+pub const SCRIPT_NAME: &str = "run";
 
 pub struct Shell {
     /// Absolute: with a bare name and a new environment, Rust would fork instead of spawning.
     bash: PathBuf,
     passed: Vec<(&'static str, OsString)>,
+    locale: &'static str,
 }
 
 impl Shell {
@@ -35,7 +29,11 @@ impl Shell {
                 env::split_paths(&path).filter(|it| it.is_absolute()).chain(["/bin".into()]);
             let bash = folders.map(|folder| folder.join("bash")).find(|bash| bash.is_file())?;
             let passed = PASSED.iter().filter_map(|&name| Some((name, env::var_os(name)?)));
-            Some(Shell { bash, passed: passed.collect() })
+            Some(Shell {
+                bash,
+                passed: passed.chain(surroundings()).collect(),
+                locale: utf8_locale(),
+            })
         });
         SHELL.as_ref().context("commands need bash, which is not on PATH")
     }
@@ -44,12 +42,38 @@ impl Shell {
     pub fn command(&self, text: &str, names: &[String]) -> Command {
         let mut command = Command::new(&self.bash);
         command
-            .args(["--norc", "-euo", "pipefail", "-c", text, "bash"])
+            .args(["--norc", "-euo", "pipefail", "-c", text, SCRIPT_NAME])
             .stdin(Stdio::null())
             .env_clear();
         // Without SHELL, bash starts by searching the user database for it.
         command.env("SHELL", &self.bash).envs(self.passed.iter().cloned());
+        // Otherwise what Python prints is lost from the log when its job is killed.
+        command.env("PYTHONUNBUFFERED", "1");
+        // Only the encoding is set. `LANG` would make each program load a dozen more files, and in
+        // some locales change how text sorts. But `LC_CTYPE` would overrule a `LANG` that passes.
+        if !(names.iter().any(|name| name == "LANG") && env::var_os("LANG").is_some()) {
+            command.env("LC_CTYPE", self.locale);
+        }
         command.envs(names.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         command
+    }
+}
+
+/// The name of a UTF-8 locale that this machine has. Older systems lack `C.UTF-8`.
+fn utf8_locale() -> &'static str {
+    const CANDIDATES: [&CStr; 3] = [c"C.UTF-8", c"en_US.UTF-8", c"UTF-8"];
+    let name = CANDIDATES.into_iter().find(|name| has_locale(name)).unwrap_or(CANDIDATES[0]);
+    name.to_str().expect("the names are ASCII")
+}
+
+#[allow(unsafe_code)]
+fn has_locale(name: &CStr) -> bool {
+    // SAFETY: the name ends in NUL, and the new locale is freed without ever being put to use.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_CTYPE_MASK, name.as_ptr(), std::ptr::null_mut());
+        if !locale.is_null() {
+            libc::freelocale(locale);
+        }
+        !locale.is_null()
     }
 }

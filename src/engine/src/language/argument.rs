@@ -47,6 +47,22 @@ impl<'a> Argument<'a> {
         Ok(typed.unwrap_or_else(|| Node::new(Kind::Text(self.value.to_owned()), self.span)))
     }
 
+    /// The value for a param that holds text. Only `null`, `!replace`, a list, a mapping and text
+    /// in quotes keep their meaning, so `3.10` and `[a-z]+` are text as typed.
+    pub fn node_for_text(&self) -> Result<Node> {
+        match self.node() {
+            Err(_) if !self.value.starts_with("!replace ") => {
+                Ok(Node::new(Kind::Text(self.value.to_owned()), self.span))
+            }
+            node => Ok(node?.typed_as(self.value)),
+        }
+    }
+
+    /// The name without the `+` that lets it add a field, and whether it had one.
+    pub fn path(&self) -> (&'a str, bool) {
+        self.name.strip_prefix('+').map_or((self.name, false), |path| (path, true))
+    }
+
     /// The values between the commas.
     pub fn list(&self) -> Result<Node> {
         yaml::parse(&format!("[{}]", self.value), self.span.source)

@@ -64,6 +64,9 @@ pub fn jobs(
                     Entry::Occupied(entry) => entry.into_mut(),
                     Entry::Vacant(entry) => {
                         let mut scope = Scope::new(params, axes, points);
+                        if matches!(stage.work, Work::Builtin(_)) {
+                            scope = scope.plain();
+                        }
                         let built = specs.build(stage, &mut scope, &entry.key().1);
                         let name = || axes.job_name(&stage.name, points);
                         entry.insert(built.map_err(|fault| fault.in_job(&name()))?)

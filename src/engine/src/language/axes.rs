@@ -2,7 +2,11 @@
 
 use super::node::Node;
 use crate::pipeline::Coordinate;
-use std::{collections::HashMap, ops::Index, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Index,
+    sync::Arc,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct AxisId(u32);
@@ -17,6 +21,8 @@ struct Axis {
     sweep: Option<Vec<PointId>>,
     /// The first point with each label.
     labels: HashMap<Box<str>, PointId>,
+    /// The same by their plain spellings, for the labels that have another.
+    plain_labels: HashMap<Box<str>, PointId>,
 }
 
 /// A label with its value. Stages may give one label different values.
@@ -37,7 +43,13 @@ pub struct Point {
 pub struct Part {
     pub coordinate: Arc<Coordinate>,
     pub value: Node,
+    /// Another label in its list differs from this one only in its spelling, as `1` does from
+    /// `1.0`. Elsewhere one spelling stands for the other, in a join and in a `where`.
+    pub has_twin: bool,
 }
+
+/// A value, and the label that was written for it. Without one, the value serves as its own label.
+pub type Labelled<'a> = (Option<&'a str>, &'a Node);
 
 #[derive(Default)]
 pub struct Axes {
@@ -70,28 +82,46 @@ impl Axes {
         let id = AxisId(self.axes.len() as u32);
         let names: Vec<Arc<str>> = names.iter().map(|&name| name.into()).collect();
         self.names.extend(names.iter().enumerate().map(|(part, name)| (name.clone(), (id, part))));
-        self.axes.push(Axis { names, sweep, labels: HashMap::new() });
+        self.axes.push(Axis { names, sweep, labels: HashMap::new(), plain_labels: HashMap::new() });
         id
     }
 
-    pub fn add_sweep_point(&mut self, axis: AxisId, parts: Vec<(String, Node)>) {
-        let id = PointId(self.points.len() as u32);
-        let names = self.names(axis).iter();
-        let parts = names.zip(parts).map(|(name, (label, value))| Part::new(name, label, value));
-        let point = Point { axis, label: id, parts: parts.collect(), disputed: false, bare: false };
-        self.points.push(point);
-        self.axes[axis.0 as usize].sweep.get_or_insert_default().push(id);
+    /// `columns` has two lists for each of the axis's names, each with an item for each point: what
+    /// was written, which gives the labels, and the values once `--set` has been applied to them.
+    pub fn add_sweep_points(&mut self, axis: AxisId, columns: Vec<(Vec<Labelled>, Vec<Node>)>) {
+        let named = self.names(axis).iter().zip(columns);
+        let list = |(name, (written, values)): (_, (Vec<_>, Vec<_>))| {
+            Part::list(name, &written, values).into_iter()
+        };
+        let mut parts: Vec<_> = named.map(list).collect();
+        while let Some(parts) = parts.iter_mut().map(Iterator::next).collect() {
+            let id = PointId(self.points.len() as u32);
+            self.points.push(Point { axis, label: id, parts, disputed: false, bare: false });
+            self.axes[axis.0 as usize].sweep.get_or_insert_default().push(id);
+        }
     }
 
-    /// Without a `label`, the value serves as one.
-    pub fn add_matrix_point(&mut self, axis: AxisId, label: Option<&str>, value: &Node) -> PointId {
-        let id = PointId(self.points.len() as u32);
-        let (bare, text) = (label.is_none(), label.map_or_else(|| value.label(), String::from));
-        let Axis { names, labels, .. } = &mut self.axes[axis.0 as usize];
-        let label = *labels.entry(text.as_str().into()).or_insert(id);
-        let parts = Box::new([Part::new(&names[0], text, value.clone())]);
-        self.points.push(Point { axis, label, parts, disputed: false, bare });
-        id
+    /// Adds a point for each item of one list of a `matrix`.
+    pub fn add_matrix_points(&mut self, axis: AxisId, list: &[Labelled]) -> Vec<PointId> {
+        let Axis { names, labels, plain_labels, .. } = &mut self.axes[axis.0 as usize];
+        let add = |(part, (written, _)): (Part, &Labelled)| {
+            let id = PointId(self.points.len() as u32);
+            let (exact, plain) = (part.coordinate.label.as_str(), part.coordinate.plain_label());
+            let respelt =
+                || labels.get(plain).or(plain_labels.get(plain)).filter(|_| !part.has_twin);
+            let label = labels.get(exact).or_else(respelt).copied().unwrap_or(id);
+            if label == id {
+                labels.insert(exact.into(), id);
+                if plain != exact {
+                    plain_labels.entry(plain.into()).or_insert(id);
+                }
+            }
+            let (parts, bare) = (Box::new([part]), written.is_none());
+            self.points.push(Point { axis, label, parts, disputed: false, bare });
+            id
+        };
+        let values = list.iter().map(|&(_, value)| value.clone());
+        Part::list(&names[0], list, values).into_iter().zip(list).map(add).collect()
     }
 
     /// The point that stands for two with the same label. A bare label yields to a value.
@@ -101,7 +131,7 @@ impl Axes {
             one
         } else if b.disputed || (a.bare && !b.bare) {
             other
-        } else if a.parts[0].coordinate == b.parts[0].coordinate {
+        } else if a.parts[0].coordinate.value == b.parts[0].coordinate.value {
             one
         } else {
             *self.reconciled.entry((one, other)).or_insert_with(|| {
@@ -148,8 +178,32 @@ impl Axes {
 }
 
 impl Part {
-    fn new(axis: &Arc<str>, label: String, value: Node) -> Self {
-        let coordinate = Coordinate { axis: axis.clone(), label, value: value.json() };
-        Self { coordinate: Arc::new(coordinate), value }
+    /// A part for each item of one list of labels, with the value that it stands for.
+    fn list(
+        axis: &Arc<str>,
+        list: &[Labelled],
+        values: impl IntoIterator<Item = Node>,
+    ) -> Vec<Self> {
+        let spell = |&(written, value): &Labelled| match written {
+            Some(label) => (label.to_owned(), label.to_owned()),
+            None => (value.label(), value.plain_label()),
+        };
+        let spellings: Vec<_> = list.iter().map(spell).collect();
+        let mut shared = HashSet::new();
+        if spellings.iter().any(|(exact, plain)| exact != plain) {
+            let mut first = HashMap::new();
+            for (exact, plain) in &spellings {
+                if *first.entry(plain).or_insert(exact) != exact {
+                    shared.insert(plain.clone());
+                }
+            }
+        }
+        let part = |((label, plain), value): ((String, String), Node)| {
+            let has_twin = shared.contains(&plain);
+            let plain = Some(plain).filter(|plain| *plain != label && !has_twin);
+            let coordinate = Coordinate { axis: axis.clone(), label, plain, value: value.json() };
+            Self { coordinate: Arc::new(coordinate), value, has_twin }
+        };
+        spellings.into_iter().zip(values).map(part).collect()
     }
 }

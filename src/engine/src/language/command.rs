@@ -1,7 +1,9 @@
 //! A `run:` stage and the variables that its jobs get.
 
 use super::{
+    axes::Part,
     declaration::DeclaredInput,
+    dotted::Dotted,
     fault::{Result, Span},
     limits,
     node::Node,
@@ -28,7 +30,8 @@ pub struct Command {
     span: Span,
     /// What each of the stage's own names is, apart from those in `with`.
     names: BTreeMap<String, &'static str>,
-    axes: Vec<String>,
+    /// What the text expands as `$name.field`.
+    dotted: Vec<Dotted>,
 }
 
 impl Command {
@@ -38,11 +41,10 @@ impl Command {
         inputs: &[DeclaredInput],
         params: &Params,
     ) -> Result<Self> {
-        let text = run.scalar("a command")?;
+        let text = variable("run", run.scalar("a command")?, run.span)?;
         let tools = body.field("tools").map_or(&[][..], Node::items);
         let fixed = |name| body.field(name).map(|value| params.fixed(value)).transpose();
         let mut command = Self {
-            text: variable("run", text, run.span)?,
             env: Vec::new(),
             tools: tools.iter().map(|tool| tool.scalar("a command")).collect::<Result<_>>()?,
             pass_env: Vec::new(),
@@ -50,14 +52,14 @@ impl Command {
             mentions: BTreeSet::new(),
             span: run.span,
             names: BTreeMap::new(),
-            axes: Vec::new(),
+            dotted: Dotted::find(&text),
+            text,
         };
         for input in inputs {
             command.claim(&input.name, "an input", input.span)?;
         }
         for (axis, entry) in body.field("matrix").and_then(Node::entries).into_iter().flatten() {
-            command.claim(axis, "an axis", entry.key)?;
-            command.axes.push(axis.clone());
+            command.claim(axis, AXIS, entry.key)?;
         }
         for entry in fixed("env")?.iter().flat_map(Node::items) {
             let name = entry.scalar("a variable's name").map_err(|fault| {
@@ -86,19 +88,34 @@ impl Command {
         params: &Params,
     ) -> Result<BTreeMap<String, String>> {
         let mut variables = BTreeMap::new();
-        for name in self.axes.iter().chain(&self.mentions) {
-            let text = if let Some(point) = scope.point(name) {
-                variable(name, point.parts[0].coordinate.label.clone(), point.parts[0].value.span)?
-            } else if params.has(name) {
-                value(name, &scope.look_up(name, self.span)?)?
-            } else {
-                continue;
-            };
-            variables.insert(name.clone(), text);
+        for point in scope.matrix_points() {
+            let Part { coordinate, value, .. } = &point.parts[0];
+            let name = &*coordinate.axis;
+            // An inherited axis gives way to the stage's own names, and to those that `pipe` sets.
+            let is_free =
+                || !self.names.contains_key(name) && !is_given(name) && !AMBIENT.contains(&name);
+            if self.names.get(name) == Some(&AXIS) || is_free() {
+                variables
+                    .insert(name.to_owned(), variable(name, coordinate.label.clone(), value.span)?);
+            }
+        }
+        for name in self.mentions.iter().filter(|name| params.has(name)) {
+            if scope.point(name).is_none() {
+                variables.insert(name.clone(), value(name, &scope.look_up(name, self.span)?)?);
+            }
         }
         for (name, entry) in with.mapping("variables")? {
             self.check_free(name, "a `with` entry", entry.key)?;
             variables.insert(name.clone(), value(name, &entry.value)?);
+        }
+        for dotted in self.dotted.iter().filter(|it| variables.contains_key(it.name())) {
+            let name = dotted.name();
+            let fault = match (with.child(name), scope.point(name)) {
+                (Some(value), _) => dotted.refuse_on_value(value, self.span),
+                (_, Some(point)) => dotted.refuse_on_axis(&point.parts[0].value, self.span),
+                _ => dotted.refuse_on_value(&scope.look_up(name, self.span)?, self.span),
+            };
+            fault.map_or(Ok(()), Err)?;
         }
         Ok(variables)
     }
@@ -110,9 +127,9 @@ impl Command {
         })?;
         if !pattern.contains('*') {
             self.claim(&pattern, PASS_ENV, entry.span)?;
-        } else if !is_identifier(&pattern.replace('*', "_")) {
+        } else if !is_identifier(&pattern.replace('*', "_")) || pattern.contains("**") {
             let message =
-                format!("`{pattern}` matches no variable; use letters, digits, `_` and `*`");
+                format!("`{pattern}` is no pattern of names; write one such as `WANDB_*`");
             return Err(entry.span.fault(message));
         }
         Ok(pattern)
@@ -138,6 +155,7 @@ impl Command {
     }
 }
 
+const AXIS: &str = "an axis";
 const ENV: &str = "an `env` entry";
 const PASS_ENV: &str = "a `pass_env` entry";
 

@@ -1,13 +1,15 @@
 //! One document from a file, the files it extends, its profiles and `--set`.
 
 use super::{
+    additions::Addition,
     argument::{Argument, check_path},
     fault::{Result, Span, suggestion},
     fields::{self, TOP_LEVEL},
     limits,
     node::{Entries, Entry, Kind, Node},
+    params::Params,
     patch,
-    reference::is_identifier,
+    reference::{covers, is_identifier, root},
     sources::Sources,
 };
 use indexmap::IndexMap;
@@ -24,8 +26,20 @@ pub struct Document {
     profiles: IndexMap<String, Vec<Node>>,
     /// The overridden params that some stage must use.
     pub overridden: Vec<(String, Span)>,
-    /// The params that `--set` names, with their values.
-    pub set: Vec<(String, Node)>,
+    pub set: Vec<SetParam>,
+    /// The fields that arguments have added without a `+`.
+    pub additions: Vec<Addition>,
+    /// The paths of the mappings that were empty or missing when an argument gave them a field.
+    /// They are there to be filled, and have no name to misspell.
+    open: Vec<String>,
+}
+
+/// A param that `--set` names.
+pub struct SetParam {
+    pub path: String,
+    pub value: Node,
+    /// Whether it was written with a `+`.
+    pub may_add: bool,
 }
 
 impl Document {
@@ -37,6 +51,8 @@ impl Document {
             profiles: IndexMap::new(),
             overridden: Vec::new(),
             set: Vec::new(),
+            additions: Vec::new(),
+            open: Vec::new(),
         };
         document.add_profiles(&base)?;
         while let Some(file) = chain.pop() {
@@ -72,11 +88,12 @@ impl Document {
     }
 
     pub fn apply_set(&mut self, argument: &Argument) -> Result<()> {
-        let Argument { name, span, .. } = *argument;
+        let ((name, may_add), span) = (argument.path(), argument.span);
         check_path(name, span)?;
         let in_section = SECTIONS.iter().any(|section| name.split('.').next() == Some(section));
         let path = if in_section { name.to_owned() } else { format!("params.{name}") };
-        let value = argument.node()?;
+        let value =
+            if self.is_text(&path) { argument.node_for_text()? } else { argument.node()? };
         for (end, _) in path.match_indices('.') {
             let outer = self.root.at(&path[..end]).filter(|outer| !outer.is_null());
             if let Some(outer) = outer.filter(|outer| outer.entries().is_none()) {
@@ -99,9 +116,38 @@ impl Document {
             _ => {}
         }
         if let Some(param) = path.strip_prefix("params.") {
-            self.set.push((param.to_owned(), value.clone()));
+            self.set.push(SetParam { path: param.to_owned(), value: value.clone(), may_add });
+        }
+        if !may_add {
+            self.note_additions(&path, &value);
         }
         self.apply(&sections(&value.under(&path))?, true)
+    }
+
+    /// Whether `path` is in a param or in a stage's `with`, and holds text.
+    pub fn is_text(&self, path: &str) -> bool {
+        let is_value = path.starts_with("params.") || path.split('.').nth(2) == Some("with");
+        let written = self.root.at(path).filter(|_| is_value);
+        let resolved = written.and_then(|it| Params::new(self.section("params")).fixed(it).ok());
+        resolved.is_some_and(|value| value.is_text())
+    }
+
+    /// Remembers the fields that `value` at `path` would add.
+    pub fn note_additions(&mut self, path: &str, value: &Node) {
+        let (section, mut found) = (root(path), Vec::new());
+        if let Some(patch) = value.clone().under(path).child(section) {
+            Addition::find(section, &self.section(section), patch, &mut found);
+        }
+        for addition in found {
+            let outer = addition.outer();
+            if self.root.at(outer).is_some_and(|outer| outer.keys().next().is_none()) {
+                self.open.push(outer.to_owned());
+            } else if outer == "params" || (section == "stages" && addition.name() == "with") {
+                self.open.push(addition.path());
+            } else if !self.open.iter().any(|open| covers(open, outer)) {
+                self.additions.push(addition);
+            }
+        }
     }
 
     /// A shared file or profile may restate a param that this pipeline has stopped using. Only

@@ -3,7 +3,7 @@
 
 use super::{
     axes::{Axes, AxisId, PointId},
-    declaration::{Declaration, DeclaredInput, Gather},
+    declaration::{Declaration, DeclaredInput, Gather, Work},
     fault::Result,
     filter::{Filter, points_on},
     matrix::Matrix,
@@ -63,6 +63,10 @@ impl Expansion {
         };
         let mut relevant = params.trace(stage.references(), visible);
         relevant.extend(&matrix.axes);
+        if matches!(stage.work, Work::Command(_)) {
+            // Each is one of the command's variables.
+            relevant.extend(inherited.iter().filter(|&&axis| !self.axes.is_sweep(axis)));
+        }
         let swept = (relevant.union(&matrix.relevant).copied())
             .filter(|&axis| self.axes.is_sweep(axis) && !inherited.contains(&axis));
         let swept: Vec<_> = swept.collect();

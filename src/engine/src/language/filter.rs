@@ -3,11 +3,14 @@
 use super::{
     axes::{Axes, AxisId, PointId},
     fault::{Result, Span},
-    node::{self, Kind, Node},
+    node::Node,
     params::Params,
+    spelling,
     table::Table,
 };
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
+use serde_json::Number;
+use std::collections::HashMap;
 
 /// Some labels of one axis.
 pub struct Choice {
@@ -15,19 +18,24 @@ pub struct Choice {
     part: usize,
     /// Each with the value that named it.
     labels: IndexMap<String, Node>,
+    /// The position of each in `labels`, by its plain spelling.
+    plain: HashMap<String, usize>,
 }
 
 impl Choice {
     /// A choice of no label yet, on the axis `name` of those `known`.
     pub fn new(name: &str, span: Span, known: &[AxisId], axes: &Axes) -> Result<Self> {
         match axes.find(name).filter(|(axis, _)| known.contains(axis)) {
-            Some((axis, part)) => Ok(Self { axis, part, labels: IndexMap::new() }),
+            Some((axis, part)) => {
+                Ok(Self { axis, part, labels: IndexMap::new(), plain: HashMap::new() })
+            }
             None => Err(span.unknown("axis", name, axes.all_names(known))),
         }
     }
 
     pub fn add(&mut self, label: &Node) {
-        self.labels.insert(label.label(), label.clone());
+        let (position, _) = self.labels.insert_full(label.label(), label.clone());
+        self.plain.insert(plain_spelling(&label.plain_label()), position);
     }
 
     pub fn label<'a>(&self, point: PointId, axes: &'a Axes) -> &'a str {
@@ -35,30 +43,44 @@ impl Choice {
     }
 
     pub fn admits(&self, point: PointId, axes: &Axes) -> bool {
-        self.position(self.label(point, axes)).is_some()
+        self.position(point, axes).is_some()
     }
 
-    /// A number also chooses a label that spells it another way, as a mapping's key may.
-    fn position(&self, label: &str) -> Option<usize> {
-        self.labels.get_index_of(label).or_else(|| {
-            let number = serde_json::from_str(label).ok().filter(|_| label.contains(['.', 'e']))?;
-            let (position, _, given) = self.labels.get_full(&node::number(number)?.to_string())?;
-            matches!(given.kind, Kind::Number(_)).then_some(position)
-        })
+    /// A value also chooses a label that spells it another way, as `1` does `1.0`, and as `0.001`
+    /// does a mapping's key `1e-3`.
+    fn position(&self, point: PointId, axes: &Axes) -> Option<usize> {
+        let part = &axes[point].parts[self.part];
+        let label = &part.coordinate.label;
+        let exact = self.labels.get_index_of(label);
+        if exact.is_some() || part.has_twin {
+            return exact;
+        }
+        let position = *self.plain.get(&plain_spelling(part.coordinate.plain_label()))?;
+        // Two texts, such as the versions `3.1` and `3.10`, are never the same.
+        let is_value = || !part.value.is_text() && part.value.label() == *label;
+        (!self.labels[position].is_text() || is_value()).then_some(position)
     }
 
     /// Refuses a label that none of the `points` has.
     pub fn check(&self, points: impl Iterator<Item = PointId>, axes: &Axes) -> Result<()> {
-        let known: IndexSet<&str> = points.map(|point| self.label(point, axes)).collect();
+        let known: IndexMap<&str, _> = points.map(|it| (self.label(it, axes), it)).collect();
         let mut found = vec![false; self.labels.len()];
-        known.iter().filter_map(|label| self.position(label)).for_each(|at| found[at] = true);
+        known.values().filter_map(|&it| self.position(it, axes)).for_each(|at| found[at] = true);
         match self.labels.iter().zip(found).find(|(_, found)| !found) {
             None => Ok(()),
             Some(((label, given), _)) => {
                 let noun = format!("`{}` label", axes.names(self.axis)[self.part]);
-                Err(given.span.unknown(&noun, label, known))
+                Err(given.span.unknown(&noun, label, known.into_keys()))
             }
         }
+    }
+}
+
+/// A label that reads as a number in that number's plain spelling, and any other as it is.
+fn plain_spelling(label: &str) -> String {
+    match label.parse::<Number>() {
+        Ok(number) => spelling::plain(&number).to_string(),
+        Err(_) => label.to_owned(),
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     declaration::Declaration,
     fault::Result,
     filter::Filter,
-    node::{Entry, Node},
+    node::Node,
     params::Params,
     reference::{is_identifier, references},
     scope::Scope,
@@ -119,22 +119,16 @@ impl Matrix {
 
 /// The points of a list of values, or of a mapping from label to value.
 fn points(axis: AxisId, labels: &Node, axes: &mut Axes) -> Result<Table> {
-    let (mut points, mut seen) = (Vec::new(), HashSet::new());
-    if let Some(entries) = labels.entries() {
-        let add = |(label, entry): (&String, &Entry)| {
-            axes.add_matrix_point(axis, Some(label), &entry.value)
-        };
-        return Ok(Table::along(axis, entries.iter().map(add).collect()));
-    }
     if labels.is_null() {
         return Err(labels.expected("a list of labels"));
     }
-    for value in labels.items() {
-        let point = axes.add_matrix_point(axis, None, value);
+    let list = labels.labelled();
+    let (points, mut seen) = (axes.add_matrix_points(axis, &list), HashSet::new());
+    for (&point, (_, value)) in points.iter().zip(list) {
         if !seen.insert(axes[point].label) {
-            return Err(value.span.fault(format!("the label `{}` is given twice", value.label())));
+            let label = &axes[point].parts[0].coordinate.label;
+            return Err(value.span.fault(format!("the label `{label}` is given twice")));
         }
-        points.push(point);
     }
     Ok(Table::along(axis, points))
 }

@@ -3,17 +3,19 @@
 //! | Step | Modules |
 //! |---|---|
 //! | Read values that know where they were written | `sources`, `yaml`, `node`, `argument` |
-//! | Merge the overrides | `document`, `patch`, `sweep`, `params` |
-//! | Check the stages and put them in order | `declaration`, `command`, `fields` |
+//! | Merge the overrides | `document`, `patch`, `additions`, `sweep`, `params` |
+//! | Check the stages and put them in order | `declaration`, `command`, `dotted`, `fields` |
 //! | Expand them into rows of labels | `expand`, `matrix`, `filter`, `table`, `axes`, `narrow` |
-//! | Resolve and check what each job does | `assemble`, `spec`, `scope`, `reference` |
+//! | Resolve and check what each job does | `assemble`, `spec`, `scope`, `reference`, `spelling` |
 
+mod additions;
 mod argument;
 mod assemble;
 mod axes;
 mod command;
 mod declaration;
 mod document;
+mod dotted;
 mod expand;
 mod fault;
 mod fields;
@@ -30,6 +32,7 @@ mod scope;
 pub mod site;
 mod sources;
 mod spec;
+mod spelling;
 mod sweep;
 mod table;
 #[cfg(test)]
@@ -93,7 +96,7 @@ fn build(
     }
     let sweeps = Argument::parse(sources, "--sweep", "param=value,value", &overrides.sweep)?;
     let narrowing = Argument::parse(sources, "--where", "axis=label", &overrides.narrow)?;
-    let (params, axes) = sweep::apply(&document, &sweeps)?;
+    let (params, axes) = sweep::apply(&mut document, &sweeps)?;
 
     let stages = declaration::declare(&document.section("stages"), &params, builtins)?;
     if stages.is_empty() {
@@ -101,6 +104,7 @@ fn build(
     }
     let expansion = expand::expand(&stages, &params, axes)?;
     params.check_used(&document.overridden, &expansion.axes)?;
+    additions::check(&document.additions, &stages, &params)?;
     let stays = narrow::narrow(&expansion, &stages, &narrowing)?;
 
     let (absolute, root) = locate(file).map_err(|error| {

@@ -2,7 +2,7 @@
 
 use super::{
     fault::{Fault, Result, Span},
-    limits,
+    limits, spelling,
 };
 use indexmap::IndexMap;
 use serde_json::{Number, Value};
@@ -19,6 +19,9 @@ pub struct Content {
     pub replaces: bool,
     /// Nothing in it is left to resolve.
     pub literal: bool,
+    /// For a number or flag that an argument gave to a text param, the characters that were typed.
+    /// They are its label, and what a command gets. A built-in gets them if it refuses the `kind`.
+    pub typed: Option<Box<str>>,
     depth: u32,
     bytes: usize,
 }
@@ -63,7 +66,7 @@ impl Node {
             Kind::Text(text) => (literal, bytes) = (!text.contains('$'), bytes + text.len()),
             Kind::Null | Kind::Bool(_) | Kind::Number(_) => {}
         }
-        Self(Rc::new(Content { kind, span, replaces: false, literal, depth, bytes }))
+        Self(Rc::new(Content { kind, span, replaces: false, literal, typed: None, depth, bytes }))
     }
 
     pub fn from_entries(entries: Entries, span: Span) -> Self {
@@ -79,6 +82,14 @@ impl Node {
 
     pub fn replacing(mut self) -> Self {
         Rc::make_mut(&mut self.0).replaces = true;
+        self
+    }
+
+    /// This value as one for a text param, if it is a number or a flag.
+    pub fn typed_as(mut self, text: &str) -> Self {
+        if matches!(self.kind, Kind::Number(_) | Kind::Bool(_)) && !self.replaces {
+            Rc::make_mut(&mut self.0).typed = Some(text.into());
+        }
         self
     }
 
@@ -102,6 +113,10 @@ impl Node {
 
     pub fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Null)
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, Kind::Text(_)) || self.typed.is_some()
     }
 
     pub fn entries(&self) -> Option<&Entries> {
@@ -134,6 +149,16 @@ impl Node {
     /// A list's items. Anything else stands for a list of itself.
     pub fn items(&self) -> &[Node] {
         if let Kind::List(items) = &self.kind { items } else { std::slice::from_ref(self) }
+    }
+
+    /// The values of an axis: a mapping's with their labels, or a list's without any.
+    pub fn labelled(&self) -> Vec<(Option<&str>, &Node)> {
+        match self.entries() {
+            Some(entries) => {
+                entries.iter().map(|(label, it)| (Some(&**label), &it.value)).collect()
+            }
+            None => self.items().iter().map(|value| (None, value)).collect(),
+        }
     }
 
     /// Calls `visit` with this value and with each one inside it.
@@ -177,23 +202,45 @@ impl Node {
         matches!(self.kind, Kind::Bool(_) | Kind::Number(_) | Kind::Text(_))
     }
 
-    /// Text as it is, and anything else as JSON.
+    /// Text as it is, and anything else as JSON in its exact [`spelling`].
     pub fn label(&self) -> String {
-        if let Kind::Text(text) = &self.kind { text.clone() } else { self.json().to_string() }
+        match (&self.kind, &self.typed) {
+            (Kind::Text(text), _) => text.clone(),
+            (_, Some(typed)) => typed.to_string(),
+            _ => spelling::exact(self),
+        }
     }
 
-    /// With each mapping sorted, so that the order of keys changes nothing.
+    /// The label in its plain [`spelling`].
+    pub fn plain_label(&self) -> String {
+        if self.is_text() { self.label() } else { self.json_as_typed().to_string() }
+    }
+
+    /// In the plain [`spelling`]: each mapping is sorted, and a whole float is an integer.
     pub fn json(&self) -> Value {
+        self.plain(false)
+    }
+
+    /// As [`Self::json`], but with text for what was [`typed`](Content::typed) as text.
+    pub fn json_as_typed(&self) -> Value {
+        self.plain(true)
+    }
+
+    fn plain(&self, as_typed: bool) -> Value {
         match &self.kind {
+            _ if as_typed && self.is_text() => Value::String(self.label()),
             Kind::Null => Value::Null,
             Kind::Bool(value) => Value::Bool(*value),
-            Kind::Number(number) => Value::Number(number.clone()),
+            Kind::Number(number) => Value::Number(spelling::plain(number)),
             Kind::Text(text) => Value::String(text.clone()),
-            Kind::List(items) => items.iter().map(Node::json).collect(),
+            Kind::List(items) => items.iter().map(|item| item.plain(as_typed)).collect(),
             Kind::Mapping(entries) => {
                 let mut sorted: Vec<_> = entries.iter().collect();
                 sorted.sort_by_key(|&(key, _)| key);
-                sorted.into_iter().map(|(key, entry)| (key.clone(), entry.value.json())).collect()
+                sorted
+                    .into_iter()
+                    .map(|(key, it)| (key.clone(), it.value.plain(as_typed)))
+                    .collect()
             }
         }
     }
@@ -225,12 +272,6 @@ impl Node {
         entries.insert((*name).to_owned(), Entry { key: value.span, value: inner });
         Node::from_entries(entries, value.span)
     }
-}
-
-/// The one form of a finite number, however it was spelled: `1e3` and `1000.0` are `1000`.
-pub fn number(value: f64) -> Option<Number> {
-    let whole = value.fract() == 0.0 && value.abs() < i64::MAX as f64;
-    if whole { Some((value as i64).into()) } else { Number::from_f64(value) }
 }
 
 pub fn too_deep(span: Span) -> Fault {

@@ -3,6 +3,7 @@
 use super::{
     axes::{Axes, AxisId},
     fault::{Result, Span, suggestion},
+    limits,
     node::{Kind, Node},
     reference::{covers, overlap, references, root},
     scope::Scope,
@@ -11,6 +12,7 @@ use serde_json::Value;
 use std::{
     cell::RefCell,
     collections::{BTreeSet, HashSet},
+    iter::successors,
 };
 
 pub struct Params {
@@ -20,6 +22,8 @@ pub struct Params {
     pub swept: Vec<Swept>,
     /// The paths that were swept until `--set` named them.
     pub cancelled: Vec<String>,
+    /// Each sweep's values, as written.
+    pub labels_of_sweeps: Vec<Node>,
     used: RefCell<BTreeSet<String>>,
 }
 
@@ -34,7 +38,13 @@ pub struct Swept {
 
 impl Params {
     pub fn new(values: Node) -> Self {
-        Self { values, swept: Vec::new(), cancelled: Vec::new(), used: RefCell::default() }
+        Self {
+            values,
+            swept: Vec::new(),
+            cancelled: Vec::new(),
+            labels_of_sweeps: Vec::new(),
+            used: RefCell::default(),
+        }
     }
 
     /// Resolves a field that is the same for all of a stage's jobs.
@@ -50,24 +60,42 @@ impl Params {
         paths: impl IntoIterator<Item = &'a str>,
         axis: impl Fn(&str) -> Option<AxisId>,
     ) -> BTreeSet<AxisId> {
-        let (mut axes, mut pending, mut seen) = (BTreeSet::new(), Vec::new(), HashSet::new());
+        let (mut axes, mut pending) = (BTreeSet::new(), Vec::new());
         for path in paths {
             match axis(root(path)) {
                 Some(axis) => drop(axes.insert(axis)),
                 None => pending.push(path),
             }
         }
-        while let Some(path) = pending.pop() {
-            if !seen.insert(path) {
-                continue;
-            }
+        for path in self.reach(pending) {
             axes.extend(self.swept.iter().filter(|it| overlap(&it.path, path)).map(|it| it.axis));
-            if !self.swept.iter().any(|swept| covers(&swept.path, path)) {
+            self.used.borrow_mut().insert(path.to_owned());
+        }
+        axes
+    }
+
+    /// The params at the `pending` paths, and all those that their values refer to.
+    pub fn reach<'a>(&'a self, mut pending: Vec<&'a str>) -> HashSet<&'a str> {
+        let mut seen = HashSet::new();
+        while let Some(path) = pending.pop() {
+            if seen.insert(path) && !self.swept.iter().any(|swept| covers(&swept.path, path)) {
                 pending.extend(self.written_at(path).into_iter().flat_map(references));
             }
         }
-        self.used.borrow_mut().extend(seen.into_iter().map(String::from));
-        axes
+        seen
+    }
+
+    /// If `node` is a single reference: its path, then that of the reference there, and so on.
+    pub fn aliases<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a str> {
+        let target = |node: &'a Node| references(node).pop().filter(|_| node.is_scalar());
+        let chain = successors(target(node), move |path| target(self.values.at(path)?));
+        // Params that refer to each other are refused when they are resolved.
+        chain.take(limits::NESTING)
+    }
+
+    /// Whether a stage refers to a path that `matches`.
+    pub fn is_used(&self, matches: impl Fn(&str) -> bool) -> bool {
+        self.used.borrow().iter().any(|used| matches(used))
     }
 
     /// The value at `path`, or the reference that the path leads through.
@@ -114,6 +142,9 @@ impl Params {
             Node::put(Some(&values), &path, &Node::new(Kind::List(all), swept.span))
         });
         // Params that no stage uses, or that take a field of a swept one, may not resolve.
-        Self::new(shown.clone()).fixed(&shown).unwrap_or(shown).json()
+        let resolved = Self::new(shown.clone()).fixed(&shown).unwrap_or(shown);
+        let mut json = serde_json::to_value(resolved).expect("every value can be written as JSON");
+        json.sort_all_objects();
+        json
     }
 }

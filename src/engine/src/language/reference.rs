@@ -84,7 +84,7 @@ pub fn overlap(one: &str, other: &str) -> bool {
     covers(one, other) || covers(other, one)
 }
 
-fn leading_identifier(text: &str) -> Option<&str> {
+pub fn leading_identifier(text: &str) -> Option<&str> {
     let end = text.find(|it: char| !it.is_ascii_alphanumeric() && it != '_').unwrap_or(text.len());
     Some(&text[..end]).filter(|name| name.starts_with(|it: char| !it.is_ascii_digit()))
 }

@@ -19,11 +19,32 @@ pub struct Scope<'a> {
     /// How many values are being resolved, one inside another.
     depth: usize,
     resolved: HashMap<String, Node>,
+    /// Whether numbers inside text are spelt as a built-in sees them.
+    is_plain: bool,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(params: &'a Params, axes: &'a Axes, row: &'a [PointId]) -> Self {
-        Self { params, axes, row, open: Vec::new(), depth: 0, resolved: HashMap::new() }
+        Self {
+            params,
+            axes,
+            row,
+            open: Vec::new(),
+            depth: 0,
+            resolved: HashMap::new(),
+            is_plain: false,
+        }
+    }
+
+    /// The scope of a built-in's job, to which `${rate}` is `1` whether it was written so or as `1.0`.
+    pub fn plain(self) -> Self {
+        Self { is_plain: true, ..self }
+    }
+
+    /// The job's places on the axes that a `matrix` made, its stage's own or another's.
+    pub fn matrix_points(&self) -> impl Iterator<Item = &'a Point> + use<'a> {
+        let axes = self.axes;
+        self.row.iter().map(|&point| &axes[point]).filter(|point| !axes.is_sweep(point.axis))
     }
 
     /// A value taken from a param or axis keeps the place where that was written.
@@ -91,7 +112,9 @@ impl<'a> Scope<'a> {
     fn as_text(&mut self, path: &str, span: Span) -> Result<String> {
         let value = self.look_up(path, span)?;
         match self.point(path) {
+            _ if value.is_scalar() && self.is_plain => Ok(value.plain_label()),
             _ if value.is_scalar() => Ok(value.label()),
+            Some(point) if self.is_plain => Ok(point.parts[0].coordinate.plain_label().to_owned()),
             Some(point) => Ok(point.parts[0].coordinate.label.clone()),
             None => Err(span.fault(format!("`{path}` is `{}`, not text", value.label()))),
         }

@@ -63,8 +63,14 @@ impl<'a> Specs<'a> {
                 let files = files.iter().flat_map(Node::items).map(|file| self.declared(file));
                 let files = sorted(files.collect::<Result<_>>()?);
                 let (watch, pass_env) = (command.watch, command.pass_env.clone());
-                let spec =
-                    Spec { settings: with.json(), variables, files, resources, watch, pass_env };
+                let spec = Spec {
+                    settings: with.json_as_typed(),
+                    variables,
+                    files,
+                    resources,
+                    watch,
+                    pass_env,
+                };
                 Ok((Arc::new(spec), OutlineId::default()))
             }
         }
@@ -80,15 +86,19 @@ impl<'a> Specs<'a> {
     ) -> Result<(Arc<Spec>, OutlineId)> {
         let mut given = with.mapping("settings")?.clone();
         given.retain(|_, entry| !entry.value.is_null());
-        let settings = Node::from_entries(given, with.span).json();
-        let key = (builtin.name, settings.to_string(), inputs.to_vec());
+        let given = Node::from_entries(given, with.span);
+        let key = (builtin.name, given.label(), inputs.to_vec());
         if let Some(known) = self.checked.get(&key).filter(|it| it.0.resources == resources) {
             return Ok(known.clone());
         }
         let named = stage.inputs.iter().zip(inputs).filter(|_| !stage.takes_only_groups());
         let named = named.map(|(input, id)| (input.name.as_str(), &self.outlines[id.0 as usize]));
         let outlines = Outlines { root: self.root, inputs: named.collect() };
-        let checked = (builtin.check)(&settings, &outlines).map_err(|error| blame(&error, with))?;
+        // Some settings take a word or a number, so `--set` on a text param may mean either.
+        let check = |settings| (builtin.check)(&settings, &outlines);
+        let checked =
+            check(given.json()).or_else(|error| check(given.json_as_typed()).or(Err(error)));
+        let checked = checked.map_err(|error| blame(&error, with))?;
         for file in &checked.files {
             let mut span = with.span;
             with.walk(&mut |node| match &node.kind {

@@ -1,9 +1,10 @@
 //! Turns `sweep:` and `--sweep` into axes.
 
 use super::{
+    additions::Addition,
     argument::{Argument, check_path},
-    axes::Axes,
-    document::Document,
+    axes::{Axes, Labelled},
+    document::{Document, SetParam},
     fault::{Result, Span},
     node::{Kind, Node},
     params::{Params, Swept},
@@ -28,29 +29,31 @@ impl Sweep {
         Ok(Self { active: (0..paths.len()).collect(), paths, span, values })
     }
 
-    fn from_argument(argument: &Argument) -> Result<Self> {
-        let list = argument.list()?;
+    fn from_argument(argument: &Argument, document: &Document) -> Result<Self> {
+        let (names, list) = (argument.path().0, argument.list()?);
+        let typed: Vec<_> = argument.value.split(',').map(str::trim).collect();
         // `a=[1,2]` and `a={low: 1, high: 2}` are written as in a file.
-        let zipped = argument.name.contains(',');
+        let zipped = names.contains(',');
         let values = match list.items() {
             [only] if zipped && only.items().iter().all(Node::is_scalar) => list.clone(),
             [only] if !only.is_scalar() => only.clone(),
+            items if items.len() == typed.len() && document.is_text(&format!("params.{names}")) => {
+                let items = items.iter().zip(typed).map(|(item, text)| item.clone().typed_as(text));
+                Node::new(Kind::List(items.collect()), list.span)
+            }
             _ => list.clone(),
         };
-        Self::new(argument.name, argument.span, values)
+        Self::new(names, argument.span, values)
     }
 
-    /// For each point, the label and value of each active path.
-    fn points(&self, params: &Params) -> Result<Vec<Vec<(String, Node)>>> {
-        let values = params.fixed(&self.values)?;
-        let given: Vec<(Option<&String>, &Node)> = match values.entries() {
-            Some(entries) => entries.iter().map(|(label, it)| (Some(label), &it.value)).collect(),
-            None => values.items().iter().map(|value| (None, value)).collect(),
-        };
+    /// For each active path, the label and the value of each point. `values` are resolved.
+    fn columns<'a>(&self, values: &'a Node) -> Result<Vec<Vec<Labelled<'a>>>> {
+        let given = values.labelled();
         if given.is_empty() {
             return Err(values.span.fault("a sweep needs at least one value"));
         }
-        let (mut points, mut all, mut kept) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut columns = vec![Vec::new(); self.active.len()];
+        let (mut all, mut kept) = (HashSet::new(), HashSet::new());
         for (label, value) in given {
             let parts = match (&value.kind, self.paths.len()) {
                 (_, 1) => std::slice::from_ref(value),
@@ -58,21 +61,22 @@ impl Sweep {
                 (_, count) => return Err(value.expected(&format!("a list of {count} values"))),
             };
             let labels: Vec<_> =
-                parts.iter().map(|part| label.cloned().unwrap_or_else(|| part.label())).collect();
+                parts.iter().map(|part| label.map_or_else(|| part.label(), String::from)).collect();
             if !all.insert(labels.clone()) {
                 return Err(value.span.fault(format!("`{}` is given twice", labels.join(","))));
             }
             if kept.insert(self.active.iter().map(|&at| labels[at].clone()).collect::<Vec<_>>()) {
-                let part = |&at: &usize| (labels[at].clone(), parts[at].clone());
-                points.push(self.active.iter().map(part).collect());
+                for (column, &at) in columns.iter_mut().zip(&self.active) {
+                    column.push((label, &parts[at]));
+                }
             }
         }
-        Ok(points)
+        Ok(columns)
     }
 }
 
 /// The document's params, and an axis for each of its sweeps.
-pub fn apply(document: &Document, arguments: &[Argument]) -> Result<(Params, Axes)> {
+pub fn apply(document: &mut Document, arguments: &[Argument]) -> Result<(Params, Axes)> {
     let mut params = Params::new(document.section("params"));
     let mut sweeps = Vec::new();
     for (names, entry) in document.section("sweep").mapping("params")? {
@@ -80,7 +84,19 @@ pub fn apply(document: &Document, arguments: &[Argument]) -> Result<(Params, Axe
             sweeps.push(Sweep::new(names, entry.key, entry.value.clone())?);
         }
     }
-    let stronger = arguments.iter().map(Sweep::from_argument).collect::<Result<Vec<_>>>()?;
+    let mut stronger = Vec::new();
+    for argument in arguments {
+        let sweep = Sweep::from_argument(argument, document)?;
+        for path in sweep.paths.iter().filter(|_| !argument.path().1) {
+            let any_value = Node::new(Kind::Bool(true), sweep.span);
+            document.note_additions(&format!("params.{path}"), &any_value);
+        }
+        stronger.push(sweep);
+    }
+    // The file declares a field by sweeping it, too.
+    for path in sweeps.iter().flat_map(|sweep| &sweep.paths) {
+        document.additions.retain(|it| !covers(&it.path(), &format!("params.{path}")));
+    }
     for Sweep { paths, active, .. } in &mut sweeps {
         active.retain(|&at| !stronger.iter().any(|sweep| sweep.paths.contains(&paths[at])));
     }
@@ -106,18 +122,43 @@ pub fn apply(document: &Document, arguments: &[Argument]) -> Result<(Params, Axe
     }
     params.swept.sort_by_key(|swept| swept.path.len());
     for (sweep, axis) in sweeps.iter().zip(ids) {
-        for mut point in sweep.points(&params)? {
-            for ((_, value), &at) in point.iter_mut().zip(&sweep.active) {
-                *value = with_set_fields(value, &sweep.paths[at], document, &params)?;
-            }
-            axes.add_sweep_point(axis, point);
+        let values = params.fixed(&sweep.values)?;
+        let mut columns = Vec::new();
+        for (list, &at) in sweep.columns(&values)?.into_iter().zip(&sweep.active) {
+            let path = &sweep.paths[at];
+            compare_additions(&list, path, document);
+            let merged =
+                list.iter().map(|(_, value)| with_set_fields(value, path, document, &params));
+            let merged = merged.collect::<Result<_>>()?;
+            columns.push((list, merged));
         }
+        axes.add_sweep_points(axis, columns);
+        params.labels_of_sweeps.push(sweep.values.clone());
     }
     Ok((params, axes))
 }
 
+/// The values of a `swept` param take the place of its own, so they say which fields it has. A
+/// field is new only if none of them has it.
+fn compare_additions(values: &[Labelled], swept: &str, document: &mut Document) {
+    let (outer, Document { set, additions, .. }) = (format!("params.{swept}"), document);
+    for set in set.iter().filter(|set| !set.may_add && covers(swept, &set.path)) {
+        let Some(inner) = set.path.get(swept.len() + 1..) else { continue };
+        let (patch, filled) =
+            (set.value.clone().under(inner), |it: &&Labelled| it.1.keys().next().is_some());
+        if let Some((_, first)) = values.iter().find(filled) {
+            Addition::find(&outer, first, &patch, additions);
+        }
+    }
+    additions.retain(|addition| {
+        let path = addition.path();
+        let inner = path.strip_prefix(&outer).and_then(|rest| rest.strip_prefix('.'));
+        inner.is_none_or(|inner| values.iter().all(|(_, value)| value.at(inner).is_none()))
+    });
+}
+
 /// Whether `--set path=value` decides the value at `swept`.
-fn sets((path, value): &(String, Node), swept: &str) -> bool {
+fn sets(SetParam { path, value, .. }: &SetParam, swept: &str) -> bool {
     let mut inner = value;
     for field in swept.split('.').skip(path.split('.').count()) {
         match inner.child(field) {
@@ -136,7 +177,9 @@ fn with_set_fields(
     params: &Params,
 ) -> Result<Node> {
     let mut value = value.clone();
-    for (path, set) in document.set.iter().filter(|(path, _)| covers(swept, path)) {
+    for SetParam { path, value: set, .. } in
+        document.set.iter().filter(|it| covers(swept, &it.path))
+    {
         if value.entries().is_none() {
             let message = format!("`{swept}` has no fields where it is `{}`", value.label());
             return Err(set.span.fault(message));

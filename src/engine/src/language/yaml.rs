@@ -2,22 +2,30 @@
 //!
 //! Its values carry no position but its errors do. So keys and values are numbered as they are
 //! read, and [`locate`] reads the text again and fails on purpose at the number it is asked for.
+//! Nor do they carry their spelling, so a text with a whole float is read twice: the second time,
+//! those floats are asked for as text, which tells `1e3` from `1000.0`.
 
 use super::{
     fault::{Fault, Place, Position, Result, Span},
     limits,
     node::{self, Entries, Entry, Kind, Node},
+    spelling,
 };
 use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde_json::Number;
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     fmt,
 };
 
 pub fn parse(text: &str, source: u32) -> Result<Node> {
     let mut reader = Reader { text, source, ..Reader::default() };
-    let node = reader.read();
+    let mut node = reader.read();
+    if node.is_ok() && !reader.whole.is_empty() {
+        reader = Reader { text, source, whole: reader.whole, ..Reader::default() };
+        node = reader.read();
+    }
     let node =
         node.map_err(|error| reader.fault.unwrap_or_else(|| syntax(&error, text, source)))?;
     check_anchors(text, source).map(|()| node)
@@ -103,6 +111,8 @@ struct Reader<'de> {
     bytes: usize,
     /// The ordinal to fail at.
     stop: Option<u32>,
+    /// The whole floats that have been found, by their ordinals.
+    whole: HashMap<u32, f64>,
     /// Why reading was given up, where the text is valid YAML.
     fault: Option<Fault>,
 }
@@ -123,7 +133,8 @@ impl Reader<'_> {
             if self.depth > limits::NESTING || self.stop.is_some_and(|stop| stop < self.next) {
                 return start;
             }
-            *self = Self { text, source: self.source, stop: self.stop, ..Self::default() };
+            let (source, stop, whole) = (self.source, self.stop, std::mem::take(&mut self.whole));
+            *self = Self { text, source, stop, whole, ..Self::default() };
         }
         self.deserialize(serde_yaml::Deserializer::from_str(text))
     }
@@ -163,6 +174,12 @@ impl<'de> DeserializeSeed<'de> for &mut Reader<'de> {
             return input.deserialize_any(Stop);
         }
         self.count(limits::VALUE_BYTES, span)?;
+        if let Some(&value) = self.whole.get(&span.ordinal) {
+            let Typed(written) = de::Deserialize::deserialize(input)?;
+            let integer = spelling::whole(value).filter(|_| spelling::means_integer(&written));
+            let number = integer.map(Number::from).or(Number::from_f64(value));
+            return Ok(Node::new(Kind::Number(number.expect("a whole number is finite")), span));
+        }
         self.depth += 1;
         if self.depth > limits::NESTING {
             return Err(self.refuse(node::too_deep(span)));
@@ -258,7 +275,10 @@ impl<'de> Visitor<'de> for Value<'_, 'de> {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
-        match node::number(value) {
+        if spelling::whole(value).is_some() {
+            self.reader.whole.insert(self.span.ordinal, value);
+        }
+        match Number::from_f64(value) {
             Some(number) => self.of(Kind::Number(number)),
             None => self.refuse("a number must be finite; put it in quotes to pass it as text"),
         }

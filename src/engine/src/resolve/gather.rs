@@ -93,7 +93,11 @@ impl Gatherer<'_> {
                 .job(job)
                 .axes
                 .iter()
-                .map(|at| (at.axis.to_string(), at.label.clone()))
+                .map(|at| {
+                    let label =
+                        if self.view == View::Lineage { at.plain_label() } else { &at.label };
+                    (at.axis.to_string(), label.to_owned())
+                })
                 .collect(),
             folder: outcome.entry.as_ref().map(|entry| self.store.path(entry)).ok_or_else(error),
             lineage: if self.view == View::Lineage { self.lineage(job) } else { Vec::new() },

@@ -227,7 +227,11 @@ impl<'a> Dispatcher<'a> {
             memory: memory.map(|bytes| bytes.div_ceil(1 << 20)),
             gpus: asked.gpus.max(usize::from(needs_gpu)),
             time: asked.timeout,
-            env: if let Work::Command { env, .. } = &task.work { env.clone() } else { Vec::new() },
+            env: if let Work::Command { env, .. } = &task.work {
+                crate::execute::asked_for(env, &task.spec.pass_env)
+            } else {
+                Vec::new()
+            },
         }
     }
 

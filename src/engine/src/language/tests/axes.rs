@@ -80,7 +80,7 @@ fn a_member_of_a_union_is_repeated_along_an_axis_that_it_lacks() {
     let pipeline = loads(UNION);
     assert_eq!(names(&pipeline, "score").len(), 4);
     assert_eq!(inputs(&pipeline, "score[model=mine,seed=1]"), ["fake: mine[model=mine]"]);
-    assert_eq!(variables(&pipeline, "score[model=mine,seed=1]"), "seed=1");
+    assert_eq!(variables(&pipeline, "score[model=mine,seed=1]"), "model=mine seed=1");
     assert_eq!(inputs(&pipeline, "mean[model=mine]"), ["fake: (mine[model=mine])"]);
     assert_eq!(
         inputs(&pipeline, "all"),
@@ -169,7 +169,7 @@ fn nothing_vanishes_in_silence() {
         ("inputs: {a: a, z: z}", "`b` has no job: its inputs have no labels in common"),
         ("matrix: {y: []}", "`b` has no job: an axis of its `matrix` is empty"),
         ("matrix: {y: null}", "expected a list of labels, found nothing"),
-        ("matrix: {y: [1, 1.0]}", "the label `1` is given twice"),
+        ("matrix: {y: [1000, 1e3]}", "the label `1000` is given twice"),
         ("matrix: {y: [1]}, where: {y: 2}", "unknown `y` label `2`; expected one of: 1"),
         ("inputs: {a: a}, exclude: [{x: 3}]", "unknown `x` label `3`; expected one of: 1, 2"),
         (

@@ -21,7 +21,7 @@ fn a_command_gets_its_own_names_and_what_it_mentions() {
     );
     assert_eq!(
         variables(&pipeline, "b[model=big,other=1,seed=0]"),
-        r#"layers=[1,2] model=big note=it's $5 nothing= rate=0.0001 seed=0 shape={"width":9}"#
+        r#"layers=[1,2] model=big note=it's $5 nothing= other=1 rate=0.0001 seed=0 shape={"width":9}"#
     );
     let Action::Command { text, env, tools } = &pipeline.stages[1].action else { panic!() };
     assert!(text.contains("$rate ${#layers}"));
@@ -29,7 +29,7 @@ fn a_command_gets_its_own_names_and_what_it_mentions() {
 }
 
 #[test]
-fn the_order_of_keys_and_files_changes_nothing() {
+fn the_order_of_variables_and_files_changes_nothing() {
     let spec = |fields: &str| {
         let project = Project::new(&format!("stages: {{a: {{run: x, {fields}}}}}"));
         format!("{:?}", project.with("f", "").with("g/h", "").load("").jobs[0].spec)
@@ -37,7 +37,7 @@ fn the_order_of_keys_and_files_changes_nothing() {
     assert_eq!(
         spec("with: {a: 1e-4, b: [{x: 1, y: 2}]}, matrix: {p: [1], q: [2]}, files: [f, g]"),
         spec(
-            "files: [g/, ./f, f], matrix: {q: [2], p: [1.0]}, with: {b: [{y: 2, x: 1}], a: 0.0001}"
+            "files: [g/, ./f, f], matrix: {q: [2], p: [1e0]}, with: {b: [{x: 1, y: 2}], a: 0.0001}"
         )
     );
 }
@@ -110,6 +110,8 @@ fn bad_names_and_values_are_refused() {
         ("inputs: {x: z}, matrix: {x: [1]}", "the variable `x` is both an input and an axis"),
         ("matrix: {x: [1]}, with: {x: 2}", "the variable `x` is both an axis and a `with` entry"),
         ("with: {a-b: 1}", "`a-b` cannot name a variable; use letters, digits and `_`"),
+        ("pass_env: [A-*]", "`A-*` is no pattern of names; write one such as `WANDB_*`"),
+        ("env: A, pass_env: A", "the variable `A` is both an `env` entry and a `pass_env` entry"),
         ("env: {A: 1}", "expected a variable's name, found a mapping"),
         (r#"with: {x: "\0"}"#, "`x` holds a NUL character, which no command can be given"),
         ("files: [../x]", "`../x` is not a path inside the project"),

@@ -9,6 +9,7 @@ mod overrides;
 mod properties;
 mod references;
 mod sweeps;
+mod values;
 mod yaml;
 
 use super::{Overrides, load};

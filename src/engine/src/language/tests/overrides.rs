@@ -149,7 +149,7 @@ fn a_profile_may_restate_an_unused_param_but_not_invent_one() {
 
 #[test]
 fn set_takes_text_as_typed() {
-    let project = Project::new("{params: {t: x}, stages: {a: {with: {v: $t}, run: x}}}");
+    let project = Project::new("{params: {t: 0}, stages: {a: {with: {v: $t}, run: x}}}");
     for (typed, expected) in [
         ("Run: 2 #b", r#""Run: 2 #b""#),
         ("", r#""""#),

@@ -41,7 +41,7 @@ fn a_sweep_is_an_axis_of_exactly_the_stages_that_use_it() {
     assert_eq!(names(&pipeline, "steps"), ["steps"]);
     assert_eq!(
         variables(&pipeline, "batch[plan.batch=16]"),
-        r#"plan={"batch":16,"steps":1} via=[16]"#
+        r#"plan={"steps":1,"batch":16} via=[16]"#
     );
     assert_eq!(names(&pipeline, "grid").len(), 4);
     assert_eq!(variables(&pipeline, "grid[a=3,b=2,net=mine]"), r#"net={"depth":2}"#);
@@ -54,7 +54,7 @@ fn set_cancels_a_sweep() {
     let pipeline = project.load("--set a=9 --set plan={batch: 4}");
     assert_eq!(names(&pipeline, "first"), ["first"]);
     assert_eq!(names(&pipeline, "second"), ["second[b=2]"]);
-    assert_eq!(variables(&pipeline, "batch"), r#"plan={"batch":4,"steps":1} via=[4]"#);
+    assert_eq!(variables(&pipeline, "batch"), r#"plan={"steps":1,"batch":4} via=[4]"#);
     assert_eq!(inputs(&pipeline, "over[net=mine]"), ["x: (grid[net=mine])"]);
     for arguments in ["--set plan.steps=5", "--set plan={steps: 5}"] {
         assert_eq!(names(&project.load(arguments), "batch").len(), 2);
