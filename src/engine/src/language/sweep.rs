@@ -38,8 +38,7 @@ impl Sweep {
             [only] if zipped && only.items().iter().all(Node::is_scalar) => list.clone(),
             [only] if !only.is_scalar() => only.clone(),
             items if items.len() == typed.len() && document.is_text(&format!("params.{names}")) => {
-                let items = items.iter().zip(typed).map(|(item, text)| item.clone().typed_as(text));
-                Node::new(Kind::List(items.collect()), list.span)
+                as_text(&list, &typed)
             }
             _ => list.clone(),
         };
@@ -136,6 +135,18 @@ pub fn apply(document: &mut Document, arguments: &[Argument]) -> Result<(Params,
         params.labels_of_sweeps.push(sweep.values.clone());
     }
     Ok((params, axes))
+}
+
+/// The `list` of `--sweep` on a text param, whose items were `typed` so. One that mixes words with
+/// numbers, as `sqrt,0.5` does, is taken to mean both, unless that would respell a number.
+fn as_text(list: &Node, typed: &[&str]) -> Node {
+    let items = || list.items().iter().zip(typed);
+    let is_respelt = |(item, text): (&Node, &&str)| !item.is_text() && item.label() != *text;
+    if list.items().iter().any(Node::is_text) && !items().any(is_respelt) {
+        return list.clone();
+    }
+    let texts = items().map(|(item, text)| item.clone().typed_as(text));
+    Node::new(Kind::List(texts.collect()), list.span)
 }
 
 /// The values of a `swept` param take the place of its own, so they say which fields it has. A

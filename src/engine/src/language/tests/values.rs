@@ -154,6 +154,8 @@ fn a_text_param_stays_text() {
         ("--set m.id=!replace 7", "m", r#"{"id":7,"n":1}"#),
         ("--sweep v=3.1,3.10", "v", "3.1 3.10"),
         ("--sweep v=3.1,3.10 --where v=3.10", "v", "3.10"),
+        ("--sweep v=latest,3.10", "v", "latest 3.10"),
+        ("--sweep m.id=sqrt,0.5", "m", r#"{"id":"sqrt","n":1} {"id":0.5,"n":1}"#),
         ("--sweep m.id=[1, 2]", "m", r#"{"id":1,"n":1} {"id":2,"n":1}"#),
     ] {
         assert_eq!(variable(arguments, name), expected, "{arguments}");
