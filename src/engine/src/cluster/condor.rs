@@ -7,7 +7,13 @@ use super::{
     ticket::{PARCEL, SCRIPT, Ticket, WORK},
 };
 use crate::execute::{PASSED, public_surroundings};
-use std::{cell::RefCell, collections::HashMap, fs, path::PathBuf, process::Command};
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap},
+    fs,
+    path::PathBuf,
+    process::Command,
+};
 
 const LOG: &str = "scheduler.log";
 const EVENTS: &str = "events.log";
@@ -100,6 +106,13 @@ impl Queue for Condor<'_> {
         text.extend(
             self.site.accounting_group.iter().map(|it| format!("accounting_group = {it}\n")),
         );
+        // Only the first `getenv` of a submission counts, so it names what any of the jobs needs.
+        // The worker gives a command no more than its own stage asks for.
+        let passed = PASSED.iter().copied().filter(|name| !OF_THE_NODE.contains(name));
+        let asked = tickets.iter().flat_map(|(_, needs)| &needs.env).map(String::as_str);
+        let env: BTreeSet<_> =
+            passed.chain(public_surroundings(self.site.pass_env)).chain(asked).collect();
+        let env = Vec::from_iter(env).join(",");
         for (ticket, needs) in tickets {
             let folder = ticket.folder.to_string_lossy();
             if folder.contains(['\n', '\r']) {
@@ -108,15 +121,11 @@ impl Queue for Condor<'_> {
                     passing: false,
                 });
             }
-            let passed = PASSED.iter().copied().filter(|name| !OF_THE_NODE.contains(name));
-            let passed = passed.chain(public_surroundings(self.site.pass_env));
-            let env: Vec<&str> = passed.chain(needs.env.iter().map(String::as_str)).collect();
             let parcel = if self.site.transfers() { ticket.parcel_bytes() } else { 0 };
             // The last word counts: the defaults, then the site's, then the stage's own.
             text += &format!(
-                "request_disk = {}\nrequest_cpus = 1\nrequest_memory = {MEMORY}\nrequest_gpus = 0\ngetenv = {}\n",
+                "request_disk = {}\nrequest_cpus = 1\nrequest_memory = {MEMORY}\nrequest_gpus = 0\ngetenv = {env}\n",
                 DISK + 2 * parcel / 1024,
-                env.join(",")
             );
             text.extend(self.site.directives.iter().map(|it| format!("{it}\n")));
             text.extend((needs.cores > 1).then(|| format!("request_cpus = {}\n", needs.cores)));
