@@ -24,12 +24,15 @@ pub struct Job<'a> {
     seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     log: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kept: Option<PathBuf>,
 }
 
 impl<'a> Job<'a> {
     pub fn new(project: &'a Project, id: JobId, outcome: &'a Outcome) -> Self {
         let job = project.pipeline.job(id);
         let to_come = matches!(outcome.status, Status::Outdated | Status::Waiting);
+        let failure = outcome.failure.as_ref().filter(|_| outcome.status == Status::Failed);
         Self {
             stage: &project.pipeline.stage(job.stage).name,
             axes: &job.axes,
@@ -38,11 +41,8 @@ impl<'a> Job<'a> {
             path: outcome.entry.as_ref().map(|entry| project.store.path(entry)),
             reason: outcome.explanation(),
             seconds: outcome.seconds.or((!to_come).then_some(0.0)),
-            log: outcome
-                .failure
-                .as_ref()
-                .filter(|_| outcome.status == Status::Failed)
-                .and_then(|it| it.log.clone()),
+            log: failure.and_then(|it| it.log.clone()),
+            kept: failure.and_then(|it| it.kept.clone()),
         }
     }
 

@@ -101,6 +101,7 @@ impl<'a> Display<'a> {
                 .filter(|_| !tail.is_empty())
                 .map(|log| format!("log: {}", near(log))),
         );
+        lines.extend(failure.kept.iter().map(|kept| format!("kept: {}", near(kept))));
         lines.into_iter().for_each(|line| self.print(format!("       {line}")));
     }
 

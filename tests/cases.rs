@@ -15,22 +15,6 @@ stages:
 "#;
 
 #[test]
-fn a_file_edited_while_its_job_runs_is_cached_under_neither_version() {
-    let project = Project::new(&COPY.replace("cp data", "hold a; cp data")).with("data", "old");
-    let run = project.spawn("");
-    project.await_marks("a", 1);
-    project.write("data", "new");
-    project.release("a");
-    assert_eq!(run.finish().exits(1).reason("a"), "data changed before the job ended");
-
-    for version in ["new", "old"] {
-        project.write("data", version);
-        let run = project.run("");
-        assert_eq!((run.ran(), run.read("a", "x")), (vec!["a".into()], version.into()));
-    }
-}
-
-#[test]
 fn new_content_with_an_older_mtime_reruns() {
     let project = Project::new(COPY).with("data", "one").with("older", "two");
     project.sh("touch -t 200101010000 older").exits(0);

@@ -59,6 +59,11 @@ fn the_examples_in_cache_md_are_true() {
 }
 
 #[test]
+fn the_example_in_protection_md_is_true() {
+    follow(include_str!("../docs/protection.md"));
+}
+
+#[test]
 #[ignore = "needs python3 with numpy"]
 fn the_tutorial_can_be_followed() {
     follow(include_str!("../docs/tutorial.md"));

@@ -20,27 +20,6 @@ fn a_command_runs_strictly_in_a_folder_that_holds_only_its_files() {
 }
 
 #[test]
-fn a_large_declared_file_is_linked_and_still_tracked() {
-    let project =
-        Project::new(r#"stages: {a: {files: [big], run: '[ -L big ]; wc -c < big > "$out/x"'}}"#)
-            .with("big", "");
-    let resize = |bytes| {
-        std::fs::File::options()
-            .write(true)
-            .open(project.root.join("big"))
-            .unwrap()
-            .set_len(bytes)
-            .unwrap()
-    };
-    resize(40_000_000);
-    assert_eq!(project.run("").read("a", "x").trim(), "40000000");
-    resize(40_000_001);
-    assert_eq!(project.run("").read("a", "x").trim(), "40000001");
-    project.edit("[ -L big ]", "echo >> big");
-    assert_eq!(project.fail("").reason("a"), "big changed before the job ended");
-}
-
-#[test]
 fn labels_and_values_stay_text_in_commands_paths_html_and_csv() {
     let project = Project::new(
         r#"

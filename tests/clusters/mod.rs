@@ -2,6 +2,7 @@
 //! `slurm` and `htcondor` of `PIPE_CLUSTERS`. The tests need root, and do all their work as `daemon`.
 
 mod faults;
+mod keeping;
 mod runs;
 mod surroundings;
 

@@ -1,7 +1,8 @@
-//! The cache's five promises, as `docs/cache.md` gives them: a module for each promise, and a test
+//! The cache's promises, as `docs/cache.md` gives them: a module for each promise, and a test
 //! for each sentence.
 
 mod never_corrupt;
+mod never_lossy;
 mod never_stale;
 mod never_stuck;
 mod never_wasteful;

@@ -104,27 +104,12 @@ fn the_sleep_of_a_killed_monitor_fails_no_job() {
 }
 
 #[test]
-fn a_pycache_excuses_no_write_to_a_gathered_input() {
-    let project = Project::new(
-        r#"
-stages:
-  a: {run: 'echo 1 > "$out/x"'}
-  b: {inputs: {a: a}, gather: all, run: 'cd "$a/job"; mkdir __pycache__; cat x'}
-"#,
-    );
-    project.run("");
-    project.edit("cat x", "echo 2 > y; mv y x");
-    assert_eq!(project.fail("").reason("b"), "its input `a` was written to while it ran");
-}
-
-#[test]
 fn a_damaged_entry_is_noticed_and_rebuilt() {
     let project = chain();
     let key = project.run("").field("a", "key");
     let entry = format!("cache/v1/keys/{}/{key}", &key[..2]);
     for (damage, noticed) in [
         ("rm \"$a/x\"", "`x` is missing"),
-        ("touch \"$a/extra\"", "`extra` was added"),
         ("chmod +x \"$a/x\"", "`x` was changed"),
         ("cp -p \"$a/x\" was; printf two > \"$a/x\"; touch -r was \"$a/x\"", "`x` was changed"),
         ("ln -sf \"$PWD/data\" \"$a/x\"", "`x` is neither a file nor a folder"),
@@ -163,35 +148,27 @@ fn a_cheap_result_is_hashed_again_after_a_crash() {
 }
 
 #[test]
-fn a_command_that_writes_to_its_input_fails_and_the_entry_is_evicted() {
-    for (gather, write) in [
-        ("", "echo >> \"$a/x\""),
-        ("", "touch \"$a/new\""),
-        ("gather: all,", "echo >> \"$a/i=1/x\""),
-    ] {
+fn an_input_that_someone_damages_during_a_run_fails_its_reader_and_is_evicted() {
+    for gather in ["", "gather: all,"] {
         let project = Project::new(&format!(
-            "stages:\n  a: {{matrix: {{i: [1]}}, run: 'echo 1 > \"$out/x\"'}}\n  b: {{inputs: {{a: a}}, {gather} retries: 3, run: 'mark b; {write}'}}"
-        ));
-        project.fail("").says("its input `a` was written to while it ran");
-        assert_eq!(project.marks("b").len(), 1);
-        let run = project.run("a");
-        assert_eq!(run.reason("a[i=1]"), "its earlier result has left the cache");
-        assert_eq!(run.read("a[i=1]", "x"), "1\n");
-    }
-}
-
-#[test]
-fn a_command_that_writes_to_a_gathered_folder_fails_and_spoils_it_for_no_other() {
-    let project = Project::new(
-        r#"
+            r#"
 stages:
-  a: {matrix: {i: [1]}, run: 'true'}
-  b: {inputs: {a: a}, gather: all, matrix: {j: [1, 2]}, run: 'ls "$a" > "$out/x"; [ $j = 2 ] || touch "$a/new"'}
-"#,
-    );
-    let run = project.fail("-j 1 --keep-going");
-    assert_eq!(run.with_status("failed"), ["b[j=1]"]);
-    assert_eq!(run.read("b[j=2]", "x"), "i=1\nindex.csv\n");
+  a: {{run: 'echo 1 > "$out/x"'}}
+  slow: {{run: hold slow}}
+  b: {{inputs: {{a: a, slow: slow}}, {gather} retries: 3, run: mark b}}
+"#
+        ));
+        let result = project.run("a").path("a", "x");
+        let run = project.spawn("");
+        project.await_marks("slow", 1);
+        append(&result, "junk");
+        project.release("slow");
+        run.finish().exits(1).says("its input `a` was written to before it ran: `x` was changed");
+        assert_eq!(project.marks("b"), NOTHING);
+        let run = project.run("a");
+        assert_eq!(run.reason("a"), "its earlier result has left the cache");
+        assert_eq!(run.read("a", "x"), "1\n");
+    }
 }
 
 #[test]

@@ -130,9 +130,30 @@ fn a_file_changed_just_after_it_was_hashed_is_read_again() {
     assert_eq!(project.sh(script).stdout, "1\n2\n3\n4\n5\n6\n");
 }
 
+#[test]
+#[ignore = "needs python3"]
+fn a_second_write_through_an_open_memory_map_is_noticed() {
+    // This is what `np.memmap` does. The pause lets the first hash be remembered.
+    let script = r#"
+import mmap, subprocess, time
+with open("data", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+    for text in [b"two", b"six", b"ten"]:
+        memory[:] = text
+        time.sleep(0.1)
+        subprocess.run('pipe run p.yaml; cat "$(pipe path p.yaml b)/x"', shell=True, check=True)
+"#;
+    for parent in [std::env::temp_dir(), "/dev/shm".into()].iter().filter(|it| it.exists()) {
+        let project =
+            Project::within(parent, super::CHAIN).with("data", "one").with("map.py", script);
+        assert_eq!(project.sh("python3 map.py").exits(0).stdout, "twosixten", "in {parent:?}");
+    }
+}
+
 /// A job that reads `data` where it lies, and counts its tries in its checkpoint.
 fn reader() -> Project {
-    let project = Project::new("").with("data", "one");
+    let mut project = Project::new("").with("data", "one");
+    // With mounts, it would read a copy.
+    project.set_env("PIPE_PROTECTION", "landlock");
     let run = r#"echo try >> "$checkpoint/tries"; hold a; cp "$checkpoint/tries" "$out""#;
     project.write(
         "p.yaml",
@@ -141,8 +162,9 @@ fn reader() -> Project {
     project
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn a_file_that_changes_before_its_job_ends_fails_it_and_voids_its_checkpoint() {
+fn a_file_read_in_place_that_changes_and_changes_back_fails_its_job_and_voids_its_checkpoint() {
     let project = reader();
     let run = project.spawn("");
     project.await_marks("a", 1);
@@ -150,7 +172,8 @@ fn a_file_that_changes_before_its_job_ends_fails_it_and_voids_its_checkpoint() {
     project.write("data", "one");
     project.sh("touch -t 200101010000 data").exits(0);
     project.release("a");
-    run.finish().exits(1).says("data changed before the job ended");
+    let run = run.finish().exits(1).says("data changed before the job ended");
+    assert_eq!(project.read(&format!("{}/out/tries", run.field("a", "kept"))), "try\n");
     assert_eq!(project.run("").read("a", "tries"), "try\n");
 }
 

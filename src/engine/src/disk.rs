@@ -1,11 +1,12 @@
 //! File-system steps that the cache, the jobs and publishing share.
 
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::HashSet,
     fs::{self, File, Metadata, Permissions},
-    io::{self, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    io::{self, Read, Write},
+    os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
@@ -25,6 +26,15 @@ impl Signature {
         Self(stat.len(), modified, nanos(stat.ctime(), stat.ctime_nsec()), stat.ino())
     }
 
+    pub fn bytes(self) -> u64 {
+        self.0
+    }
+
+    /// Whether both are of one inode.
+    pub fn is_same_file(self, other: Self) -> bool {
+        self.3 == other.3
+    }
+
     /// Of the link itself, if `path` is one.
     pub fn at(path: &Path) -> Option<Self> {
         fs::symlink_metadata(path).ok().map(|stat| Self::of(&stat))
@@ -36,13 +46,18 @@ impl Signature {
     /// a recent mtime back rules that out, so the signature can be trusted at once. There is none
     /// if that is not allowed.
     pub fn settle(file: &File) -> io::Result<Option<Self>> {
+        Ok(Self::settle_with(file)?.0)
+    }
+
+    /// Like [`Self::settle`], and also gives the metadata from before.
+    pub fn settle_with(file: &File) -> io::Result<(Option<Self>, Metadata)> {
         let (stat, past) = (file.metadata()?, SystemTime::now() - COARSEST_TICK);
         if stat.modified()? <= past {
-            return Ok(Some(Self::of(&stat)));
+            return Ok((Some(Self::of(&stat)), stat));
         }
         match file.set_modified(past) {
-            Ok(()) => Ok(Some(Self::of(&file.metadata()?))),
-            Err(_) => Ok(None),
+            Ok(()) => Ok((Some(Self::of(&file.metadata()?)), stat)),
+            Err(_) => Ok((None, stat)),
         }
     }
 }
@@ -71,6 +86,95 @@ pub fn replace(path: &Path, temporary: &Path, bytes: &[u8]) -> io::Result<()> {
     in_parent(path, || fs::rename(temporary, path))
 }
 
+/// `top` with `path` added. Unlike `join`, it adds no slash for an empty path, so `top` may be a file.
+pub fn below(top: &Path, path: impl AsRef<Path>) -> PathBuf {
+    if path.as_ref().as_os_str().is_empty() { top.into() } else { top.join(path) }
+}
+
+/// Copies a file with its mtime and no wider a mode, and gives its metadata from after the reading.
+/// The copy shares a large file's data where the file system can do that.
+pub fn copy(from: &Path, to: &Path) -> io::Result<Metadata> {
+    /// Up to this size, one read and one write are the quickest.
+    const SMALL: u64 = 64 << 10;
+    let source = File::open(from)?;
+    let stat = source.metadata()?;
+    let mut options = File::options();
+    let copy = options.write(true).create_new(true).mode(stat.mode() & 0o777 | 0o400).open(to)?;
+    if (1..=SMALL).contains(&stat.len()) {
+        let mut bytes = Vec::with_capacity(stat.len() as usize);
+        (&source).take(stat.len()).read_to_end(&mut bytes)?;
+        (&copy).write_all(&bytes)?;
+    } else if cfg!(target_os = "macos") {
+        // Only a copy to a free name is a clone there.
+        fs::remove_file(to).and_then(|()| fs::copy(from, to))?;
+    } else {
+        io::copy(&mut &source, &mut &copy)?;
+    }
+    copy.set_modified(stat.modified()?)?;
+    // A process that another thread is starting holds a duplicate of our descriptor for a moment,
+    // and a program that is open for writing cannot be run. The lock ends with the last duplicate.
+    if is_executable(&stat) && copy.lock().is_ok() {
+        drop(copy);
+        File::open(to)?.lock_shared().ok();
+    }
+    source.metadata()
+}
+
+/// Copies a folder, with its links as links. It is an error if anything in it changes meanwhile.
+pub fn copy_at_rest(from: &Path, to: &Path) -> io::Result<()> {
+    let list = || -> io::Result<Vec<_>> {
+        let all = WalkDir::new(from).follow_root_links(false).sort_by_file_name().into_iter();
+        all.map(|it| Ok(it.map(|it| (Signature::at(it.path()), it.file_type(), it.into_path()))?))
+            .collect()
+    };
+    let before = list()?;
+    for (_, kind, path) in &before {
+        let target = below(to, path.strip_prefix(from).map_err(io::Error::other)?);
+        if kind.is_dir() {
+            fs::create_dir(target)?;
+        } else if kind.is_symlink() {
+            std::os::unix::fs::symlink(fs::read_link(path)?, target)?;
+        } else if kind.is_file() {
+            copy(path, &target)?;
+        }
+    }
+    if list()? == before { Ok(()) } else { Err(io::Error::other("it changed while it was copied")) }
+}
+
+/// The bytes that the user can still write to the file system of `path`, if it says.
+pub fn free(path: &Path) -> u64 {
+    let stat = rustix::fs::statvfs(path).ok().filter(|it| it.f_blocks > 0);
+    stat.map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize))
+}
+
+/// Makes the next write to the file move its times, and says whether that is possible.
+///
+/// A write through a memory map moves them only if it is the first to its page since that page
+/// was last written out. A file system in memory never writes a page out.
+pub fn arm_times(file: &File) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsRawFd;
+        let kind = rustix::fs::fstatfs(file).map(|it| it.f_type);
+        if kind == Ok(libc::TMPFS_MAGIC as _) {
+            return false;
+        }
+        // This spares the flush of the disk's own cache, but does not reach below an overlay.
+        if kind != Ok(libc::OVERLAYFS_SUPER_MAGIC as _) {
+            let flags = libc::SYNC_FILE_RANGE_WAIT_BEFORE
+                | libc::SYNC_FILE_RANGE_WRITE
+                | libc::SYNC_FILE_RANGE_WAIT_AFTER;
+            #[expect(unsafe_code, reason = "a system call that rustix lacks")]
+            // SAFETY: the descriptor is open, and the call takes no pointer.
+            if unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, flags) } == 0 {
+                return true;
+            }
+        }
+    }
+    // A file system that cannot sync, as a read-only one, has nothing to write out.
+    matches!(rustix::fs::fsync(file), Ok(()) | Err(Errno::INVAL | Errno::ROFS | Errno::BADF))
+}
+
 /// Does `create`, making the folder around `path` first if that turns out to be missing.
 pub fn in_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match (create(), path.parent()) {
@@ -90,9 +194,13 @@ pub fn remove(path: &Path) -> io::Result<()> {
         _ => fs::remove_dir_all(path),
     });
     removed.or_else(|_| {
-        let all = WalkDir::new(path).follow_root_links(false).into_iter().flatten();
-        for folder in all.filter(|entry| entry.file_type().is_dir()) {
-            fs::set_permissions(folder.path(), Permissions::from_mode(0o700))?;
+        // A folder can be listed only once it has been opened up.
+        let mut pending = vec![path.to_owned()];
+        while let Some(next) = pending.pop() {
+            if fs::symlink_metadata(&next).is_ok_and(|stat| stat.is_dir()) {
+                fs::set_permissions(&next, Permissions::from_mode(0o700))?;
+                pending.extend(children(&next));
+            }
         }
         fs::remove_dir_all(path)
     })

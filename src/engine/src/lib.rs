@@ -9,6 +9,7 @@ pub mod cluster;
 mod digest;
 mod disk;
 mod execute;
+mod failures;
 pub mod history;
 mod key;
 pub mod language;

@@ -50,11 +50,13 @@ pub struct Failure {
     pub message: String,
     pub hint: Option<String>,
     pub log: Option<PathBuf>,
+    /// Holds the `out` and the `folder` of the job, if it left anything in them.
+    pub kept: Option<PathBuf>,
 }
 
 impl Failure {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, log: None }
+        Self { message: message.into(), hint: None, log: None, kept: None }
     }
 
     /// The last lines of the log.

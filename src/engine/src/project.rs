@@ -4,7 +4,7 @@ use crate::{
     Estimate, Event, Outcome, Published, Status,
     cluster::{Calls, Cluster, Site, strays},
     disk,
-    execute::{Device, Devices, Executor, Local, Probe, Venue},
+    execute::{Device, Devices, Executor, Local, Probe, Protection, Venue},
     history::{Counts, History, Run},
     pipeline::{Action, Input, JobId, Pipeline, Stage, StageId},
     publish,
@@ -184,6 +184,7 @@ impl<'a> Project<'a> {
     /// `interrupt` is set, the running jobs are stopped.
     pub fn run(&self, interrupt: &AtomicBool, tell: &mut dyn FnMut(Event)) -> Result<Finished> {
         let started = disk::now();
+        Protection::best()?;
         match &self.site {
             Some(site) => site.admit(self.pipeline, self.jobs())?,
             None => self.devices.admit()?,
@@ -203,6 +204,7 @@ impl<'a> Project<'a> {
             }
         };
         self.save_memo(&workspace);
+        crate::failures::settle(self, &outcomes);
         strays(&workspace).into_iter().for_each(|warning| tell(Event::Warning(warning)));
 
         let mut finished = Finished {

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use pipe_api::files::{self, Listing};
 use rayon::prelude::*;
 use std::{
-    collections::HashMap,
-    fs::{self, Metadata},
+    collections::{HashMap, HashSet},
+    fs::{self, File, Metadata},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{
@@ -31,7 +31,7 @@ const FINE_TICK: Duration = Duration::from_millis(50);
 /// Waiting for a file of this size to settle is cheaper than reading it twice.
 const LARGE: u64 = 32 << 20;
 
-/// A declared path past either of these is data. It is linked, since a copy would cost too much.
+/// A declared path past either of these is data. A command may read it where it lies.
 const MOST_BYTES: u64 = 32 << 20;
 const MOST_FILES: usize = 2000;
 
@@ -41,11 +41,13 @@ pub struct Snapshot {
     /// As the pipeline names it.
     pub declared: PathBuf,
     pub digest: Digest,
-    /// Whether a command gets a copy of it.
+    /// Whether a command always gets a copy of it, which leaves its `tagged` folders out.
     pub is_copied: bool,
     /// Of other tools' caches in it, such as a model hub's, where a command that gets no copy can
     /// read them. They are not among `files`, and a job may write to them.
     pub caches: Option<Digest>,
+    /// The folders in it that have a `CACHEDIR.TAG`.
+    pub tagged: Vec<PathBuf>,
     /// Each file's absolute path.
     pub files: Vec<(PathBuf, Signature)>,
 }
@@ -54,6 +56,10 @@ impl Snapshot {
     /// What enters a key.
     pub fn keyed(&self) -> Digest {
         self.caches.map_or(self.digest, |it| Hasher::default().part(self.digest).part(it).finish())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|(_, signature)| signature.bytes()).sum()
     }
 
     pub fn is_code(&self) -> bool {
@@ -71,6 +77,8 @@ pub struct Sources {
     pub memo_file: PathBuf,
     /// By the hash of a file's path.
     memo: Mutex<Memo>,
+    /// The memo's files whose times may miss a write. Their hashes serve only this run.
+    unsaved: Mutex<HashSet<Digest>>,
     learned: AtomicBool,
 }
 
@@ -83,6 +91,7 @@ impl Sources {
             reports: reports.into(),
             memo_file: memo_file.into(),
             memo: Mutex::new(memo.unwrap_or_default()),
+            unsaved: Mutex::default(),
             learned: AtomicBool::new(false),
         }
     }
@@ -90,7 +99,11 @@ impl Sources {
     /// The memo's new content, if it has changed since the last call.
     pub fn news(&self) -> Option<Vec<u8>> {
         let learned = self.learned.swap(false, Ordering::Relaxed);
-        learned.then(|| serde_json::to_vec(&*self.memo()).expect("the memo is JSON"))
+        learned.then(|| {
+            let (memo, unsaved) = (self.memo(), self.unsaved());
+            let saved = memo.iter().filter(|(name, _)| !unsaved.contains(name));
+            serde_json::to_vec(&HashMap::<_, _>::from_iter(saved)).expect("the memo is JSON")
+        })
     }
 
     pub fn snapshot(&self, declared: &Path) -> Result<Snapshot> {
@@ -106,6 +119,7 @@ impl Sources {
             digest: self.digest(declared, &files)?,
             caches: (!cached.is_empty()).then(|| self.digest(declared, &cached)).transpose()?,
             is_copied,
+            tagged: caches,
             files: files.into_iter().map(|(path, stat)| (path, Signature::of(&stat))).collect(),
         })
     }
@@ -127,7 +141,8 @@ impl Sources {
         Ok(hasher.finish())
     }
 
-    fn hash(&self, path: &Path, stat: &Metadata) -> Result<Digest> {
+    /// The hash of a file's content, from the memo if `stat` is as it was then.
+    pub fn hash(&self, path: &Path, stat: &Metadata) -> Result<Digest> {
         let (name, signature) =
             (Digest::of(path.as_os_str().as_encoded_bytes()), Signature::of(stat));
         if let Some(&(known, hash)) = self.memo().get(&name)
@@ -143,12 +158,20 @@ impl Sources {
             std::thread::sleep(tick);
         }
         let settled = settled();
-        let hash = Digest::of_file(path)?;
+        let file = File::open(path)?;
+        if settled && !disk::arm_times(&file) {
+            self.unsaved().insert(name);
+        }
+        let hash = Digest::of_reader(&file)?;
         if settled && Signature::of(&fs::metadata(path)?) == signature {
             self.memo().insert(name, (signature, hash));
             self.learned.store(true, Ordering::Relaxed);
         }
         Ok(hash)
+    }
+
+    fn unsaved(&self) -> MutexGuard<'_, HashSet<Digest>> {
+        self.unsaved.lock().expect("nothing panics under this lock")
     }
 
     fn memo(&self) -> MutexGuard<'_, Memo> {

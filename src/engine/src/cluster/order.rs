@@ -66,4 +66,6 @@ pub enum Receipt {
     Done { output: Digest, seconds: f64, made: Made },
     /// If `void`, no other try can help, and the checkpoint is not to be trusted.
     Failed { message: String, hint: Option<String>, void: bool },
+    /// See [`Ending::Edited`](crate::execute::Ending::Edited).
+    Edited { message: String },
 }

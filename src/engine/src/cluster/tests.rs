@@ -152,7 +152,9 @@ fn dispatch(
         Ending::Done(entry) => {
             Ok(fs::read_to_string(workspace.store.path(&entry).join("x")).unwrap())
         }
-        Ending::Failed(failure) | Ending::Void(failure) => Err(failure.message),
+        Ending::Failed(failure) | Ending::Void(failure) | Ending::Edited(failure) => {
+            Err(failure.message)
+        }
         Ending::Interrupted => unreachable!("nothing interrupts"),
     };
     (result, queue.calls())

@@ -8,8 +8,9 @@
 //!     checkpoint/        from an earlier attempt
 //!     inputs/  root/     links to the inputs and declared files, if those must travel
 //!   work/                all that the worker leaves
-//!     out/  checkpoint/  log  progress  receipt.json
+//!     out/  folder/  checkpoint/  log  progress  receipt.json
 //!     checkpoint.tar     in place of both checkpoints, if the ticket travels
+//!     out.tar  folder.tar   in place of those of a job that failed, likewise
 //! ```
 
 use super::{
@@ -127,6 +128,23 @@ impl Ticket {
         all.into_iter().flatten().filter_map(|it| it.metadata().ok()).map(|it| it.len()).sum()
     }
 
+    /// See [`Workspace::keep_failed`].
+    pub fn keep_failed(
+        &self,
+        workspace: &Workspace,
+        key: Digest,
+        is_void: bool,
+    ) -> Option<PathBuf> {
+        let attempt = self.attempt(key);
+        for folder in [&attempt.out, &attempt.folder]
+            .into_iter()
+            .chain(is_void.then_some(&attempt.checkpoint))
+        {
+            bundle::unpack(&folder.with_extension("tar"), folder);
+        }
+        workspace.keep_failed(&attempt, is_void)
+    }
+
     /// Ends a submission that has no result, and says where its log is.
     pub fn abandon(
         &self,
@@ -139,7 +157,9 @@ impl Ticket {
         if disk::children(&attempt.checkpoint).is_empty() {
             attempt.checkpoint = self.folder.join(RESUME);
         }
-        let unchanged = self.order().is_some_and(|order| disk::are_unchanged(&order.watched));
+        // A worker that got as far as a receipt has checked the files itself, and more exactly.
+        let unchanged = matches!(self.receipt(), Some(Receipt::Failed { void: false, .. }))
+            || self.order().is_some_and(|order| disk::are_unchanged(&order.watched));
         let log = workspace.abandon(&attempt, keep_checkpoint && unchanged);
         self.remove();
         log
@@ -237,13 +257,7 @@ impl Press<'_> {
         let place = |entry: &Entry, folder: &Path| -> Result<PathBuf> {
             let sent = Path::new(PARCEL).join("inputs").join(&*entry.result);
             if travels && !draft.join(&sent).exists() {
-                for item in &entry.artifact.0 {
-                    let link = draft.join(&sent).join(&*item.path);
-                    match item.content {
-                        Some(_) => symlink(folder.join(&*item.path), link)?,
-                        None => fs::create_dir_all(link)?,
-                    }
-                }
+                entry.artifact.link(folder, &draft.join(&sent))?;
             }
             Ok(if travels { sent } else { folder.into() })
         };

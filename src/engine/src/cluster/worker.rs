@@ -9,6 +9,7 @@ use crate::{
     disk,
     execute::{
         Control, Devices, Ending, Gathered, Grant, Probe, Stop, Supply, Task, Trial, Venue, Work,
+        hide_strays,
     },
     key::{Field, Kind},
     pipeline::JobId,
@@ -55,7 +56,7 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
     }
     // What an evicted worker has left, but for its checkpoint and its log.
     let temporary = here.join(WORK).join("scratch");
-    [&attempt.out, &temporary, &here.join(RECEIPT)]
+    [&attempt.out, &attempt.folder, &temporary, &here.join(RECEIPT)]
         .into_iter()
         .try_for_each(|it| disk::remove(it))?;
     fs::create_dir_all(&attempt.out)?;
@@ -67,20 +68,21 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
     let sources = Sources::new(&here.join(&order.root), &order.reports, &order.memo);
     let (executor, file_wait) = (order.executor.clone(), order.file_wait);
     let devices = Devices::new(order.device, Some(probe));
+    let venue = Venue::new(&scratch, &sources, &devices);
 
-    let receipt = match task(order, builtins, &here, &sources.root) {
+    let task = task(order, builtins, &here, &sources.root).and_then(|mut task| {
+        await_inputs(&task, file_wait, interrupt);
+        hide_strays(&mut task, &venue).map(|()| task)
+    });
+    let receipt = match task {
         Err(error) => {
             Some(Receipt::Failed { message: format!("{error:#}"), hint: None, void: false })
         }
         Ok(task) => {
-            await_inputs(&task, file_wait, interrupt);
             let resources = task.spec.resources;
             let gpus = if resources.gpus > 0 { crate::machine::gpus().into() } else { Vec::new() };
             let grant = Grant { cores: resources.cores.unwrap_or(1), gpus };
-            let (control, venue) = (
-                Control::new(grant.cores, resources.timeout, || ()),
-                Venue::new(&scratch, &sources, &devices),
-            );
+            let control = Control::new(grant.cores, resources.timeout, || ());
             let trial = Trial {
                 task: &task,
                 grant: &grant,
@@ -92,15 +94,24 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
             conclude(&trial, supervise(&trial, interrupt), &executor, interrupt)?
         }
     };
-    for note in devices.take_notes() {
+    for note in venue.take_notes() {
         writeln!(&log, "warning: {note}").ok();
     }
     disk::remove(&temporary).ok();
-    if !matches!(receipt, Some(Receipt::Done { .. })) {
-        // It may hold links to nothing, over which HTCondor would hold the job.
-        disk::remove(&attempt.out).ok();
-        if travels && let Err(error) = bundle::pack(&attempt.checkpoint, Path::new(BUNDLE)) {
+    if matches!(receipt, Some(Receipt::Done { .. })) {
+        disk::remove(&attempt.folder).ok();
+    } else if travels {
+        if let Err(error) = bundle::pack(&attempt.checkpoint, Path::new(BUNDLE)) {
             writeln!(&log, "cannot send the checkpoint back: {error}").ok();
+        }
+        // These may hold links to nothing, over which HTCondor would hold the job.
+        for folder in [&attempt.out, &attempt.folder] {
+            if receipt.is_some()
+                && let Err(error) = bundle::pack(folder, &folder.with_extension("tar"))
+            {
+                writeln!(&log, "cannot send `{}` back: {error}", disk::name(folder)).ok();
+            }
+            disk::remove(folder).ok();
         }
     }
     let Some(receipt) = receipt else { return Ok(Verdict::Interrupted) };
@@ -153,7 +164,8 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
         (name.into(), supply)
     };
     let keyed = |(declared, digest)| {
-        Arc::new(Snapshot { declared, digest, is_copied: false, caches: None, files: Vec::new() })
+        let (tagged, files) = Default::default();
+        Arc::new(Snapshot { declared, digest, is_copied: false, caches: None, tagged, files })
     };
     Ok(Task {
         job: JobId(0),
@@ -236,6 +248,7 @@ fn conclude(
         Ending::Void(it) => {
             Some(Receipt::Failed { message: it.message, hint: it.hint, void: true })
         }
+        Ending::Edited(it) => Some(Receipt::Edited { message: it.message }),
         Ending::Failed(it) if !interrupt.load(Ordering::Relaxed) => {
             Some(Receipt::Failed { message: it.message, hint: it.hint, void: false })
         }

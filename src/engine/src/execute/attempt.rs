@@ -5,7 +5,9 @@ use super::{
     control::{Control, Stop},
     devices::Devices,
     diagnosis,
+    in_place::InPlace,
     process::{Unfinished, Watchdog},
+    protect::{Copies, Provisions, hide_strays},
 };
 use crate::{
     Failure,
@@ -15,6 +17,7 @@ use crate::{
     store::{Attempt, Details, Made, Scratch, Workspace},
 };
 use anyhow::{Context, Result, anyhow, bail};
+use indexmap::IndexMap;
 use pipe_api::Interrupted;
 use std::{
     fs::File,
@@ -29,12 +32,30 @@ pub struct Venue<'a> {
     pub scratch: &'a Scratch,
     pub sources: &'a Sources,
     pub devices: &'a Devices,
+    pub(super) copies: Copies,
     watchdog: Mutex<Option<Arc<Watchdog>>>,
+    /// Each note, and whether it has been taken.
+    notes: Mutex<IndexMap<String, bool>>,
 }
 
 impl<'a> Venue<'a> {
     pub fn new(scratch: &'a Scratch, sources: &'a Sources, devices: &'a Devices) -> Self {
-        Self { scratch, sources, devices, watchdog: Mutex::new(None) }
+        let (copies, watchdog, notes) = Default::default();
+        Self { scratch, sources, devices, copies, watchdog, notes }
+    }
+
+    /// Tells the user something, once.
+    pub(super) fn note(&self, text: String) {
+        self.notes.lock().expect("nothing panics under this lock").entry(text).or_default();
+    }
+
+    /// What the user should hear, since the last call.
+    pub fn take_notes(&self) -> Vec<String> {
+        let mut notes = self.notes.lock().expect("nothing panics under this lock");
+        let take = |(text, taken): (&String, &mut bool)| {
+            (!std::mem::replace(taken, true)).then(|| text.clone())
+        };
+        self.devices.take_notes().into_iter().chain(notes.iter_mut().filter_map(take)).collect()
     }
 
     pub(super) fn watchdog(&self) -> Result<Arc<Watchdog>> {
@@ -51,6 +72,11 @@ impl<'a> Venue<'a> {
 #[error("{0}")]
 pub struct Tainted(pub String);
 
+/// A declared file is no longer what the job was keyed with. The job has not started.
+#[derive(Debug, thiserror::Error)]
+#[error("{} keeps changing before the job can start", .0.display())]
+pub struct Edited(pub PathBuf);
+
 /// An attempt in progress.
 pub struct Trial<'a> {
     pub task: &'a Task,
@@ -62,17 +88,17 @@ pub struct Trial<'a> {
 }
 
 pub fn perform(
-    task: Task,
+    mut task: Task,
     grant: &Grant,
     control: &Control,
     venue: &Venue,
     workspace: &Workspace,
 ) -> Ending {
+    if let Err(error) = hide_strays(&mut task, venue) {
+        return Ending::Failed(Failure::new(format!("{error:#}")));
+    }
     let begin = || -> Result<_> {
-        if task.force && task.first {
-            disk::remove(&workspace.store.checkpoint(task.key))?;
-        }
-        let attempt = workspace.begin(task.key)?;
+        let attempt = workspace.begin(task.key, !(task.force && task.first))?;
         Ok((File::options().create(true).append(true).open(&attempt.log)?, attempt))
     };
     let (log, attempt) = match begin().context("cannot write to the cache") {
@@ -91,9 +117,13 @@ pub fn perform(
     let mut ending = committed.map_or_else(|error| trial.explain(&error), Ending::Done);
     match &mut ending {
         Ending::Done(_) => {}
-        Ending::Interrupted => drop(workspace.abandon(&attempt, true)),
-        Ending::Failed(failure) => failure.log = workspace.abandon(&attempt, true),
+        Ending::Interrupted | Ending::Edited(_) => drop(workspace.abandon(&attempt, true)),
+        Ending::Failed(failure) => {
+            failure.kept = workspace.keep_failed(&attempt, false);
+            failure.log = workspace.abandon(&attempt, true);
+        }
         Ending::Void(failure) => {
+            failure.kept = workspace.keep_failed(&attempt, true);
             failure.log = workspace.abandon(&attempt, false);
             let inputs = task.inputs.iter().flat_map(|(_, supply)| supply.entries());
             for (entry, _) in inputs.filter(|(entry, folder)| entry.artifact.check(folder).is_err())
@@ -114,11 +144,19 @@ impl Trial<'_> {
         watch: impl FnOnce(&[&(PathBuf, Signature)]) -> io::Result<()>,
     ) -> Result<(f64, String)> {
         let task = self.task;
-        self.check_inputs("before")?;
-        let files =
-            task.files.iter().map(|keyed| self.look_again(keyed)).collect::<Result<Vec<_>>>()?;
-        let in_place = |file: &&Snapshot| task.reads_in_place(file);
-        watch(&Vec::from_iter(files.iter().filter(in_place).flat_map(|it| &it.files)))?;
+        let look = |keyed: &Arc<Snapshot>| {
+            self.look_again(keyed).ok_or_else(|| Edited(keyed.declared.clone()))
+        };
+        let files = task.files.iter().map(look).collect::<Result<Vec<_>, _>>()?;
+        let provide = |stopped: &dyn Fn() -> bool| Provisions::new(self, &files, stopped);
+        let is_command = matches!(task.work, Work::Command { .. });
+        let provisions = is_command.then(|| self.control.untimed(provide)).transpose()?;
+        let provisions = provisions.as_ref();
+        self.check_inputs("before", provisions)?;
+        let in_place =
+            provisions.map_or_else(|| files.iter().collect(), Provisions::files_in_place);
+        watch(&Vec::from_iter(in_place.iter().flat_map(|it| &it.files)))?;
+        let in_place = InPlace::new(in_place);
 
         let granted = &self.grant.gpus;
         let number = |name| machine::gpus().iter().position(|it| it == name);
@@ -127,16 +165,26 @@ impl Trial<'_> {
         let started = Instant::now();
         let worked = match &task.work {
             Work::Builtin(stage) => builtin::run(self, stage, &files, &seat),
-            Work::Command { text, env, .. } => command::run(self, text, env, &files),
+            Work::Command { text, env, .. } => {
+                command::run(self, text, env, &files, provisions.expect("a command has them"))
+            }
         };
         let seconds = started.elapsed().as_secs_f64();
 
         // Also after a failure, whose checkpoint may be tainted.
-        self.check_inputs("while")?;
-        for before in &files {
-            // A file read where it lies may have been changed, read and changed back.
-            if self.look_again(before)?.files != before.files && in_place(&before) {
-                return Err(changed(before));
+        self.check_inputs("while", provisions)?;
+        in_place.check(|file| {
+            let has_read_original = !provisions.is_some_and(|it| it.has_stood_in_for(file));
+            has_read_original
+                .then(|| self.look_again(file).ok_or_else(|| changed(file)))
+                .transpose()
+        })?;
+        for file in files.iter().filter(|it| !disk::are_unchanged(&it.files)) {
+            if worked.is_ok() && self.look_again(file).is_none() {
+                let name = file.declared.display();
+                self.venue.note(format!(
+                    "{name} has changed since a job read it; run again to use it as it is now"
+                ));
             }
         }
         let device = match task.work {
@@ -146,13 +194,16 @@ impl Trial<'_> {
         worked.map(|()| (seconds, device))
     }
 
-    fn look_again(&self, earlier: &Snapshot) -> Result<Snapshot> {
+    /// `None` if its content is no longer the same.
+    fn look_again(&self, earlier: &Snapshot) -> Option<Snapshot> {
         let now = self.venue.sources.snapshot(&earlier.declared).ok();
-        now.filter(|now| now.digest == earlier.digest).ok_or_else(|| changed(earlier))
+        now.filter(|now| now.digest == earlier.digest)
     }
 
-    fn check_inputs(&self, when: &str) -> Result<()> {
-        for (name, supply) in &self.task.inputs {
+    /// Checks the inputs that are read where they lie. The others were checked as they were copied.
+    fn check_inputs(&self, when: &str, provisions: Option<&Provisions>) -> Result<()> {
+        let is_in_place = |name| provisions.is_none_or(|it| it.reads_input_in_place(name));
+        for (name, supply) in self.task.inputs.iter().filter(|(name, _)| is_in_place(name)) {
             if let Some(damage) =
                 supply.entries().find_map(|(it, folder)| it.artifact.check(folder).err())
             {
@@ -178,9 +229,13 @@ impl Trial<'_> {
             // The message is shown anyway.
             writeln!(&mut &*self.log, "{message}").ok();
         }
-        let mut failure = Failure { message, hint: None, log: Some(self.attempt.log.clone()) };
+        let mut failure = Failure { log: Some(self.attempt.log.clone()), ..Failure::new(message) };
+        if error.is::<Edited>() {
+            return Ending::Edited(Failure::new(failure.message));
+        }
         if error.is::<Tainted>() {
-            failure.hint = Some("a job may write only to $out, $checkpoint and its own folder; if something else made the change, run again".into());
+            failure.hint =
+                Some("what the job read is not known, so it has no result; run again".into());
             return Ending::Void(failure);
         }
         if stop == Some(Stop::Interrupt) {

@@ -102,6 +102,6 @@ impl Executor for Local<'_, '_> {
     }
 
     fn notes(&mut self) -> Vec<String> {
-        self.venue.devices.take_notes()
+        self.venue.take_notes()
     }
 }

@@ -13,10 +13,12 @@ mod diagnosis;
 mod environment;
 mod failed_line;
 mod gathered;
+mod in_place;
 mod invocation;
 mod leftovers;
 mod local;
 mod process;
+mod protect;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -29,6 +31,7 @@ pub use environment::private_names;
 pub use environment::{PASSED, asked_for, public_surroundings, redact};
 pub use gathered::Gathered;
 pub use local::Local;
+pub use protect::{Protection, hide_strays};
 pub use shell::Shell;
 
 use crate::{
@@ -64,9 +67,16 @@ pub struct Task {
 }
 
 impl Task {
-    /// Whether it reads a declared path where it lies, and not a copy.
+    /// Whether it may read a declared path where it lies, and not a copy.
     pub fn reads_in_place(&self, file: &Snapshot) -> bool {
         matches!(self.work, Work::Builtin(_)) || !file.is_copied
+    }
+
+    /// Where each file of its inputs and of the declared `files` lies.
+    pub fn given<'a>(&self, files: impl Iterator<Item = &'a Snapshot>) -> Vec<PathBuf> {
+        let results = self.inputs.iter().flat_map(|(_, supply)| supply.entries());
+        let inputs = results.flat_map(|(entry, at)| entry.artifact.files().map(|it| at.join(it)));
+        files.flat_map(|it| &it.files).map(|(path, _)| path.clone()).chain(inputs).collect()
     }
 }
 
@@ -97,10 +107,7 @@ impl Supply {
     pub fn entries(&self) -> Box<dyn Iterator<Item = (&Entry, &Path)> + '_> {
         match self {
             Self::One(entry, folder) => Box::new(std::iter::once((&**entry, &**folder))),
-            Self::Gathered(it) => {
-                let folders = it.members.iter().flat_map(|member| member.folder.as_deref());
-                Box::new(it.entries.iter().map(|entry| &**entry).zip(folders))
-            }
+            Self::Gathered(gathered) => Box::new(gathered.results()),
         }
     }
 }
@@ -118,6 +125,8 @@ pub enum Ending {
     Failed(Failure),
     /// The job's inputs or files are no longer those of its key, so no other try can help.
     Void(Failure),
+    /// A declared file was edited before the job could start, so the job needs a new key.
+    Edited(Failure),
     Interrupted,
 }
 

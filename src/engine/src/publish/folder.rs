@@ -10,7 +10,7 @@ use std::{
     collections::{BTreeMap, HashSet},
     fs::{self, File},
     io,
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Component, Path, PathBuf},
 };
 
@@ -143,9 +143,15 @@ impl<'a> Folder<'a> {
             match &file.source {
                 Source::Text(text) => fs::write(&draft, text)?,
                 Source::File(source) => {
-                    // Its mode follows the user's umask, not the cache's.
+                    // Its mode follows the user's umask, not the cache's. What is private in the
+                    // cache, and so narrower than its folder there, stays private.
+                    let around = fs::metadata(source.parent().unwrap_or(source))?.mode();
                     let mut source = File::open(source)?;
-                    let mode = if disk::is_executable(&source.metadata()?) { 0o777 } else { 0o666 };
+                    let stat = source.metadata()?;
+                    let mut mode = if disk::is_executable(&stat) { 0o777 } else { 0o666 };
+                    if around & 0o044 & !stat.mode() != 0 {
+                        mode &= stat.mode();
+                    }
                     let mut copy =
                         File::options().write(true).create_new(true).mode(mode).open(&draft)?;
                     io::copy(&mut source, &mut copy)?;

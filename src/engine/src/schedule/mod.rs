@@ -5,7 +5,7 @@
 //!                           ├→ following ─ the job with its key ends ─→ cached or failed
 //!                           └→ queued ⇄ elsewhere (another run holds the key)
 //!                                ⇅ retry
-//!                              running ─→ ran or failed
+//!                              running ─→ ran or failed, or resolved anew if a file was edited
 //! ```
 //!
 //! A job is in the [`Frontier`] while it waits, and then in exactly one of `followers`, the
@@ -44,6 +44,8 @@ use std::{
 
 /// How often signals, timeouts, other runs' locks and progress are looked at.
 const TICK: Duration = Duration::from_millis(50);
+/// How often a job gets a new key because a file was edited while it was queued.
+const NEW_KEYS: u32 = 3;
 const INTERRUPTED: &str = "the run was interrupted";
 
 pub(crate) struct Scheduler<'a> {
@@ -60,6 +62,9 @@ pub(crate) struct Scheduler<'a> {
     elsewhere: Vec<JobId>,
     running: BTreeMap<JobId, (Lock, Pace)>,
     retried: HashMap<JobId, u32>,
+    rekeyed: HashMap<JobId, u32>,
+    /// Jobs whose keys no longer fit their files.
+    edited: Vec<JobId>,
     /// Jobs that are resolved and not yet sorted.
     fresh: Vec<JobId>,
     settled: usize,
@@ -108,6 +113,8 @@ impl<'a> Scheduler<'a> {
             elsewhere: Vec::new(),
             running: BTreeMap::new(),
             retried: HashMap::new(),
+            rekeyed: HashMap::new(),
+            edited: Vec::new(),
             fresh,
             settled: 0,
             total: left.len(),
@@ -178,7 +185,8 @@ impl<'a> Scheduler<'a> {
     fn fill(&mut self, executor: &mut dyn Executor, starting: &mut Vec<JobId>) -> Result<()> {
         loop {
             std::mem::take(&mut self.fresh).into_iter().for_each(|job| self.sort(job));
-            if let Some(wave) = self.frontier.wave() {
+            let edited = Some(std::mem::take(&mut self.edited)).filter(|jobs| !jobs.is_empty());
+            if let Some(wave) = edited.or_else(|| self.frontier.wave()) {
                 self.resolver.resolve(&wave)?;
                 self.fresh = wave;
             } else if let Some(job) = self.pool.take(&mut |job, cores| executor.offer(job, cores)) {
@@ -295,7 +303,15 @@ impl<'a> Scheduler<'a> {
                 (self.tell)(Event::Retrying(job, &failure));
                 self.enqueue(job);
             }
-            Ending::Failed(failure) | Ending::Void(failure) => self.fail(job, failure),
+            Ending::Edited(_) if self.rekeyed.get(&job).is_none_or(|&count| count < NEW_KEYS) => {
+                *self.rekeyed.entry(job).or_default() += 1;
+                self.leaders.remove(&self.key(job));
+                self.edited.push(job);
+                self.edited.extend(self.followers.remove(&job).unwrap_or_default());
+            }
+            Ending::Failed(failure) | Ending::Void(failure) | Ending::Edited(failure) => {
+                self.fail(job, failure)
+            }
             Ending::Interrupted => self.skip(job, INTERRUPTED),
         }
     }

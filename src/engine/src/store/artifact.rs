@@ -7,7 +7,13 @@ use crate::{
 };
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use std::{fs::File, path::Path};
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io,
+    os::unix::fs::symlink,
+    path::Path,
+};
 use walkdir::WalkDir;
 
 /// What reading an artifact may leave in it. It is no part of the artifact.
@@ -24,6 +30,26 @@ pub struct Item {
     /// A file's hash, and whether it is executable. A folder has none.
     pub content: Option<(Digest, bool)>,
     signature: Option<Signature>,
+    /// Whether someone has since put something else in this folder. That does no damage, but no
+    /// job may be shown it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_strays: bool,
+}
+
+impl Item {
+    fn read(folder: &Path, path: &str, kind: fs::FileType) -> Result<Self> {
+        if !kind.is_file() && !kind.is_dir() {
+            bail!("`{path}` is neither a file nor a folder");
+        }
+        let read = || -> io::Result<Self> {
+            let file = File::open(disk::below(folder, path))?;
+            let (signature, stat) = Signature::settle_with(&file)?;
+            let hash = kind.is_file().then(|| Digest::of_reader(&file)).transpose()?;
+            let content = hash.map(|hash| (hash, disk::is_executable(&stat)));
+            Ok(Self { path: path.into(), content, signature, has_strays: false })
+        };
+        read().with_context(|| format!("`{path}` cannot be read"))
+    }
 }
 
 impl Artifact {
@@ -35,21 +61,7 @@ impl Artifact {
             let entry = entry.map_err(std::io::Error::from).context("its folder cannot be read")?;
             let path = entry.path().strip_prefix(folder)?;
             let path = path.to_str().with_context(|| format!("the name {path:?} is not UTF-8"))?;
-            if !entry.file_type().is_file() && !entry.file_type().is_dir() {
-                bail!("`{path}` is neither a file nor a folder");
-            }
-            let read = || -> std::io::Result<Item> {
-                let file = File::open(entry.path())?;
-                let signature = Signature::settle(&file)?;
-                let content = match entry.file_type().is_file() {
-                    true => {
-                        Some((Digest::of_reader(&file)?, disk::is_executable(&file.metadata()?)))
-                    }
-                    false => None,
-                };
-                Ok(Item { path: path.into(), content, signature })
-            };
-            read().with_context(|| format!("`{path}` cannot be read"))
+            Item::read(folder, path, entry.file_type())
         });
         items.collect::<Result<_>>().map(Self)
     }
@@ -75,20 +87,81 @@ impl Artifact {
         !self.0.is_empty() && self.0.iter().all(untouched)
     }
 
+    /// The paths of its files.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|item| item.content.is_some()).map(|item| &*item.path)
+    }
+
+    /// The size of its files, as far as it is known without a look at them.
+    pub(crate) fn bytes(&self) -> u64 {
+        let files = self.0.iter().filter(|item| item.content.is_some());
+        files.filter_map(|item| item.signature).map(Signature::bytes).sum()
+    }
+
+    /// Whether its folder held more than is listed when it was last verified.
+    pub(crate) fn has_strays(&self) -> bool {
+        self.0.iter().any(|item| item.has_strays)
+    }
+
     /// Hashes it again. Gives the listing with today's signatures, or says what is wrong.
     pub(super) fn verify(&self, folder: &Path) -> Result<Self, String> {
-        let found = Self::read(folder).map_err(|error| error.to_string())?;
-        if found.digest() == self.digest() {
-            return Ok(found);
+        if self.0.first().is_none_or(|top| !top.path.is_empty()) {
+            return Err("its listing is damaged".into());
         }
-        let has = |all: &Self, item: &Item| all.0.iter().any(|it| it.path == item.path);
-        let same = |(a, b): &(&Item, &Item)| a.path == b.path && a.content == b.content;
-        let first = self.0.iter().zip(&found.0).take_while(same).count();
-        Err(match (self.0.get(first), found.0.get(first)) {
-            (_, Some(item)) if !has(self, item) => format!("`{}` was added", item.path),
-            (Some(item), _) if has(&found, item) => format!("`{}` was changed", item.path),
-            (Some(item), _) => format!("`{}` is missing", item.path),
-            (None, _) => "its listing is damaged".into(),
+        let listed: HashSet<&Path> = self.0.iter().map(|item| Path::new(&*item.path)).collect();
+        let verify = |item: &Item| {
+            let (path, full) = (&*item.path, disk::below(folder, &*item.path));
+            let kind = match fs::symlink_metadata(&full).map(|stat| stat.file_type()) {
+                Ok(kind) if !path.is_empty() || kind.is_dir() => kind,
+                Err(_) if !path.is_empty() => return Err(format!("`{path}` is missing")),
+                _ => return Err("its folder cannot be read".into()),
+            };
+            let found = Item::read(folder, path, kind).map_err(|error| error.to_string())?;
+            if found.content != item.content {
+                return Err(format!("`{path}` was changed"));
+            }
+            let is_stray = |child: &Path| {
+                !LITTER.contains(&disk::name(child))
+                    && !child.strip_prefix(folder).is_ok_and(|it| listed.contains(it))
+            };
+            let has_strays = kind.is_dir() && disk::children(&full).iter().any(|it| is_stray(it));
+            Ok(Item { has_strays, ..found })
+        };
+        self.0.iter().map(verify).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Copies what is listed from `folder` into the empty folder `place`, until it is `stopped`. Says
+    /// what is wrong if that was not as listed.
+    pub(crate) fn copy(
+        &self,
+        folder: &Path,
+        place: &Path,
+        stopped: &dyn Fn() -> bool,
+    ) -> io::Result<Option<String>> {
+        for item in self.0.iter().skip(1).take_while(|_| !stopped()) {
+            let copy = place.join(&*item.path);
+            let Some(content) = item.content else {
+                fs::create_dir(copy)?;
+                continue;
+            };
+            let stat = match disk::copy(&folder.join(&*item.path), &copy) {
+                Ok(stat) => stat,
+                Err(error) => return self.verify(folder).err().map(Some).ok_or(error),
+            };
+            if item.signature != Some(Signature::of(&stat))
+                && content != (Digest::of_file(&copy)?, disk::is_executable(&stat))
+            {
+                return Ok(Some(format!("`{}` was changed", item.path)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes its folders at `place`, with a link into `folder` for each file.
+    pub(crate) fn link(&self, folder: &Path, place: &Path) -> io::Result<()> {
+        self.0.iter().try_for_each(|item| match item.content {
+            Some(_) => symlink(folder.join(&*item.path), place.join(&*item.path)),
+            None => fs::create_dir_all(place.join(&*item.path)),
         })
     }
 

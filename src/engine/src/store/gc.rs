@@ -28,7 +28,7 @@ pub struct Limits {
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub struct Collected {
-    /// Results, checkpoints and logs of failures.
+    /// Results, checkpoints, and the logs and folders of failures.
     pub removed: usize,
     pub freed_bytes: u64,
     pub kept_bytes: u64,
@@ -160,8 +160,10 @@ impl Store {
         for path in
             ["checkpoints", "failures"].iter().flat_map(|area| disk::children(&self.top.join(area)))
         {
+            // What a failed job has left is only for a look, so any gc takes it.
+            let is_leftover = path.starts_with(self.failures()) && path.extension().is_none();
             others.push(Candidate {
-                used: Some(written(&path)),
+                used: (!is_leftover).then(|| written(&path)),
                 data: vec![path],
                 ..Candidate::default()
             });

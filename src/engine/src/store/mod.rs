@@ -7,10 +7,10 @@
 //!   salt                      random; what `env` values are hashed with
 //!   keys/3f/3f9a…             a key's entry: which result it points to, and how that was made
 //!   results/3f/3f9a…-RUN-N/   an artifact, never changed; `….log` beside it, if the job printed
-//!   work/RUN/                 a live run's attempts, and the results that it `pins`
+//!   work/RUN/                 a live run's attempts, its `owner`, and the results that it `pins`
 //!   tickets/KEY/NAME/         a job on a cluster, and the results that it `pins`
 //!   checkpoints/KEY/          of jobs that did not finish
-//!   failures/KEY.log          the log of a failed job
+//!   failures/KEY.log          the log of a failed job; `KEY/` beside it has what the job left
 //!   history/PIPELINE/         past runs, and the memo of declared files' hashes
 //! ```
 //!
@@ -19,9 +19,12 @@
 
 mod artifact;
 mod entry;
+mod failures;
 mod gc;
 mod inspect;
 mod lock;
+mod owner;
+mod private;
 mod salt;
 mod scratch;
 mod seal;
@@ -34,6 +37,7 @@ pub use inspect::{Damage, Usage};
 pub(crate) use {
     entry::is_result_name,
     lock::Lock,
+    private::Given,
     scratch::{Attempt, Scratch},
     workspace::{PINS, Workspace},
 };
@@ -155,7 +159,7 @@ impl Store {
     }
 
     pub(crate) fn failure_log(&self, key: Digest) -> PathBuf {
-        self.top.join(format!("failures/{key}.log"))
+        self.failures().join(format!("{key}.log"))
     }
 
     /// The log of a job that is running, or that failed or was stopped.

@@ -4,6 +4,7 @@ use super::{
     Artifact, Attempt, Details, Entry, Scratch, Store,
     entry::encode,
     lock::{Lock, Locks},
+    owner::{self, Claim, State},
 };
 use crate::{
     Digest,
@@ -28,6 +29,9 @@ pub struct Workspace {
     pub(super) locks: Locks,
     pub scratch: Scratch,
     pins: File,
+    /// The checkpoints of runs on other machines that may be dead or alive.
+    foreign: Vec<PathBuf>,
+    _claim: Claim,
     _alive: Lock,
     umask: Umask,
 }
@@ -51,18 +55,21 @@ impl Workspace {
         store.create(access)?;
         let locks = Locks::open(&store.top.join("locks"))?;
         // First, since this frees the space that the rest may need.
-        bury(store, &locks, "");
+        let foreign = bury(store, &locks, "");
         let unique = format!("{} {} {}", machine::host(), std::process::id(), disk::now());
         let id = &Digest::of(unique).hex()[..12];
         let _alive = locks.lock(Digest::of(id))?;
         let folder = store.top.join("work").join(id);
         disk::in_parent(&folder, || fs::create_dir(&folder))?;
+        let _claim = owner::claim(&folder)?;
         let pins = File::options().create(true).append(true).open(folder.join(PINS))?;
         Ok(Self {
             store: store.clone(),
             locks,
             scratch: Scratch::new(folder, access),
             pins,
+            foreign,
+            _claim,
             _alive,
             umask,
         })
@@ -109,11 +116,15 @@ impl Workspace {
         bury(&self.store, &self.locks, disk::name(&self.scratch.folder));
     }
 
-    /// The caller holds the key's lock.
-    pub fn begin(&self, key: Digest) -> io::Result<Attempt> {
+    /// The caller holds the key's lock. Unless it is to `resume`, the key's checkpoint is removed.
+    pub fn begin(&self, key: Digest, resume: bool) -> io::Result<Attempt> {
+        if !resume {
+            disk::remove(&self.store.checkpoint(key))?;
+        }
         let attempt = Attempt {
             key,
             out: self.temporary(),
+            folder: self.temporary(),
             checkpoint: self
                 .scratch
                 .folder
@@ -122,8 +133,21 @@ impl Workspace {
         };
         fs::create_dir(&attempt.out)?;
         match fs::rename(self.store.checkpoint(key), &attempt.checkpoint) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(attempt),
+            Ok(()) => {}
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) if resume => self.borrow_checkpoint(&attempt),
+            Err(_) => {}
+        }
+        Ok(attempt)
+    }
+
+    /// Copies the checkpoint of a run that may be dead, and leaves that run's own as it is.
+    fn borrow_checkpoint(&self, attempt: &Attempt) {
+        let found = self.foreign.iter().find(|it| checkpoint_key(it) == Some(attempt.key));
+        let found = found.filter(|it| resumable_key(it).is_some());
+        if found.is_some_and(|it| disk::copy_at_rest(it, &attempt.checkpoint).is_err()) {
+            // Without it the job starts over, which is slower but right.
+            disk::remove(&attempt.checkpoint).ok();
         }
     }
 
@@ -174,7 +198,7 @@ impl Workspace {
         let committed = point();
         match committed {
             Ok(_) => self.tidy(attempt),
-            Err(_) => disk::remove(&folder)?,
+            Err(_) => fs::rename(&folder, &attempt.out).or_else(|_| disk::remove(&folder))?,
         }
         committed
     }
@@ -218,6 +242,7 @@ impl Workspace {
     /// Ends an attempt that has no result, and says where its log is.
     pub fn abandon(&self, attempt: &Attempt, keep_checkpoint: bool) -> Option<PathBuf> {
         disk::remove(&attempt.out).ok();
+        disk::remove(&attempt.folder).ok();
         if keep_checkpoint {
             keep(&attempt.checkpoint, &self.store.checkpoint(attempt.key));
         }
@@ -228,9 +253,9 @@ impl Workspace {
 
     /// What cannot be removed now goes with the run's folder.
     fn tidy(&self, attempt: &Attempt) {
-        disk::remove(&attempt.checkpoint).ok();
+        self.scratch.discard(&attempt.checkpoint);
         fs::remove_file(&attempt.log).ok();
-        fs::remove_file(self.store.failure_log(attempt.key)).ok();
+        disk::remove(&attempt.folder).ok();
     }
 }
 
@@ -253,21 +278,36 @@ fn keep(checkpoint: &Path, place: &Path) {
     }
 }
 
-pub(super) fn bury(store: &Store, locks: &Locks, own: &str) {
+/// Clears away what runs that died have left, but for their checkpoints. Gives the checkpoints of
+/// the runs that may or may not have died.
+pub(super) fn bury(store: &Store, locks: &Locks, own: &str) -> Vec<PathBuf> {
+    let mut foreign = Vec::new();
     for run in disk::children(&store.top.join("work")).iter().filter(|run| disk::name(run) != own) {
-        let Ok(Some(_dead)) = locks.try_lock(Digest::of(disk::name(run))) else { continue };
-        for path in disk::children(run) {
-            let key = disk::name(&path).split('.').next().and_then(|key| key.parse().ok());
-            if let Some(key) = key
-                && disk::name(&path).ends_with(".checkpoint")
-                && is_unchanged(&path.with_extension("watched"))
-            {
-                keep(&path, &store.checkpoint(key));
+        let checkpoints =
+            || disk::children(run).into_iter().filter(|it| checkpoint_key(it).is_some());
+        match owner::state(run, locks) {
+            State::Alive => {}
+            State::Unknown => foreign.extend(checkpoints()),
+            State::Dead(_lock) => {
+                for path in checkpoints() {
+                    resumable_key(&path).inspect(|&key| keep(&path, &store.checkpoint(key)));
+                }
+                // An orphan may still be writing here. A later run tries again.
+                disk::remove(run).ok();
             }
         }
-        // An orphan may still be writing here. A later run tries again.
-        disk::remove(run).ok();
     }
+    foreign
+}
+
+/// The key of a checkpoint in a run's folder. `None` for anything else in there.
+fn checkpoint_key(path: &Path) -> Option<Digest> {
+    disk::name(path).strip_suffix(".checkpoint")?.split('.').next()?.parse().ok()
+}
+
+/// Like [`checkpoint_key`], but `None` too if a file that its job read has changed.
+fn resumable_key(path: &Path) -> Option<Digest> {
+    checkpoint_key(path).filter(|_| is_unchanged(&path.with_extension("watched")))
 }
 
 /// Whether the files in a list from [`Workspace::watch`] are as they were.

@@ -385,7 +385,7 @@ impl<'a> Dispatcher<'a> {
         }
         for job in left.into_keys() {
             let message = format!("{scheduler} cannot be reached: {}", refusal.message);
-            let failure = Failure { message, hint: Some(hint.into()), log: None };
+            let failure = Failure { hint: Some(hint.into()), ..Failure::new(message) };
             self.end(
                 job,
                 if self.stopping.is_some() { Ending::Interrupted } else { Ending::Void(failure) },

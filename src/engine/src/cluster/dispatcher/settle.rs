@@ -6,11 +6,12 @@ use crate::{
     cluster::{order::Receipt, queue::State, ticket::Ticket},
     disk,
     execute::{Ending, Task},
-    store::{Artifact, Details},
+    store::{Artifact, Details, Given},
 };
 use anyhow::{Context, Result};
 use std::{
     fs::{self, File},
+    path::Path,
     time::Duration,
 };
 
@@ -55,6 +56,13 @@ impl Dispatcher<'_> {
             return None;
         }
 
+        if let Some(Receipt::Edited { message }) = receipt {
+            self.collect_log(task, ticket);
+            ticket.abandon(workspace, task.key, true);
+            self.end(task.job, Ending::Edited(Failure::new(message)), 0.0);
+            return None;
+        }
+
         let is_void = matches!(receipt, Some(Receipt::Failed { void: true, .. }));
         let is_late = verdict.is_none() && matches!(receipt, Some(Receipt::Done { .. }));
         let stale =
@@ -83,7 +91,7 @@ impl Dispatcher<'_> {
             (Some(Receipt::Failed { message, hint, .. }), verdict) => {
                 // Such as the lack of memory that killed a command.
                 let cause = verdict.filter(|it| !it.contains("outside the job's own work"));
-                Failure { message: cause.map_or(message.clone(), |it| format!("{message}; {it}")), hint, log: None }
+                Failure { hint, ..Failure::new(cause.map_or(message.clone(), |it| format!("{message}; {it}"))) }
             }
             (_, Some(verdict)) => Failure::new(verdict),
             (_, None) => Failure {
@@ -105,7 +113,8 @@ impl Dispatcher<'_> {
     ) -> Result<Ending> {
         let (workspace, attempt) = (self.press.workspace, ticket.attempt(task.key));
         self.collect_log(task, ticket);
-        workspace.scratch.seal(&attempt)?;
+        let given = || task.given(task.files.iter().map(|file| &**file));
+        workspace.scratch.seal_with(&attempt, &Given::new(&given), &Path::canonicalize)?;
         let entry = workspace
             .commit(&attempt, seconds, details, task.force)
             .context("cannot keep its output")?;
@@ -115,6 +124,7 @@ impl Dispatcher<'_> {
 
     pub(super) fn fail(&self, task: &Task, ticket: &Ticket, mut failure: Failure, void: bool) {
         self.collect_log(task, ticket);
+        failure.kept = ticket.keep_failed(self.press.workspace, task.key, void);
         failure.log = ticket.abandon(self.press.workspace, task.key, !void);
         self.end(task.job, if void { Ending::Void(failure) } else { Ending::Failed(failure) }, 0.0);
     }

@@ -1,0 +1,312 @@
+//! Gives a command its declared files and its inputs in such a way that it cannot alter them.
+//!
+//! A command gets private copies. Where a copy would cost too much, and for a declared absolute
+//! path, which no copy can stand in for, it reads the original behind the best [`Guard`] that the
+//! system has. On a system with none, it gets copies at any size.
+
+mod backup;
+mod copies;
+mod guard;
+#[cfg(target_os = "linux")]
+mod landlock;
+#[cfg(target_os = "linux")]
+mod mounts;
+mod original;
+mod strays;
+
+pub use copies::Copies;
+pub use guard::Protection;
+pub use strays::hide_strays;
+
+use super::{Supply, attempt::Trial};
+use crate::{disk, sources::Snapshot, words};
+use anyhow::{Context, Result, ensure};
+use copies::PrivateCopy;
+use guard::{Guard, Guarded};
+use original::{Original, Size};
+use pipe_api::Interrupted;
+use std::{
+    fs,
+    io::{self, Write},
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// How much is copied for one job without a look for something cheaper.
+const BUDGET: Size = Size { bytes: 256 << 20, files: 5000 };
+
+/// A declared path or an input of the job.
+struct Part<'a> {
+    /// The declared path, or the input's name.
+    name: &'a Path,
+    original: Original<'a>,
+    /// Where the command finds it, or else where the copy of an absolute path is.
+    place: PathBuf,
+    is_large: bool,
+    copy: Option<PrivateCopy>,
+    /// Whether the command reads some of it where it lies.
+    is_in_place: bool,
+}
+
+impl Part<'_> {
+    fn is_absolute(&self) -> bool {
+        self.name.is_absolute()
+    }
+}
+
+/// What one command reads. Dropping it clears the copies of the inputs away.
+pub struct Provisions<'a> {
+    trial: &'a Trial<'a>,
+    parts: Vec<Part<'a>>,
+    guard: Option<Guard>,
+}
+
+impl<'a> Provisions<'a> {
+    /// Makes the command's folder and checkpoint, and puts its files and inputs in their places.
+    pub fn new(
+        trial: &'a Trial<'a>,
+        files: &'a [Snapshot],
+        stopped: &dyn Fn() -> bool,
+    ) -> Result<Self> {
+        fs::create_dir(&trial.attempt.folder)?;
+        if !trial.attempt.checkpoint.exists() {
+            trial.venue.scratch.make_folder(&trial.attempt.checkpoint)?;
+        }
+        let mut provisions = Self { trial, parts: parts(trial, files), guard: None };
+        provisions.choose_guard(stopped)?;
+        for index in 0..provisions.parts.len() {
+            provisions.provide(index, stopped)?;
+        }
+        Ok(provisions)
+    }
+
+    fn choose_guard(&mut self, stopped: &dyn Fn() -> bool) -> Result<()> {
+        let needs_guard = |part: &Part| part.is_large || part.is_absolute();
+        if !self.parts.iter().any(needs_guard) {
+            return Ok(());
+        }
+        let Trial { task, venue, .. } = *self.trial;
+        // Both guards stop setuid programs, which is what a stage turns watching off for.
+        let best = if task.spec.watch { Protection::best()? } else { Protection::Copies };
+        let mut wanted = Vec::new();
+        for (index, part) in self.parts.iter_mut().enumerate().filter(|(_, it)| needs_guard(it)) {
+            let is_gathered = matches!(part.original, Original::Gathered(_));
+            if !is_gathered && !part.original.can_be_altered(&venue.sources.root) {
+                part.is_in_place = true;
+            } else if !part.is_absolute() && part.original.can_be_cloned(venue.scratch) {
+                part.is_large = false;
+            } else {
+                wanted.push(index);
+            }
+        }
+        if best == Protection::Mounts && !wanted.is_empty() && Guard::may_mount() {
+            self.try_mounts(&wanted, stopped)?;
+        }
+        // Under Landlock a gathered input could only be links, so it is copied.
+        wanted.retain(|&index| !matches!(self.parts[index].original, Original::Gathered(_)));
+        if best != Protection::Copies && !wanted.is_empty() && self.guard.is_none() {
+            let guarded = wanted.iter().map(|&index| self.guarded(&self.parts[index]));
+            self.guard = Guard::landlock(&guarded.collect::<Result<Vec<_>>>()?, self.trial);
+        }
+        if self.guard.is_some() {
+            wanted.into_iter().for_each(|index| self.parts[index].is_in_place = true);
+        }
+        Ok(())
+    }
+
+    fn try_mounts(&mut self, wanted: &[usize], stopped: &dyn Fn() -> bool) -> Result<()> {
+        let (mut members, mut guarded) = (Vec::new(), Vec::new());
+        for &index in wanted {
+            match self.parts[index].original {
+                Original::Gathered(gathered) => {
+                    self.copy(index, Original::GatheredInPart(gathered), stopped)?;
+                    members.extend(original::linked_members(gathered, &self.parts[index].place));
+                    continue;
+                }
+                original if !self.parts[index].is_large => self.copy(index, original, stopped)?,
+                _ => {}
+            }
+            guarded.push(self.guarded(&self.parts[index])?);
+        }
+        self.guard = Guard::mounts(&members, &guarded, self.trial);
+        for &index in wanted {
+            let part = &mut self.parts[index];
+            part.is_in_place = self.guard.is_some();
+            if self.guard.is_none() && matches!(part.original, Original::Gathered(_)) {
+                part.copy = None;
+                disk::remove(&part.place)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn guarded(&self, part: &Part) -> Result<Guarded> {
+        let copy = part.copy.as_ref().map(|_| part.place.clone());
+        Guarded::survey(part.original, &self.trial.venue.sources.root, copy)
+            .with_context(|| format!("cannot read {}", part.name.display()))
+    }
+
+    fn provide(&mut self, index: usize, stopped: &dyn Fn() -> bool) -> Result<()> {
+        let (part, venue) = (&mut self.parts[index], self.trial.venue);
+        match part.original {
+            // Without a guard, the copy of an absolute path is its backup.
+            _ if part.is_absolute() && (part.is_in_place || part.copy.is_some()) => {
+                part.is_in_place = true;
+                return Ok(());
+            }
+            _ if part.copy.is_some() => return Ok(()),
+            // Declared paths are sorted, so a folder comes before a declared file in it. That file
+            // is then there already, and a copy must not be written through a link onto it.
+            Original::Declared(_) if part.place.exists() => {
+                let folder = self.trial.attempt.folder.canonicalize()?;
+                part.is_in_place = !part.place.canonicalize()?.starts_with(folder);
+                return Ok(());
+            }
+            Original::Declared(_) if part.is_in_place => {
+                let source = venue.sources.root.join(part.name);
+                return Ok(disk::in_parent(&part.place, || symlink(&source, &part.place))?);
+            }
+            Original::Result(_, folder) if part.is_in_place => {
+                part.place = folder.into();
+                return Ok(());
+            }
+            _ => part.is_in_place = part.is_absolute(),
+        }
+        let original = part.original;
+        self.copy(index, original, stopped)
+    }
+
+    fn copy(&mut self, index: usize, original: Original, stopped: &dyn Fn() -> bool) -> Result<()> {
+        let (part, venue) = (&mut self.parts[index], self.trial.venue);
+        let name = part.name.display();
+        let write = || {
+            if part.is_large && !matches!(original, Original::GatheredInPart(_)) {
+                let (needed, free) = (original.size().bytes, disk::free(&self.trial.attempt.out));
+                ensure!(
+                    needed <= free,
+                    "only a copy can protect `{name}` here, and its {} do not fit beside the cache",
+                    words::bytes(needed)
+                );
+                venue.note(format!("copying `{name}`, as nothing cheaper can protect it here"));
+            }
+            let written = original.write(venue, &part.place, stopped);
+            ensure!(!stopped(), Interrupted);
+            written.map_err(|error| original.blame(part.name, error))
+        };
+        part.copy = Some(venue.copies.provide(original, &part.place, write)?);
+        Ok(())
+    }
+
+    /// The declared paths that the command reads where they lie.
+    pub fn files_in_place(&self) -> Vec<&'a Snapshot> {
+        let declared = |part: &Part<'a>| match part.original {
+            Original::Declared(file) if part.is_in_place => Some(file),
+            _ => None,
+        };
+        self.parts.iter().filter_map(declared).collect()
+    }
+
+    pub fn reads_input_in_place(&self, name: &str) -> bool {
+        let is_input = |part: &Part| !matches!(part.original, Original::Declared(_));
+        self.parts.iter().any(|it| it.is_in_place && is_input(it) && it.name == Path::new(name))
+    }
+
+    /// Whether a copy has been mounted over this absolute path all along. The system takes the
+    /// mount away when someone replaces the original, as many editors do.
+    pub fn has_stood_in_for(&self, file: &Snapshot) -> bool {
+        let identity = |path: &Path| disk::Signature::at(&self.locate(path).ok()?);
+        self.parts.iter().filter(|part| part.name == file.declared).any(|part| {
+            let copy = part.copy.as_ref().and_then(|_| identity(&part.place));
+            part.is_absolute() && copy.is_some() && copy == identity(part.name)
+        })
+    }
+
+    /// Tells the command where its folder and its inputs are, and puts it behind the guard.
+    pub fn apply(&self, command: &mut Command) -> Result<()> {
+        for part in self.parts.iter().filter(|it| !matches!(it.original, Original::Declared(_))) {
+            command.env(part.name, &part.place);
+        }
+        let folder = &self.trial.attempt.folder;
+        command.current_dir(folder);
+        self.guard.iter().try_for_each(|guard| guard.apply(command, folder))
+    }
+
+    /// Where this process can read what the command saw at `path`, with all links followed.
+    pub fn locate(&self, path: &Path) -> io::Result<PathBuf> {
+        self.guard.as_ref().map_or_else(|| path.canonicalize(), |guard| guard.locate(path))
+    }
+
+    /// Undoes what the command has been able to do to the originals, and says in its log what a
+    /// user should know of that. The command has ended, and `succeeded` or not.
+    pub fn finish(&self, succeeded: bool) {
+        let mut remarks = Vec::new();
+        match &self.guard {
+            Some(guard) => remarks.extend(guard.finish(succeeded, &self.trial.attempt.log)),
+            None => {
+                for part in self.parts.iter().filter(|it| it.is_absolute() && it.copy.is_some()) {
+                    let Original::Declared(file) = part.original else { continue };
+                    remarks.extend(backup::restore(file, &part.place));
+                }
+            }
+        }
+        for remark in remarks {
+            writeln!(&mut &*self.trial.log, "pipe: {remark}").ok();
+        }
+    }
+}
+
+impl Drop for Provisions<'_> {
+    fn drop(&mut self) {
+        self.guard = None;
+        let venue = self.trial.venue;
+        for part in self.parts.drain(..) {
+            let is_in_folder =
+                matches!(part.original, Original::Declared(_)) && !part.is_absolute();
+            let Some(copy) = part.copy else { continue };
+            // The job's folder is kept if the job has failed, and removed as a whole if not.
+            if !venue.copies.take_back(copy, &part.place, venue.scratch) && !is_in_folder {
+                part.original.remove_copy(&part.place, venue.scratch);
+            }
+        }
+    }
+}
+
+fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
+    let part = |name, original, place| Part {
+        name,
+        original,
+        place,
+        is_large: false,
+        copy: None,
+        is_in_place: false,
+    };
+    let temporary = || trial.venue.scratch.temporary();
+    let inputs = trial.task.inputs.iter().map(|(name, supply)| {
+        let original = match supply {
+            Supply::One(entry, folder) => Original::Result(entry, folder),
+            Supply::Gathered(gathered) => Original::Gathered(gathered),
+        };
+        part(Path::new(&**name), original, temporary())
+    });
+    let declared = files.iter().map(|file| {
+        let place = match file.declared.is_absolute() {
+            true => temporary(),
+            false => trial.attempt.folder.join(&file.declared),
+        };
+        part(&*file.declared, Original::Declared(file), place)
+    });
+    let mut parts: Vec<_> = inputs.chain(declared).collect();
+
+    // The budget goes to the smallest first, so that scripts are copied whatever the data's size.
+    let mut by_size: Vec<_> = parts.iter_mut().map(|it| (it.original.size(), it)).collect();
+    by_size.sort_by_key(|(size, _)| size.bytes);
+    let mut spent = Size::default();
+    for (size, part) in by_size {
+        part.is_large = !(spent + size).fits(BUDGET) && !part.original.is_always_copied();
+        if !part.is_large {
+            spent = spent + size;
+        }
+    }
+    parts
+}
