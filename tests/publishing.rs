@@ -87,6 +87,69 @@ fn only_files_that_are_still_as_pipe_wrote_them_are_replaced_or_pruned() {
 }
 
 #[test]
+fn a_users_file_that_equals_a_published_one_is_never_taken_for_pipes_own() {
+    let project = Project::new(PAGES).with("reports/p/figures/x", "one\n");
+    assert!(!project.run("").stderr.contains("warning"));
+    project.edit("[x, y]", "[y]");
+    project.run("");
+    assert_eq!(project.read("reports/p/figures/x"), "one\n");
+
+    // Nor is it replaced when the stage writes something else.
+    project.edit("[y], text: one", "[x], text: two");
+    project.run("").says("figures/x, which is not as pipe wrote it");
+    assert_eq!(project.read("reports/p/figures/x"), "one\n");
+}
+
+#[test]
+fn only_the_folders_that_pipe_made_go_with_their_last_file() {
+    let yaml = r#"stages: {a: {publish: true, run: 'cd "$out"; mkdir -p mine/own own; touch z mine/own/x own/x'}}"#;
+    let project = Project::new(yaml);
+    project.sh("mkdir -p reports/p/mine; pipe run p.yaml").exits(0);
+    project.edit("mine/own/x own/x", "mine/own/y own/y");
+    project.run("");
+    project.edit(" mine/own/y own/y", "");
+    project.run("");
+    assert_eq!(project.sh("cd reports/p; find . -type d | sort").stdout, ".\n./mine\n");
+}
+
+/// Publishes one file, of this name.
+fn writing(name: &str) -> String {
+    format!(r#"stages: {{a: {{publish: true, run: 'touch "$out/{name}"'}}}}"#)
+}
+
+#[test]
+fn two_pipelines_with_one_stem_never_share_a_folder() {
+    let cases = [
+        (["exp.yaml", "pipelines/exp.yaml"], ["exp", "exp~pipelines"]),
+        (["a/p.yaml", "b/p.yaml"], ["p", "p~b"]),
+        (["a/p.yaml", "a/p.yml"], ["p", "p~a"]),
+    ];
+    for ([first, second], [one, two]) in cases {
+        let project = Project::new("").with(first, &writing("1")).with(second, &writing("2"));
+        let run = |file| project.sh(&format!("pipe run {file} --reports reports")).exits(0);
+        run(first);
+        run(second).says(&format!("reports/{one} is another pipeline's"));
+        for (file, folder) in [(first, one), (second, two)] {
+            let again = run(file);
+            assert_eq!(again.stdout, format!("reports/{folder}\n"));
+            assert!(!again.stderr.contains("warning"));
+        }
+        let expected = [(one, "1"), (one, "run.html"), (two, "2"), (two, "run.html")];
+        assert_eq!(published(&project), expected.map(|(folder, file)| format!("{folder}/{file}")));
+
+        project.sh(&format!("rm -r reports/{one}")).exits(0);
+        assert_eq!(run(second).stdout, format!("reports/{two}\n"));
+    }
+}
+
+#[test]
+fn a_pipeline_keeps_its_folder_when_the_project_or_the_reports_move() {
+    let project = Project::new("").with("a/p.yaml", &writing("x"));
+    let script = "pipe run a/p.yaml; mv a b; pipe run b/p.yaml; mv b/reports out; pipe run b/p.yaml --reports out";
+    assert_eq!(project.sh(script).exits(0).stdout, "a/reports/p\nb/reports/p\nout/p\n");
+}
+
+#[test]
 fn a_deleted_report_comes_back_and_a_deleted_cache_does_not_disown_it() {
     let project = Project::new(PAGES);
     project.run("");

@@ -36,6 +36,21 @@ struct Written {
     hashes: Vec<Digest>,
     /// While this matches, the file has the last of `hashes`.
     signature: Option<Signature>,
+    /// How many of the folders around it, from the top, someone else made.
+    #[serde(default)]
+    foreign_folders: usize,
+}
+
+impl Written {
+    /// The folders that `pipe` made around the file `name`, the innermost first.
+    fn own_folders<'a>(&self, name: &'a str) -> impl Iterator<Item = &'a Path> + use<'a> {
+        folders(name).take(folders(name).count().saturating_sub(self.foreign_folders))
+    }
+}
+
+/// The folders around a file, the innermost first.
+fn folders(name: &str) -> impl Iterator<Item = &Path> {
+    Path::new(name).ancestors().skip(1).filter(|it| !it.as_os_str().is_empty())
 }
 
 /// What is at a path now.
@@ -76,6 +91,11 @@ impl<'a> Folder<'a> {
         wanted: &BTreeMap<String, Wanted>,
         unmade: &HashSet<&str>,
     ) -> Result<Vec<String>> {
+        let own_folders = self.files.iter().flat_map(|(name, file)| file.own_folders(name));
+        let own_folders: HashSet<PathBuf> = own_folders.map(PathBuf::from).collect();
+        let top = self.path;
+        let is_foreign =
+            |folder: &&Path| !own_folders.contains(*folder) && top.join(folder).exists();
         let spare = |(name, file): &(&String, &Written)| {
             !wanted.contains_key(*name) && !unmade.contains(&*file.place)
         };
@@ -86,11 +106,18 @@ impl<'a> Folder<'a> {
         let (mut kept, mut changed) = (Vec::new(), Vec::new());
         for (name, file) in wanted {
             match self.find(name) {
-                Found::File(hash) if hash == file.hash => self.note(name, file)?,
+                found @ Found::File(hash) if hash == file.hash => {
+                    // Someone else's file serves as it is, but does not become ours by being equal.
+                    if self.is_ours(name, found) {
+                        self.note(name, file)?;
+                    }
+                }
                 found if found == Found::Nothing || self.is_ours(name, found) => {
                     let written = self.files.entry(name.clone()).or_default();
                     written.hashes.push(file.hash);
                     (written.place, written.signature) = (file.place.into(), None);
+                    written.foreign_folders =
+                        folders(name).skip_while(|it| !is_foreign(it)).count();
                     changed.push((name, file));
                 }
                 _ => kept.push(name.clone()),
@@ -128,8 +155,7 @@ impl<'a> Folder<'a> {
         if self.is_ours(name, self.find(name)) {
             fs::remove_file(self.path.join(name))?;
             // Only an empty folder can be removed.
-            let around =
-                Path::new(name).ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
+            let around = self.files[name].own_folders(name);
             around.map(|folder| fs::remove_dir(self.path.join(folder))).find(Result::is_err);
         }
         self.files.remove(name);
@@ -175,10 +201,9 @@ impl<'a> Folder<'a> {
             .filter(|it| Some(*it) == Signature::at(&path));
         let signature =
             if known.is_some() { known } else { Signature::settle(&File::open(path)?)? };
-        self.files.insert(
-            name.into(),
-            Written { place: file.place.into(), hashes: vec![file.hash], signature },
-        );
+        let written = self.files.entry(name.into()).or_default();
+        (written.place, written.hashes) = (file.place.into(), vec![file.hash]);
+        written.signature = signature;
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Copies results to `reports/`, without ever replacing what a person changed there.
 
+mod claim;
 mod diagram;
 mod folder;
 mod layout;
@@ -7,6 +8,7 @@ mod page;
 
 use crate::{Digest, Event, Finished, Project, disk, pipeline::JobId, store::Workspace};
 use anyhow::{Context, Result};
+use claim::{Claim, claim};
 use folder::{Folder, Source, Wanted};
 use std::{
     collections::{BTreeMap, HashSet},
@@ -48,9 +50,18 @@ pub(crate) fn publish(
     let pages: Vec<String> =
         wanted.keys().filter(|path| path.ends_with(".html")).cloned().collect();
 
-    let path = project.reports.join(&project.pipeline.publish_name);
+    let (pipeline, reports) = (project.pipeline, &project.reports);
+    let usual = reports.join(&pipeline.publish_name);
+    let Claim { folder: path, is_displaced } =
+        claim(reports, &pipeline.publish_name, &pipeline.file)
+            .with_context(|| format!("cannot publish to {}", usual.display()))?;
+    if is_displaced {
+        let (usual, path) = (usual.display(), path.display());
+        tell(Event::Warning(format!(
+            "{usual} is another pipeline's, so this one publishes to {path}"
+        )));
+    }
     let mut write = || -> Result<_> {
-        std::fs::create_dir_all(&path)?;
         let _lock =
             workspace.lock(Digest::of(path.canonicalize()?.as_os_str().as_encoded_bytes()))?;
         let folder = Folder::open(&path);
