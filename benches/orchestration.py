@@ -178,9 +178,9 @@ def main() -> int:
         cold, idle = bench.pipe(options.jobs)
         snakemake = bench.snakemake(options.jobs, outputs, cold=options.snakemake_cold)
         ratios = [
-            ("no-op time, to Snakemake's", idle.seconds / snakemake.seconds, 1 / 20),
+            ("no-op time, to Snakemake's", idle.seconds / snakemake.seconds, 1 / 40),
             ("no-op memory, to Snakemake's", idle.memory / snakemake.memory, 1 / 4),
-            ("cold time, to Ninja's", cold.seconds / ninja.seconds, 2.5),
+            ("cold time, to Ninja's", cold.seconds / ninja.seconds, 2.2),
         ]
         if options.many_jobs:
             limit = 1.2 * options.many_jobs / options.jobs

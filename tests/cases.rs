@@ -119,6 +119,8 @@ fn after_kill_9_the_same_command_works_and_the_orphan_cannot_publish() {
 stages:
   a:
     publish: true
+    # A watched orphan could open no file once `pipe` is killed.
+    watch: false
     run: |
       if [ -e "$TMPDIR/orphan" ]; then echo second > "$out/x"; exit; fi
       set -m

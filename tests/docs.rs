@@ -59,6 +59,12 @@ fn the_examples_in_cache_md_are_true() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_example_in_watching_md_is_true() {
+    follow(include_str!("../docs/watching.md"));
+}
+
+#[test]
 fn the_example_in_protection_md_is_true() {
     follow(include_str!("../docs/protection.md"));
 }

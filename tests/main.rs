@@ -15,3 +15,5 @@ mod releases;
 mod shell;
 mod shipped;
 mod values;
+#[cfg(target_os = "linux")]
+mod watching;

@@ -1,15 +1,18 @@
-//! Random edits, kills, damage and `gc` calls on random pipelines. After each, the results must
-//! be those of a run from an empty cache. `PIPE_MODEL_SEEDS` asks for more pipelines.
+//! Random edits, kills, damage and `gc` calls on random pipelines. The edits are to the pipeline,
+//! to declared and undeclared files, and to `PATH`. After each, the results must be those of a run
+//! from an empty cache, and the user's files as they were. `PIPE_MODEL_SEEDS` asks for more pipelines.
 
 use crate::project::{NOTHING, Project, append, tree, until};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_chacha::ChaCha8Rng;
 use rustix::process::Signal;
 use serde_json::{Map, Value, json};
-use std::fs;
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 const STAGES: usize = 5;
-const STEPS: usize = 8;
+const STEPS: usize = 12;
+/// Folders beside the project. The first two have a `tool` from the start.
+const PATH_FOLDERS: [&str; 3] = ["bin0", "bin1", "bin2"];
 
 /// Few values of everything, so that earlier states come back and jobs come to share keys.
 struct Model {
@@ -18,6 +21,8 @@ struct Model {
     stages: Vec<Stage>,
     param: u8,
     labels: Vec<&'static str>,
+    /// What the user has written, by its path from the project.
+    originals: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -28,10 +33,23 @@ struct Stage {
     file: Option<u8>,
     setting: Option<u8>,
     reads_param: bool,
+    /// Which of the ways in `UNDECLARED` it uses.
+    undeclared: Option<usize>,
+    /// Whether it writes to its declared file and its inputs, once it has read them.
+    overwrites: bool,
     /// Changes the output, while `comment` changes only the key.
     version: u8,
     comment: u8,
 }
+
+/// How a command comes to depend on what is beside the project.
+const UNDECLARED: [&str; 5] = [
+    r#"cat "$loose/0""#,
+    r#"(cd "$loose"; cat *)"#,
+    r#"[ ! -e "$loose/2" ] || echo found"#,
+    "tool",
+    r#"tool; cat "$loose/1"; echo ran >> "$loose/../log""#,
+];
 
 impl Stage {
     fn draw(random: &mut ChaCha8Rng, index: usize) -> Self {
@@ -41,6 +59,8 @@ impl Stage {
             file: random.random_bool(0.5).then(|| random.random_range(0..2)),
             setting: random.random_bool(0.5).then(|| random.random_range(0..2)),
             reads_param: random.random_bool(0.4),
+            undeclared: random.random_bool(0.7).then(|| random.random_range(0..UNDECLARED.len())),
+            overwrites: random.random_bool(0.3),
             version: random.random_range(0..2),
             comment: random.random_range(0..2),
         }
@@ -53,12 +73,17 @@ impl Stage {
         if self.reads_param {
             reads += " $param";
         }
+        if let Some(way) = self.undeclared {
+            reads += &format!("; {}", UNDECLARED[way]);
+        }
+        let mut writes = String::new();
         if let Some(setting) = self.setting {
             stage["with"] = json!({"k": setting});
         }
         if let Some(file) = self.file {
             stage["files"] = json!([format!("file{file}")]);
             reads += &format!("; cat file{file}");
+            writes += &format!("echo junk > file{file} || true; mv file{file} gone || true; ");
         }
         for (name, input) in self.inputs.iter().enumerate() {
             stage["inputs"][format!("in{name}")] = json!(format!("s{input}"));
@@ -66,6 +91,9 @@ impl Stage {
                 true => format!("; cat \"$in{name}/index.csv\" \"$in{name}\"/*/x"),
                 false => format!("; cat \"$in{name}/x\""),
             };
+            writes += &format!(
+                "find \"$in{name}/\" -name x -exec bash -c 'echo junk >> \"$0\" || true' {{}} ';'; "
+            );
         }
         if gathers {
             stage["gather"] = json!("all");
@@ -73,8 +101,9 @@ impl Stage {
             stage["matrix"] = json!({"i": "$labels"});
         }
         stage["run"] = json!(format!(
-            "# {}\nsaved=$checkpoint/saved; [ -e \"$saved\" ] || {{ ({reads}) > \"$saved.new\"; mv \"$saved.new\" \"$saved\"; }}\ncat \"$saved\" > \"$out/x\"; echo end >> \"$out/x\"",
-            self.comment
+            "# {}\nsaved=$checkpoint/saved; [ -e \"$saved\" ] || {{ ({reads}) > \"$saved.new\"; mv \"$saved.new\" \"$saved\"; }}\ncat \"$saved\" > \"$out/x\"; echo end >> \"$out/x\"\n{}",
+            self.comment,
+            if self.overwrites { &writes } else { "" }
         ));
         stage
     }
@@ -84,8 +113,38 @@ impl Model {
     fn new(seed: u64) -> Self {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         let stages = (0..STAGES).map(|index| Stage::draw(&mut random, index)).collect();
-        let project = Project::new("").with("file0", "a").with("file1", "b");
-        Self { random, project, stages, param: 0, labels: vec!["x", "y"] }
+        let (project, originals) = (Project::new(""), BTreeMap::new());
+        let mut model =
+            Self { random, project, stages, param: 0, labels: vec!["x", "y"], originals };
+        for path in ["file0", "file1", "../loose/0", "../loose/1"] {
+            model.put(path, "a");
+        }
+        model.put_tool(0, "a");
+        model.put_tool(1, "b");
+        model.switch_path();
+        model
+    }
+
+    /// A file that is there keeps its mtime, and any edit keeps its size.
+    fn put(&mut self, name: &str, text: &str) {
+        let path = self.project.root.join(name);
+        let modified = fs::metadata(&path).and_then(|it| it.modified());
+        self.project.write(name, text);
+        if let Ok(modified) = modified {
+            fs::File::open(path).unwrap().set_modified(modified).unwrap();
+        }
+        self.originals.insert(name.into(), text.into());
+    }
+
+    fn put_tool(&mut self, folder: usize, word: &str) {
+        let path = format!("../{}/tool", PATH_FOLDERS[folder]);
+        self.put(&path, &format!("#!/bin/sh\necho tool {word}\n"));
+        self.project.sh(&format!("chmod +x {path}")).exits(0);
+    }
+
+    fn switch_path(&mut self) {
+        let folders: Vec<_> = PATH_FOLDERS.sample(&mut self.random, 2).copied().collect();
+        self.project.prefer(&folders);
     }
 
     fn write(&self) {
@@ -99,8 +158,9 @@ impl Model {
             });
             stages.insert(format!("s{index}"), stage.yaml(inherits && stage.wide));
         }
-        let yaml =
-            json!({"params": {"param": self.param, "labels": self.labels}, "stages": stages});
+        let loose: PathBuf = self.project.outside.join("loose");
+        let params = json!({"param": self.param, "labels": self.labels, "loose": loose});
+        let yaml = json!({"params": params, "stages": stages});
         self.project.write("p.yaml", &yaml.to_string());
     }
 
@@ -108,20 +168,22 @@ impl Model {
         let random = &mut self.random;
         let index = random.random_range(0..STAGES);
         let stage = &mut self.stages[index];
-        match random.random_range(0..7) {
+        let word = *["a", "b", "c"].choose(random).unwrap();
+        match random.random_range(0..14) {
             0 => *stage = Stage::draw(random, index),
             1 => stage.version ^= 1,
             2 => stage.comment ^= 1,
             3 => stage.setting = stage.setting.map_or(Some(0), |it| Some(it ^ 1)),
             4 => self.param ^= 1,
             5 => self.labels = ["x", "y", "z"].sample(random, 2).copied().collect(),
-            _ => {
-                // The same size and mtime.
-                let path = self.project.root.join(format!("file{}", index % 2));
-                let modified = fs::metadata(&path).unwrap().modified().unwrap();
-                fs::write(&path, ["a", "b", "c"].choose(random).unwrap()).unwrap();
-                fs::File::open(path).unwrap().set_modified(modified).unwrap();
-            }
+            6 => self.put(&format!("file{}", index % 2), word),
+            7 | 8 => self.put(&format!("../loose/{}", index % 2), word),
+            9 | 10 => match self.originals.remove("../loose/2") {
+                Some(_) => fs::remove_file(self.project.outside.join("loose/2")).unwrap(),
+                None => self.put("../loose/2", word),
+            },
+            11 => self.put_tool(index % PATH_FOLDERS.len(), word),
+            _ => self.switch_path(),
         }
         self.write();
     }
@@ -159,7 +221,11 @@ impl Model {
     fn damage(&mut self) {
         let files = tree(&self.project.root.join("cache/v1")).into_keys();
         let files: Vec<_> = files
-            .filter(|path| ["keys", "results", "history"].iter().any(|it| path.starts_with(it)))
+            .filter(|path| {
+                ["keys", "older", "seen", "results", "history"]
+                    .iter()
+                    .any(|it| path.starts_with(it))
+            })
             .collect();
         if let Some(file) = files.choose(&mut self.random) {
             let file = self.project.root.join("cache/v1").join(file);
@@ -192,6 +258,9 @@ impl Model {
         };
         assert_eq!(published(&self.project.root), published(fresh.path()), "at {context}");
         assert_eq!(self.project.plan("").with_status("outdated"), NOTHING, "at {context}");
+        for (path, text) in &self.originals {
+            assert_eq!(self.project.read(path), *text, "{path} at {context}");
+        }
     }
 }
 

@@ -54,6 +54,16 @@ impl Project {
         self.env.insert(name.into(), value.into());
     }
 
+    /// Puts folders beside the project before the rest of `PATH`.
+    pub fn prefer(&mut self, folders: &[&str]) {
+        let usual =
+            self.bash("").get_envs().find(|it| it.0 == "PATH").unwrap().1.unwrap().to_owned();
+        let usual = std::env::split_paths(&usual).filter(|it| !it.starts_with(&self.outside));
+        let all = folders.iter().map(|it| self.outside.join(it)).chain(usual);
+        let path = std::env::join_paths(all).unwrap();
+        self.set_env("PATH", path.to_str().unwrap());
+    }
+
     pub fn write(&self, path: &str, text: &str) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

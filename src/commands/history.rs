@@ -8,11 +8,14 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use pipe_engine::{
-    history::{Change, History, Run},
+    history::{Change, Difference, History, Run, Used},
     words,
 };
 use serde_json::json;
 use std::{fmt::Display, io::Write};
+
+/// The most changes that are listed of what jobs used.
+const USED: usize = 20;
 
 fn open(past: &Past) -> Result<History> {
     Ok(History::of(&store(Some(&past.file), &past.cache)?, &past.file))
@@ -69,11 +72,10 @@ pub fn diff(
     };
     let difference = history.diff(old, new);
     if json {
-        let (params, metrics, unknown) =
-            (&difference.params, &difference.metrics, &difference.unknown);
+        let Difference { params, used, metrics, unknown } = &difference;
         json::print(
             out,
-            &json!({"old": old.number, "new": new.number, "params": params, "metrics": metrics, "unknown": unknown}),
+            &json!({"old": old.number, "new": new.number, "params": params, "used": used, "metrics": metrics, "unknown": unknown}),
         )?;
         return Ok(Exit::Success);
     }
@@ -90,8 +92,17 @@ pub fn diff(
             &[heading(&["param", &old, &new])].into_iter().chain(rows).collect::<Vec<_>>(),
         )?;
     }
-    if !difference.metrics.is_empty() {
+    if !difference.used.is_empty() {
         write!(out, "{}", if difference.params.is_empty() { "" } else { "\n" })?;
+        let rows = difference.used.iter().take(USED).map(used_row);
+        table(out, "<<", &Vec::from_iter([heading(&["job", "used"])].into_iter().chain(rows)))?;
+        if difference.used.len() > USED {
+            writeln!(out, "and {} more; --json lists them all", difference.used.len() - USED)?;
+        }
+    }
+    if !difference.metrics.is_empty() {
+        let is_first = difference.params.is_empty() && difference.used.is_empty();
+        write!(out, "{}", if is_first { "" } else { "\n" })?;
         let rows = difference.metrics.iter().map(metric_row);
         table(
             out,
@@ -108,6 +119,7 @@ pub fn diff(
             "the metrics of {jobs}, such as {first}, have left the cache or cannot be read"
         ))));
     } else if difference.params.is_empty() && difference.metrics.is_empty() {
+        write!(out, "{}", if difference.used.is_empty() { "" } else { "\n" })?;
         writeln!(out, "{old} and {new} have the same params and metrics")?;
     }
     Ok(Exit::Success)
@@ -115,6 +127,11 @@ pub fn diff(
 
 fn shown(value: &Option<impl Display>) -> String {
     value.as_ref().map_or("-".into(), |value| plain(&value.to_string()))
+}
+
+fn used_row(Used { change, jobs }: &Used) -> Vec<String> {
+    let more = if jobs.len() > 1 { format!(" and {} more", jobs.len() - 1) } else { String::new() };
+    vec![plain(&format!("{}{more}", jobs[0])), plain(change)]
 }
 
 fn metric_row(change: &Change<f64>) -> Vec<String> {

@@ -5,6 +5,7 @@ mod faults;
 mod keeping;
 mod runs;
 mod surroundings;
+mod watching;
 
 use crate::project::{Output, PIPE, Project, Running, until};
 use std::{fs, ops::Deref, path::PathBuf, sync::LazyLock};

@@ -32,6 +32,21 @@ fn its_cache_is_whole_and_serves_every_job() {
 }
 
 #[test]
+fn a_result_from_before_watching_is_served_and_marked_until_it_is_remade() {
+    for project in releases().into_iter().filter(|it| !it.has("cache/v1/seen")) {
+        project.sh("sed -i.old 's/note: {/note: {publish: true, /' pipeline.yaml").exits(0);
+        let page = |options: &str| {
+            let run = project.sh(&format!("pipe run pipeline.yaml note --json {options}")).exits(0);
+            (
+                run.ran().len(),
+                project.read("reports/pipeline/run.html").contains("1 result not watched"),
+            )
+        };
+        assert_eq!((page(""), page("--force note")), ((0, true), (1, false)));
+    }
+}
+
+#[test]
 fn its_runs_are_listed_and_compared() {
     for project in releases() {
         assert!(

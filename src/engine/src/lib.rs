@@ -3,7 +3,7 @@
 //! [`language::load`] makes a [`Pipeline`](pipeline::Pipeline). A [`Project`] plans or runs it:
 //! `resolve` gives each job whose inputs are there a key and looks that up in the [`store`],
 //! `schedule` hands the outdated jobs to an executor from `execute` or [`cluster`], and `publish` copies results
-//! out.
+//! out. `watch` tells what a command reads and runs, and `seen` makes its result depend on that.
 
 pub mod cluster;
 mod digest;
@@ -21,10 +21,12 @@ mod publish;
 mod resolve;
 mod schedule;
 mod script;
+mod seen;
 mod sources;
 pub mod store;
 #[cfg(test)]
 mod testing;
+mod watch;
 pub mod words;
 
 pub use digest::Digest;

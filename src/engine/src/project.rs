@@ -4,7 +4,7 @@ use crate::{
     Estimate, Event, Outcome, Published, Status,
     cluster::{Calls, Cluster, Site, strays},
     disk,
-    execute::{Device, Devices, Executor, Local, Probe, Protection, Venue},
+    execute::{Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
     history::{Counts, History, Run},
     pipeline::{Action, Input, JobId, Pipeline, Stage, StageId},
     publish,
@@ -13,6 +13,7 @@ use crate::{
         frontier::{Frontier, upstream},
     },
     schedule::{Capacity, Forecast, Scheduler},
+    seen::Checker,
     sources::Sources,
     store::{Store, Workspace},
 };
@@ -20,7 +21,10 @@ use anyhow::{Context, Result, bail};
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 /// The most threads that hash files and look keys up. More would only wait for the disk.
@@ -49,7 +53,7 @@ pub struct Project<'a> {
     pub store: Store,
     pub cores: usize,
     pub(crate) history: History,
-    pub(crate) sources: Sources,
+    pub(crate) sources: Arc<Sources>,
     pub(crate) reports: PathBuf,
     /// By job: whether it is part of this run.
     pub(crate) selected: Vec<bool>,
@@ -105,7 +109,7 @@ impl<'a> Project<'a> {
         Ok(Self {
             pipeline,
             cores,
-            sources: Sources::new(&pipeline.root, &reports, &history.memo()),
+            sources: Arc::new(Sources::new(&pipeline.root, &reports, &history.memo())),
             selected: upstream(pipeline, wanted.map(|job| pipeline.node(Input::Job(job)))),
             keep_going: options.keep_going,
             site: options.site.clone().map(|site| Site { device: options.device, ..site }),
@@ -141,6 +145,10 @@ impl<'a> Project<'a> {
 
     pub(crate) fn is_accepted(&self, job: JobId) -> bool {
         self.accept.contains(&self.pipeline.job(job).stage)
+    }
+
+    pub(crate) fn checker(&self) -> Checker<'_> {
+        Checker::new(&self.store, &self.sources, self.site.as_ref().map(|it| it.setup.as_str()))
     }
 
     /// The reason of a job that shares its key with `leader`.
@@ -194,7 +202,8 @@ impl<'a> Project<'a> {
             Capacity::detect(self.pipeline, self.cores, self.site.as_ref().map(|it| it.max_jobs));
         let scheduler = Scheduler::new(self, &workspace, capacity, tell)?;
         self.save_memo(&workspace);
-        let venue = &Venue::new(&workspace.scratch, &self.sources, &self.devices);
+        let watchers = Watchers::new(self.store.top(), &self.store.checkpoints());
+        let venue = &Venue::new(&workspace.scratch, &self.sources, &self.devices, watchers);
         let run = |executor: &mut dyn Executor| scheduler.run(executor, interrupt);
         let ((outcomes, error), calls) = match &self.site {
             None => (Local::with(&workspace, venue, |local| run(local)), None),

@@ -31,8 +31,30 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Such as `1 → 2`. Long values are cut to the place where they part.
+pub(crate) fn arrow(old: Option<&str>, new: Option<&str>) -> String {
+    /// How many letters of a value are shown.
+    const WIDTH: usize = 60;
+    let pair = old.unwrap_or_default().chars().zip(new.unwrap_or_default().chars());
+    let shared = pair.take_while(|(a, b)| a == b).count();
+    let skip = if shared < WIDTH - 10 { 0 } else { shared - 20 };
+    let show = |value: Option<&str>| match value {
+        None => "unset".into(),
+        Some("") => "\"\"".into(),
+        Some(value) => {
+            let part: String = value.chars().skip(skip).take(WIDTH).collect();
+            let dots = |cut| if cut { "…" } else { "" };
+            let more = value.chars().count() > skip + WIDTH;
+            format!("{}{}{}", dots(skip > 0), part.replace('\n', "\\n"), dots(more))
+        }
+    };
+    format!("{} → {}", show(old), show(new))
+}
+
 #[cfg(test)]
 mod tests {
+    use super::arrow;
+
     #[test]
     fn durations_keep_two_or_three_figures() {
         let shown = [0.004, 0.42, 9.96, 59.6, 200.0, 1500.0, 7500.0].map(super::duration);
@@ -40,5 +62,12 @@ mod tests {
             shown,
             ["0.00 s", "0.4 s", "10 s", "1 min 0 s", "3 min 20 s", "25 min", "2 h 5 min"]
         );
+    }
+
+    #[test]
+    fn long_values_show_where_they_part() {
+        let long = |end: &str| "é".repeat(500) + end;
+        let near = "é".repeat(20);
+        assert_eq!(arrow(Some(&long("a")), Some(&long("b"))), format!("…{near}a → …{near}b"));
     }
 }

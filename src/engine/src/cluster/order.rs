@@ -6,6 +6,7 @@ use crate::{
     execute::Device,
     key::Field,
     pipeline::Spec,
+    seen::{Record, Sender},
     store::{Entry, Made},
 };
 use pipe_api::Member;
@@ -45,6 +46,12 @@ pub struct Order {
     pub device: Device,
     /// See [`Task::umask`](crate::execute::Task::umask).
     pub umask: Option<u32>,
+    /// See [`Task::is_accepted`](crate::execute::Task::is_accepted).
+    #[serde(default)]
+    pub is_accepted: bool,
+    /// For a command: what the record that comes back is compared with.
+    #[serde(default)]
+    pub surroundings: Option<Sender>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,8 +69,14 @@ pub enum Supply {
 /// Written last. A worker that was stopped from outside leaves none.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Receipt {
-    /// With the hash of the output's names and content.
-    Done { output: Digest, seconds: f64, made: Made },
+    /// With the hash of the output's names and content, and what a command was seen to use.
+    Done {
+        output: Digest,
+        seconds: f64,
+        made: Made,
+        #[serde(default)]
+        seen: Option<Box<Record>>,
+    },
     /// If `void`, no other try can help, and the checkpoint is not to be trusted.
     Failed { message: String, hint: Option<String>, void: bool },
     /// See [`Ending::Edited`](crate::execute::Ending::Edited).

@@ -87,7 +87,8 @@ fn finish(ticket: &Path, whole: &str, shown: &str) {
     let (output, made) =
         (Artifact::read(&out).unwrap().digest(), Made::here("slurm", "cpu".into()));
     fs::write(out.join("x"), shown).unwrap();
-    let receipt = serde_json::to_vec(&Receipt::Done { output, seconds: 0.0, made }).unwrap();
+    let receipt =
+        serde_json::to_vec(&Receipt::Done { output, seconds: 0.0, made, seen: None }).unwrap();
     fs::write(ticket.join(RECEIPT), receipt).unwrap();
 }
 
@@ -124,6 +125,7 @@ fn dispatch(
         resources: Resources::default(),
     };
     let task = Task {
+        is_accepted: false,
         job: JobId(0),
         key: Digest::of("key"),
         stage: "a".into(),

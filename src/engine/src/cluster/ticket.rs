@@ -20,7 +20,8 @@ use super::{
 };
 use crate::{
     Digest, Failure, disk,
-    execute::{Device, Supply, Task, Work},
+    execute::{Device, Supply, Task, Work, private_names},
+    seen::Sender,
     sources::Sources,
     store::{Attempt, Entry, PINS, Workspace},
     words,
@@ -41,6 +42,8 @@ const PROGRAM: &str = "parcel/pipe";
 const ROOT: &str = "parcel/root";
 pub const WORK: &str = "work";
 pub const BUNDLE: &str = "work/checkpoint.tar";
+/// For a checkpoint that the worker could not resume.
+pub const SHELF: &str = "work/shelf";
 pub const PROGRESS: &str = "work/progress";
 pub const RECEIPT: &str = crate::store::RECEIPT;
 
@@ -167,6 +170,12 @@ impl Ticket {
 
     /// What cannot be removed now is left to `gc`.
     pub fn remove(&self) {
+        for path in disk::children(&self.folder.join(SHELF)) {
+            let place = self.area().with_file_name("checkpoints").join(disk::name(&path));
+            disk::remove(&place)
+                .and_then(|()| disk::in_parent(&place, || fs::rename(&path, &place)))
+                .ok();
+        }
         disk::remove(&self.folder).ok();
         self.folder.parent().map(fs::remove_dir);
     }
@@ -197,7 +206,7 @@ pub fn strays(workspace: &Workspace) -> Vec<String> {
 impl Press<'_> {
     /// See [`Order::replaces`].
     pub fn replaces(&self, task: &Task) -> Option<String> {
-        let current = || self.workspace.store.lookup(task.key).entry().map(|it| it.result.into());
+        let current = || self.workspace.store.entries(task.key).next().map(|it| it.result.into());
         task.force.then(|| current().unwrap_or_default())
     }
 
@@ -322,6 +331,9 @@ impl Press<'_> {
             memo: self.sources.memo_file.clone(),
             file_wait: self.site.file_wait,
             umask: task.umask,
+            is_accepted: task.is_accepted,
+            surroundings: matches!(task.work, Work::Command { .. })
+                .then(|| Sender::now(self.sources, &private_names(task), &self.site.setup)),
             // A node may show GPUs that the job has not been given.
             device: match self.site.device {
                 Device::Auto if task.spec.resources.gpus == 0 => Device::Cpu,

@@ -3,17 +3,18 @@
 use super::{
     bundle,
     order::{self, Order, Receipt},
-    ticket::{BUNDLE, ORDER, PROGRESS, RECEIPT, RESUME, WORK},
+    ticket::{BUNDLE, ORDER, PROGRESS, RECEIPT, RESUME, SHELF, WORK},
 };
 use crate::{
     disk,
     execute::{
-        Control, Devices, Ending, Gathered, Grant, Probe, Stop, Supply, Task, Trial, Venue, Work,
-        hide_strays,
+        Control, Devices, Ending, Gathered, Grant, Probe, Stop, Supply, Task, Trial, Venue,
+        Watchers, Work, Worked, hide_strays,
     },
     key::{Field, Kind},
     pipeline::JobId,
     resolve::code,
+    seen,
     sources::{Snapshot, Sources},
     store::{Artifact, Attempt, Made, Scratch},
 };
@@ -65,10 +66,15 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
     }
     let log = File::options().create(true).append(true).open(&attempt.log)?;
     let scratch = Scratch::create(&temporary)?;
-    let sources = Sources::new(&here.join(&order.root), &order.reports, &order.memo);
+    let sources = Arc::new(Sources::new(&here.join(&order.root), &order.reports, &order.memo));
+    // A ticket that does not travel is in the cache, and so are its inputs.
+    let watchers = match here.ancestors().nth(3) {
+        Some(cache) if !travels => Watchers::new(cache, &here.join(SHELF)),
+        _ => Watchers::new(&here, &temporary),
+    };
     let (executor, file_wait) = (order.executor.clone(), order.file_wait);
     let devices = Devices::new(order.device, Some(probe));
-    let venue = Venue::new(&scratch, &sources, &devices);
+    let venue = Venue::new(&scratch, &sources, &devices, watchers);
 
     let task = task(order, builtins, &here, &sources.root).and_then(|mut task| {
         await_inputs(&task, file_wait, interrupt);
@@ -101,6 +107,7 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
     if matches!(receipt, Some(Receipt::Done { .. })) {
         disk::remove(&attempt.folder).ok();
     } else if travels {
+        seen::enclose_journal(&attempt.checkpoint);
         if let Err(error) = bundle::pack(&attempt.checkpoint, Path::new(BUNDLE)) {
             writeln!(&log, "cannot send the checkpoint back: {error}").ok();
         }
@@ -177,6 +184,7 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
         files: order.files.into_iter().map(keyed).collect(),
         fields: order.fields,
         force: false,
+        is_accepted: order.is_accepted,
         first: false,
         umask: order.umask,
     })
@@ -197,7 +205,7 @@ fn await_inputs(task: &Task, patience: Duration, interrupt: &AtomicBool) {
 }
 
 /// Does the work, while it keeps the time, passes signals on and shows the progress.
-fn supervise(trial: &Trial, interrupt: &AtomicBool) -> Result<(f64, String)> {
+fn supervise(trial: &Trial, interrupt: &AtomicBool) -> Result<Worked> {
     thread::scope(|scope| {
         let (work, mut shown) = (scope.spawn(|| trial.work(|_| Ok(()))), Instant::now());
         while !work.is_finished() {
@@ -221,7 +229,7 @@ fn supervise(trial: &Trial, interrupt: &AtomicBool) -> Result<(f64, String)> {
 /// `None` if the job was stopped from outside.
 fn conclude(
     trial: &Trial,
-    worked: Result<(f64, String)>,
+    worked: Result<Worked>,
     executor: &str,
     interrupt: &AtomicBool,
 ) -> Result<Option<Receipt>> {
@@ -236,11 +244,12 @@ fn conclude(
         {
             Ending::Interrupted
         }
-        Ok((seconds, device)) => {
+        Ok(Worked { seconds, device, seen }) => {
             let artifact = Artifact::read(&trial.attempt.out)?;
             artifact.sync(&trial.attempt.out)?;
             let made = Made::here(executor, device);
-            return Ok(Some(Receipt::Done { output: artifact.digest(), seconds, made }));
+            let (output, seen) = (artifact.digest(), seen.map(Box::new));
+            return Ok(Some(Receipt::Done { output, seconds, made, seen }));
         }
         Err(error) => trial.explain(&error),
     };

@@ -8,13 +8,15 @@ use super::{
     in_place::InPlace,
     process::{Unfinished, Watchdog},
     protect::{Copies, Provisions, hide_strays},
+    watching::{self, Watchers},
 };
 use crate::{
     Failure,
     disk::{self, Signature},
     machine,
+    seen::{Checker, Record},
     sources::{Snapshot, Sources},
-    store::{Attempt, Details, Made, Scratch, Workspace},
+    store::{Attempt, Details, Earlier, Entry, Made, Scratch, Workspace},
 };
 use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
@@ -30,8 +32,9 @@ use std::{
 /// What the attempts in one process share.
 pub struct Venue<'a> {
     pub scratch: &'a Scratch,
-    pub sources: &'a Sources,
+    pub sources: &'a Arc<Sources>,
     pub devices: &'a Devices,
+    pub(super) watchers: Watchers,
     pub(super) copies: Copies,
     watchdog: Mutex<Option<Arc<Watchdog>>>,
     /// Each note, and whether it has been taken.
@@ -39,9 +42,14 @@ pub struct Venue<'a> {
 }
 
 impl<'a> Venue<'a> {
-    pub fn new(scratch: &'a Scratch, sources: &'a Sources, devices: &'a Devices) -> Self {
+    pub fn new(
+        scratch: &'a Scratch,
+        sources: &'a Arc<Sources>,
+        devices: &'a Devices,
+        watchers: Watchers,
+    ) -> Self {
         let (copies, watchdog, notes) = Default::default();
-        Self { scratch, sources, devices, copies, watchdog, notes }
+        Self { scratch, sources, devices, watchers, copies, watchdog, notes }
     }
 
     /// Tells the user something, once.
@@ -106,14 +114,14 @@ pub fn perform(
         Err(error) => return Ending::Failed(Failure::new(format!("{error:#}"))),
     };
     let trial = Trial { task: &task, grant, control, venue, attempt: &attempt, log: &log };
-    let committed =
-        trial.work(|files| workspace.watch(&attempt, files)).and_then(|(seconds, device)| {
-            let made = Made::here("local", device);
-            let details = Details { stage: task.stage.clone(), made, fields: task.fields.clone() };
-            workspace
-                .commit(&attempt, seconds, &details, task.force)
-                .context("cannot keep its output")
-        });
+    let committed = trial.work(|files| workspace.watch(&attempt, files)).and_then(|worked| {
+        let Worked { seconds, device, seen } = worked;
+        let made = Made::here("local", device);
+        let details = Details { stage: task.stage.clone(), made, fields: task.fields.clone() };
+        let checker = Checker::new(&workspace.store, venue.sources, None);
+        keep_result(workspace, &task, &attempt, seconds, &details, seen, &checker)
+            .context("cannot keep its output")
+    });
     let mut ending = committed.map_or_else(|error| trial.explain(&error), Ending::Done);
     match &mut ending {
         Ending::Done(_) => {}
@@ -136,18 +144,42 @@ pub fn perform(
     ending
 }
 
+/// What is known of an attempt that has filled its output.
+pub struct Worked {
+    pub seconds: f64,
+    pub device: String,
+    /// What a command was seen to use.
+    pub seen: Option<Record>,
+}
+
+/// Commits an attempt's sealed output, with the record of what it used.
+pub fn keep_result(
+    workspace: &Workspace,
+    task: &Task,
+    attempt: &Attempt,
+    seconds: f64,
+    details: &Details,
+    seen: Option<Record>,
+    checker: &Checker,
+) -> Result<Entry> {
+    let seen = seen.map(|record| record.save(workspace)).transpose()?.unwrap_or_default();
+    let holds = |entry: &Entry| checker.holds(entry);
+    let earlier = if task.force { Earlier::AreDropped } else { Earlier::WinIf(&holds) };
+    workspace.commit(attempt, seconds, seen, details, earlier)
+}
+
 impl Trial<'_> {
-    /// Fills and seals the output, and gives the seconds and the device that it took. `watch` is told the files
-    /// that are read where they lie.
+    /// Fills and seals the output. `watch` is told the declared files that are read where they lie.
     pub fn work(
         &self,
         watch: impl FnOnce(&[&(PathBuf, Signature)]) -> io::Result<()>,
-    ) -> Result<(f64, String)> {
+    ) -> Result<Worked> {
         let task = self.task;
         let look = |keyed: &Arc<Snapshot>| {
             self.look_again(keyed).ok_or_else(|| Edited(keyed.declared.clone()))
         };
         let files = task.files.iter().map(look).collect::<Result<Vec<_>, _>>()?;
+        let inherited = watching::resume(self).context("cannot set its checkpoint aside")?;
         let provide = |stopped: &dyn Fn() -> bool| Provisions::new(self, &files, stopped);
         let is_command = matches!(task.work, Work::Command { .. });
         let provisions = is_command.then(|| self.control.untimed(provide)).transpose()?;
@@ -164,9 +196,10 @@ impl Trial<'_> {
         let seat = self.control.untimed(|stopped| self.venue.devices.seat(owned, stopped))?;
         let started = Instant::now();
         let worked = match &task.work {
-            Work::Builtin(stage) => builtin::run(self, stage, &files, &seat),
+            Work::Builtin(stage) => builtin::run(self, stage, &files, &seat).map(|()| None),
             Work::Command { text, env, .. } => {
-                command::run(self, text, env, &files, provisions.expect("a command has them"))
+                let provisions = provisions.expect("a command has them");
+                command::run(self, text, env, &files, provisions, inherited)
             }
         };
         let seconds = started.elapsed().as_secs_f64();
@@ -191,7 +224,7 @@ impl Trial<'_> {
             Work::Command { .. } if !granted.is_empty() => format!("gpu {}", granted.join(",")),
             _ => seat.describe().unwrap_or("cpu".into()),
         };
-        worked.map(|()| (seconds, device))
+        worked.map(|seen| Worked { seconds, device, seen })
     }
 
     /// `None` if its content is no longer the same.

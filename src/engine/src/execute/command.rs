@@ -1,25 +1,28 @@
 //! Runs a `run:` stage in a fresh folder that holds only its declared files.
 
-use super::{attempt::Trial, diagnosis, invocation, protect::Provisions};
-use crate::{sources::Snapshot, store::Given};
+use super::{attempt::Trial, diagnosis, invocation, protect::Provisions, watching::Watching};
+use crate::{seen::Record, sources::Snapshot, store::Given};
 use anyhow::{Result, ensure};
 use pipe_api::Interrupted;
 
+/// Gives the record of what it used. `inherited` is that of the attempts that made its checkpoint.
 pub fn run(
     trial: &Trial,
     text: &str,
     env: &[String],
     files: &[Snapshot],
     provisions: &Provisions,
-) -> Result<()> {
+    inherited: Option<Record>,
+) -> Result<Option<Record>> {
     let Trial { task, venue, attempt, .. } = *trial;
-    let result = execute(trial, text, env, provisions);
+    let result = execute(trial, text, env, provisions, inherited);
     provisions.finish(result.is_ok());
     let list = || task.given(files.iter());
     let given = Given::new(&list);
     // Links in the output may lead to the provisions, so they must be copied before those go.
-    let result = result
-        .and_then(|()| venue.scratch.seal_with(attempt, &given, &|path| provisions.locate(path)));
+    let result = result.and_then(|seen| {
+        venue.scratch.seal_with(attempt, &given, &|path| provisions.locate(path)).map(|()| seen)
+    });
     if task.umask.is_some() {
         let kept = [&attempt.out, &attempt.folder].into_iter().filter(|_| result.is_err());
         kept.chain([&attempt.checkpoint]).for_each(|it| venue.scratch.share(it, &given));
@@ -27,13 +30,25 @@ pub fn run(
     result
 }
 
-fn execute(trial: &Trial, text: &str, env: &[String], provisions: &Provisions) -> Result<()> {
+fn execute(
+    trial: &Trial,
+    text: &str,
+    env: &[String],
+    provisions: &Provisions,
+    inherited: Option<Record>,
+) -> Result<Option<Record>> {
     let Trial { control, venue, log, .. } = *trial;
     let mut command = invocation::command(trial, text, env)?;
     provisions.apply(&mut command)?;
     command.stdout(log.try_clone()?).stderr(log.try_clone()?);
-    let status = venue.watchdog()?.run(&mut command, control)?;
-    // A command that was told to stop may exit with 0, and half an output.
-    ensure!(control.stopped().is_none(), Interrupted);
-    diagnosis::check_status(trial, text, status)
+    let watchdog = venue.watchdog()?;
+    let mut watching = Watching::begin(trial, &provisions.files_in_place(), inherited);
+    let ended =
+        watchdog.run(command, control, |command| watching.spawn(command)).and_then(|status| {
+            // A command that was told to stop may exit with 0, and half an output.
+            ensure!(control.stopped().is_none(), Interrupted);
+            diagnosis::check_status(trial, text, status)
+        });
+    let seen = watching.end(ended.is_ok());
+    ended.map(|()| seen)
 }

@@ -85,7 +85,6 @@ pub fn asked_for(keyed: &[String], pass_env: &[String]) -> Vec<String> {
 }
 
 /// The variables whose values reach a task's command, and must never be stored.
-#[allow(dead_code)]
 pub fn private_names(task: &Task) -> Vec<String> {
     let Work::Command { env, .. } = &task.work else { return Vec::new() };
     let mut names = asked_for(env, &task.spec.pass_env);

@@ -22,17 +22,18 @@ mod protect;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod watching;
 
-pub use attempt::{Trial, Venue};
+pub use attempt::{Trial, Venue, Worked, keep_result};
 pub use control::{Control, Stop};
 pub use devices::{Device, Devices, Gpu, NoGpu, Probe};
-#[allow(unused_imports)]
 pub use environment::private_names;
 pub use environment::{PASSED, asked_for, public_surroundings, redact};
 pub use gathered::Gathered;
 pub use local::Local;
 pub use protect::{Protection, hide_strays};
 pub use shell::Shell;
+pub use watching::Watchers;
 
 use crate::{
     Digest, Failure,
@@ -60,6 +61,8 @@ pub struct Task {
     pub fields: Vec<Field>,
     /// Whether its result replaces one that the key has.
     pub force: bool,
+    /// Whether it resumes its checkpoint though something that went into that has changed.
+    pub is_accepted: bool,
     /// False for a retry.
     pub first: bool,
     /// The user's own, where the process has taken on another for the cache.

@@ -8,6 +8,7 @@ use rustix::{
 };
 use std::{
     fs::File,
+    io,
     os::unix::{
         fs::FileExt,
         process::{CommandExt, ExitStatusExt},
@@ -48,8 +49,15 @@ impl Watchdog {
         Ok(Self { child, groups, slots: Mutex::default() })
     }
 
-    pub fn run(&self, command: &mut Command, control: &Control) -> Result<ExitStatus> {
-        let child = command.process_group(0).spawn().context("cannot start the command")?;
+    /// `spawn` starts the command, under a watcher or not.
+    pub fn run(
+        &self,
+        mut command: Command,
+        control: &Control,
+        spawn: impl FnOnce(Command) -> io::Result<Child>,
+    ) -> Result<ExitStatus> {
+        command.process_group(0);
+        let child = spawn(command).context("cannot start the command")?;
         let group = Pid::from_child(&child);
         let slot = self.take_slot();
         self.write(slot, &child.id().to_string());

@@ -1,12 +1,17 @@
-//! The params and metrics that differ between two runs.
+//! What differs between two runs: params, what the jobs were seen to use, and metrics.
 
 use super::{History, Row, Run, read_lines};
-use crate::{key::flatten, store::is_result_name};
+use crate::{
+    Digest,
+    key::flatten,
+    seen::{self, Record},
+    store::is_result_name,
+};
 use indexmap::IndexMap;
 use pipe_api::metrics::{self, Metrics};
 use serde::Serialize;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// `None` on the side that lacks it.
 #[derive(Debug, PartialEq, Serialize)]
@@ -18,9 +23,17 @@ pub struct Change<T> {
     pub new: Option<T>,
 }
 
+/// A change in something that jobs were seen to use, such as a package.
+#[derive(Debug, Serialize)]
+pub struct Used {
+    pub change: String,
+    pub jobs: Vec<String>,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Difference {
     pub params: Vec<Change<Value>>,
+    pub used: Vec<Used>,
     pub metrics: Vec<Change<f64>>,
     /// The jobs that cannot be compared: a result has left the cache, or its metrics are not numbers.
     pub unknown: Vec<String>,
@@ -68,14 +81,17 @@ impl History {
             ..Difference::default()
         };
         let mut jobs: IndexMap<String, [Option<Box<str>>; 2]> = IndexMap::new();
+        let mut records = IndexMap::<_, [Box<[Digest]>; 2]>::new();
         let mut forgotten = [false; 2];
         for (side, run) in [old, new].into_iter().enumerate() {
             let file = self.folder.join(&*run.jobs.hex());
             forgotten[side] = !file.exists();
-            for Row(name, _, result, _) in read_lines(&file) {
+            for Row(name, _, result, _, parts) in read_lines(&file) {
+                records.entry(name.clone()).or_default()[side] = parts;
                 jobs.entry(name).or_default()[side] = Some(result);
             }
         }
+        difference.used = self.used(records);
         for (job, results) in jobs.into_iter().filter(|(_, [old, new])| old != new) {
             match [0, 1]
                 .map(|side| self.metrics(results[side].as_deref()).filter(|_| !forgotten[side]))
@@ -88,6 +104,23 @@ impl History {
             }
         }
         difference
+    }
+
+    /// Given each job's records in the two runs.
+    fn used(&self, records: IndexMap<String, [Box<[Digest]>; 2]>) -> Vec<Used> {
+        let (mut compared, mut jobs) = (HashMap::new(), IndexMap::<String, Vec<_>>::new());
+        let compare = |&(old, new): &(Digest, Digest)| {
+            let [old, new] = [old, new].map(|part| Record::load(&self.store, &[part]));
+            old.zip(new).map(|(old, new)| seen::between(&old, &new)).unwrap_or_default()
+        };
+        for (job, [old, new]) in records {
+            for parts in old.into_iter().zip(new).filter(|(old, new)| old != new) {
+                for change in compared.entry(parts).or_insert_with_key(compare) {
+                    jobs.entry(change.clone()).or_default().push(job.clone());
+                }
+            }
+        }
+        jobs.into_iter().map(|(change, jobs)| Used { change, jobs }).collect()
     }
 
     /// Empty for a job without a result or without metrics.

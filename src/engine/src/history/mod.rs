@@ -6,7 +6,7 @@
 mod diff;
 mod past;
 
-pub use diff::{Change, Difference};
+pub use diff::{Change, Difference, Used};
 pub(crate) use past::{Earlier, Past};
 
 use crate::{
@@ -80,9 +80,9 @@ impl std::fmt::Display for Counts {
     }
 }
 
-/// A job with a result: its name, key, result and seconds.
+/// A job with a result: its name, key, result, seconds, and the records of what it was seen to use.
 #[derive(Serialize, Deserialize)]
-struct Row(String, Digest, Box<str>, f64);
+struct Row(String, Digest, Box<str>, f64, #[serde(default)] Box<[Digest]>);
 
 pub struct History {
     store: Store,
@@ -122,7 +122,7 @@ impl History {
                 let name = pipeline.name(JobId(index as u32));
                 serde_json::to_writer(
                     &mut bytes,
-                    &Row(name, entry.key, entry.result.clone(), entry.seconds),
+                    &Row(name, entry.key, entry.result.clone(), entry.seconds, entry.seen.clone()),
                 )?;
                 bytes.push(b'\n');
             }
@@ -176,12 +176,12 @@ fn job_files(store: &Store) -> HashMap<PathBuf, f64> {
     files
 }
 
-/// When a run last used each key. Knowing it from here spares each run a write for each job.
-pub(crate) fn last_uses(store: &Store) -> HashMap<Digest, f64> {
+/// When a run last used each key with each of its results. Knowing it from here spares each run a write for each job.
+pub(crate) fn last_uses(store: &Store) -> HashMap<(Digest, Box<str>), f64> {
     let mut uses = HashMap::new();
     for (file, time) in job_files(store) {
-        for Row(_, key, ..) in read_lines(&file) {
-            let used = uses.entry(key).or_insert(time);
+        for Row(_, key, result, ..) in read_lines(&file) {
+            let used = uses.entry((key, result)).or_insert(time);
             *used = time.max(*used);
         }
     }

@@ -20,6 +20,8 @@ pub struct Past {
 
 pub struct Earlier {
     pub key: Digest,
+    /// Which of the key's results it had.
+    pub seen: Box<[Digest]>,
     seconds: f64,
     run: usize,
     /// Its other keys in later runs, which had other overrides.
@@ -40,8 +42,11 @@ impl Past {
         for run in newest(true).chain(newest(false)) {
             numbers.push(run.number);
             let mut stages: HashMap<String, (f64, f64)> = HashMap::new();
-            for Row(name, key, _, seconds) in read_lines(&history.folder.join(&*run.jobs.hex())) {
-                let first = Earlier { key, seconds, run: past.params.len(), later: Vec::new() };
+            for Row(name, key, _, seconds, seen) in
+                read_lines(&history.folder.join(&*run.jobs.hex()))
+            {
+                let first =
+                    Earlier { key, seen, seconds, run: past.params.len(), later: Vec::new() };
                 let earlier = past.jobs.entry(Digest::of(&name)).or_insert(first);
                 if run.number > numbers[earlier.run] && key != earlier.key {
                     earlier.later.push(key);

@@ -2,9 +2,15 @@
 
 use super::diagram::{self, Summary};
 use crate::{
-    Finished, Outcome, Project, Status, history::Counts, key::flatten, pipeline::JobId, words,
+    Finished, Outcome, Project, Status,
+    history::Counts,
+    key::flatten,
+    pipeline::{Action, JobId},
+    seen::Record,
+    words,
 };
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use std::collections::{BTreeMap, HashMap};
 
 /// The most jobs that the page lists one by one.
 const ROWS: usize = 500;
@@ -34,6 +40,9 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
     let jobs: Vec<_> =
         project.jobs().map(|job| (job, &finished.outcomes[job.0 as usize])).collect();
     let accepted = jobs.iter().filter(|(_, outcome)| is_accepted(outcome)).count();
+    let unwatched = unwatched(project, &jobs);
+    let mut reasons = BTreeMap::<_, usize>::new();
+    unwatched.values().for_each(|reason| *reasons.entry(reason).or_default() += 1);
     let mut params = Vec::new();
     flatten(&pipeline.params, &mut |name, value| params.push((name.to_owned(), value.to_owned())));
     let page = html! {
@@ -59,6 +68,12 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
                 @if accepted > 0 {
                     p.notice { (words::count(accepted, "result")) " made by earlier code, and accepted with --accept." }
                 }
+                @for (reason, count) in reasons {
+                    p.notice {
+                        (words::count(count, "result")) " not watched, as " (reason)
+                        ". A change to an undeclared file does not rerun such a job."
+                    }
+                }
                 h2 { "Stages" }
                 (stages(project, &jobs))
                 @if !params.is_empty() {
@@ -66,7 +81,7 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
                     table { @for (name, value) in params { tr { td { (name) } td.why { (value) } } } }
                 }
                 h2 { "Jobs" }
-                .scroll { (rows(project, jobs)) }
+                .scroll { (rows(project, jobs, &unwatched)) }
             }
         }
     };
@@ -75,6 +90,22 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
 
 fn is_accepted(outcome: &Outcome) -> bool {
     outcome.entry.as_ref().is_some_and(|entry| entry.accepted)
+}
+
+/// The commands whose results were not watched, each with the reason.
+fn unwatched(project: &Project, jobs: &[(JobId, &Outcome)]) -> HashMap<JobId, String> {
+    let (pipeline, mut reasons) = (project.pipeline, HashMap::new());
+    let reason = |&(job, outcome): &(JobId, &Outcome)| {
+        let action = &pipeline.stage(pipeline.job(job).stage).action;
+        let entry = outcome.entry.as_ref().filter(|_| matches!(action, Action::Command { .. }))?;
+        let reason =
+            reasons.entry(entry.seen.first().copied()).or_insert_with_key(|part| match part {
+                Some(part) => Record::load(&project.store, &[*part])?.unwatched,
+                None => Some("an earlier version of pipe ran the job".into()),
+            });
+        Some((job, reason.clone()?))
+    };
+    jobs.iter().filter_map(reason).collect()
 }
 
 fn stages(project: &Project, jobs: &[(JobId, &Outcome)]) -> Markup {
@@ -99,9 +130,14 @@ fn stages(project: &Project, jobs: &[(JobId, &Outcome)]) -> Markup {
     }
 }
 
-fn rows(project: &Project, mut jobs: Vec<(JobId, &Outcome)>) -> Markup {
-    jobs.sort_by_key(|(_, it)| {
-        (it.status != Status::Failed, !is_accepted(it), it.status == Status::Cached)
+fn rows(
+    project: &Project,
+    mut jobs: Vec<(JobId, &Outcome)>,
+    unwatched: &HashMap<JobId, String>,
+) -> Markup {
+    jobs.sort_by_key(|(job, it)| {
+        let is_plain = !is_accepted(it) && !unwatched.contains_key(job);
+        (it.status != Status::Failed, is_plain, it.status == Status::Cached)
     });
     html! {
         table {
@@ -109,11 +145,11 @@ fn rows(project: &Project, mut jobs: Vec<(JobId, &Outcome)>) -> Markup {
             @for &(job, outcome) in jobs.iter().take(ROWS) {
                 tr {
                     td { (project.pipeline.name(job)) }
-                    td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } }
+                    td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } @if unwatched.contains_key(&job) { ", not watched" } }
                     td.why { (outcome.explanation().unwrap_or_default()) }
                     td.number { @if let Some(entry) = &outcome.entry { (words::duration(entry.seconds)) } }
                     td {
-                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| project.store.details(it.key)).map(|it| it.made) {
+                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| project.store.details_of(it)).map(|it| it.made) {
                             span title=(made.build) { (words::time(made.time)) ", " (made.host) ", " (made.executor) ", " (made.device) }
                         }
                     }

@@ -3,7 +3,7 @@
 use super::{
     Resolver,
     gather::members,
-    reason::{Changed, compare, explain},
+    reason::{Changed, abridge, compare, explain},
 };
 use crate::{
     Digest, Failure, Outcome, Status,
@@ -11,6 +11,7 @@ use crate::{
     history::Earlier,
     key::Kind,
     pipeline::{Action, JobId},
+    seen::Record,
     sources::Snapshot,
     store::{Details, Entry, Lookup},
 };
@@ -20,13 +21,13 @@ use std::sync::Arc;
 pub enum Save {
     Nothing,
     Signatures,
-    Accepted(Box<Details>),
+    /// With a new record, if something that it was seen to use has changed.
+    Accepted(Box<(Details, Option<Record>)>),
 }
 
 /// How a job differs from the last time that it had a result.
 struct Rerun {
     key: Digest,
-    details: Details,
     reason: String,
     code_alone: bool,
 }
@@ -57,30 +58,62 @@ impl Resolver<'_> {
         if self.project.is_forced(job) {
             return outdated("forced".into());
         }
-        let store = &self.project.store;
-        match store.lookup(key) {
+        let is_stale = match self.project.store.lookup(key, |entry| self.checker.holds(entry)) {
             Lookup::Found(entry) => return (cached(entry), Save::Nothing),
             Lookup::Rehashed(entry) => return (cached(entry), Save::Signatures),
             Lookup::Damaged(damage) => return outdated(format!("its result is damaged: {damage}")),
-            Lookup::Missing => {}
-        }
-        let Some(rerun) = self.rerun(job, &files, |_| true) else {
+            Lookup::Stale => true,
+            Lookup::Missing => false,
+        };
+        let rerun = match is_stale {
+            true => self.rerun_for_what_it_used(job, key),
+            false => self.rerun(job, &files, |_| true),
+        };
+        let Some(mut rerun) = rerun else {
             return outdated(self.unexplained(job, key).into());
         };
-        if rerun.code_alone
-            && self.project.is_accepted(job)
-            && let Some(entry) = store.lookup(rerun.key).entry()
-        {
-            if self.is_superseded(job, &files, &entry) {
-                let doubt = "not accepted, as a later run with other overrides had other code";
-                return outdated(format!("{}; {doubt}", rerun.reason));
-            }
-            let outcome = cached(Entry { key, accepted: true, ..entry });
-            let details = Details { fields: self.fields(job, &files), ..rerun.details };
-            let reason = Some(format!("accepted, though {}", rerun.reason));
-            return (Outcome { reason, ..outcome }, Save::Accepted(Box::new(details)));
+        if !rerun.code_alone || !self.project.is_accepted(job) {
+            return outdated(rerun.reason);
         }
-        outdated(rerun.reason)
+        let store = &self.project.store;
+        let last = self.last_result(job, rerun.key);
+        let sound =
+            last.and_then(|last| store.lookup(rerun.key, |it| it.seen == last.seen).entry());
+        let Some((details, entry)) = sound.and_then(|it| Some((store.details_of(&it)?, it))) else {
+            return outdated(rerun.reason);
+        };
+        if !is_stale && self.is_superseded(job, &files, &entry) {
+            let doubt = "not accepted, as a later run with other overrides had other code";
+            return outdated(format!("{}; {doubt}", rerun.reason));
+        }
+        let mut renewed = None;
+        if !self.checker.holds(&entry) {
+            if !is_stale {
+                rerun.reason += &format!("; {}", abridge(self.checker.reasons(&entry).into_iter()));
+            }
+            let Some(record) = self.checker.renew(&entry) else { return outdated(rerun.reason) };
+            renewed = Some(record);
+        }
+        let outcome = cached(Entry { key, accepted: true, ..entry });
+        let details = Details { fields: self.fields(job, &files), ..details };
+        let reason = Some(format!("accepted, though {}", rerun.reason));
+        (Outcome { reason, ..outcome }, Save::Accepted(Box::new((details, renewed))))
+    }
+
+    /// Of a key's results, the one that the job had last, or else the newest.
+    fn last_result(&self, job: JobId, key: Digest) -> Option<Entry> {
+        let entries = || self.project.store.entries(key);
+        let earlier = self.past().job(&self.pipeline.name(job));
+        earlier
+            .and_then(|earlier| entries().find(|it| it.seen == earlier.seen))
+            .or_else(|| entries().next())
+    }
+
+    /// For a job whose key has results, none of which holds.
+    fn rerun_for_what_it_used(&self, job: JobId, key: Digest) -> Option<Rerun> {
+        let reasons = self.checker.reasons(&self.last_result(job, key)?);
+        let rerun = Rerun { key, reason: abridge(reasons.into_iter()), code_alone: true };
+        Some(rerun).filter(|it| !it.reason.is_empty())
     }
 
     /// An input without a result, that the job cannot do without.
@@ -124,7 +157,7 @@ impl Resolver<'_> {
     fn is_superseded(&self, job: JobId, files: &[Arc<Snapshot>], entry: &Entry) -> bool {
         let Some(earlier) = self.past().job(&self.pipeline.name(job)) else { return false };
         earlier.later.iter().any(|&key| {
-            let later = self.project.store.lookup(key).entry();
+            let later = self.project.store.lookup(key, |_| true).entry();
             self.rerun_since(job, files, |_| true, earlier, key).is_some_and(|it| it.code_alone)
                 && later.is_none_or(|later| later.artifact.digest() != entry.artifact.digest())
         })
@@ -149,13 +182,15 @@ impl Resolver<'_> {
         // An upgrade may bring a new setting. One that replaces another, or that the user has
         // set, makes another job.
         let upgraded = changes.iter().any(|it| it.kind == Kind::Code);
-        let is_code =
-            |change: &Changed| match &self.pipeline.stage(self.pipeline.job(job).stage).action {
-                Action::Builtin(builtin) if upgraded && change.is_new_default(builtin) => true,
-                _ => change.kind.is_code(),
-            };
+        let (axes, stage) = (&self.pipeline.job(job).axes, self.pipeline.job(job).stage);
+        let is_code = |change: &Changed| match &self.pipeline.stage(stage).action {
+            Action::Builtin(builtin) if upgraded && change.is_new_default(builtin) => true,
+            // The job is the same one if it has only come to be told of an axis that it had.
+            Action::Command { .. } if axes.iter().any(|it| change.adds_setting(&it.axis)) => true,
+            _ => change.kind.is_code(),
+        };
         let (reason, code_alone) = (explain(&changes, params), changes.iter().all(is_code));
-        Some(Rerun { key, details, reason, code_alone })
+        Some(Rerun { key, reason, code_alone })
     }
 
     fn unexplained(&self, job: JobId, key: Digest) -> &'static str {

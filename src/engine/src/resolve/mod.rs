@@ -13,8 +13,9 @@ use crate::{
     history::Past,
     key::{Field, Kind, Sink, flatten},
     pipeline::{Action, Input, JobId, Pipeline},
+    seen::Checker,
     sources::Snapshot,
-    store::Workspace,
+    store::{Earlier, Entry, Workspace},
 };
 use anyhow::Result;
 use gather::{Gatherer, View, members};
@@ -43,6 +44,7 @@ pub struct Resolver<'a> {
     keyed: HashMap<JobId, Vec<Arc<Snapshot>>>,
     groups: HashMap<(NodeIndex, View), Group>,
     past: OnceLock<Past>,
+    checker: Checker<'a>,
 }
 
 /// A gathered input. However many jobs share it, its members are looked at once.
@@ -72,6 +74,7 @@ impl<'a> Resolver<'a> {
             keyed: HashMap::new(),
             groups: HashMap::new(),
             past: OnceLock::new(),
+            checker: project.checker(),
         };
         resolver.read_files(project.jobs());
         match resolver.snapshots.values().filter_map(|it| it.as_ref().err()).min() {
@@ -88,11 +91,17 @@ impl<'a> Resolver<'a> {
         &mut self.outcomes[job.0 as usize]
     }
 
-    /// Makes the jobs to come see the declared files as they are by then.
+    /// Makes the jobs to come see the files, declared or not, as they are by then.
     pub fn forget_files(&mut self) {
+        self.checker.forget();
         if !self.snapshots.is_empty() {
             self.snapshots = HashMap::new();
         }
+    }
+
+    /// Whether all that a result's job was seen to use is still the same.
+    pub fn holds(&self, entry: &Entry) -> bool {
+        self.checker.holds(entry)
     }
 
     /// Gives each job an outcome.
@@ -127,8 +136,13 @@ impl<'a> Resolver<'a> {
             Save::Nothing => {}
             // If this fails, the next run hashes the result again.
             Save::Signatures => drop(workspace.refresh(entry)),
-            Save::Accepted(details) => {
-                let entry = workspace.point((**entry).clone(), &details, false)?;
+            Save::Accepted(accepted) => {
+                let ((details, renewed), mut entry) = (*accepted, (**entry).clone());
+                if let Some(record) = renewed {
+                    entry.seen = record.save(workspace)?;
+                }
+                let holds = |entry: &Entry| self.checker.holds(entry);
+                let entry = workspace.point(entry, &details, Earlier::WinIf(&holds))?;
                 self.outcome_mut(job).entry = Some(Arc::new(entry));
             }
         }
@@ -271,6 +285,7 @@ impl<'a> Resolver<'a> {
             fields: self.fields(id, &files),
             files,
             force: self.project.is_forced(id),
+            is_accepted: self.project.is_accepted(id),
             first: true,
             umask: None,
         }

@@ -3,6 +3,7 @@
 use crate::{
     history::Change,
     key::{Field, Kind, flatten},
+    words::arrow,
 };
 use pipe_api::Builtin;
 use serde_json::Value;
@@ -10,8 +11,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// How many changes a reason names.
 const NAMED: usize = 4;
-/// How many letters of a value it shows.
-const WIDTH: usize = 60;
 
 pub struct Changed<'a> {
     pub kind: Kind,
@@ -21,6 +20,10 @@ pub struct Changed<'a> {
 }
 
 impl Changed<'_> {
+    pub fn adds_setting(&self, name: &str) -> bool {
+        (self.kind, self.name, self.old) == (Kind::Setting, name, None)
+    }
+
     /// Whether it is a setting that the built-in has gained, and that is left at its default.
     pub fn is_new_default(&self, builtin: &Builtin) -> bool {
         if (self.kind, self.old) != (Kind::Setting, None) {
@@ -57,9 +60,15 @@ pub fn compare<'a>(old: &'a [Field], new: &'a [Field]) -> Vec<Changed<'a>> {
 
 /// `params` are the params that changed between the same two runs.
 pub fn explain(changes: &[Changed], params: &[Change<Value>]) -> String {
-    let mut parts: Vec<_> = changes.iter().take(NAMED).map(|it| it.describe(params)).collect();
-    if changes.len() > NAMED {
-        parts.push(format!("and {} more", changes.len() - NAMED));
+    abridge(changes.iter().map(|it| it.describe(params)))
+}
+
+/// Names the first few changes, and counts the rest.
+pub fn abridge(changes: impl ExactSizeIterator<Item = String>) -> String {
+    let count = changes.len();
+    let mut parts: Vec<_> = changes.take(NAMED).collect();
+    if count > NAMED {
+        parts.push(format!("and {} more", count - NAMED));
     }
     parts.join("; ")
 }
@@ -114,24 +123,6 @@ fn shorten_hash(value: &str) -> &str {
     if value.parse::<crate::Digest>().is_ok() { &value[..8] } else { value }
 }
 
-/// Long values are cut to the place where they part.
-fn arrow(old: Option<&str>, new: Option<&str>) -> String {
-    let pair = old.unwrap_or_default().chars().zip(new.unwrap_or_default().chars());
-    let shared = pair.take_while(|(a, b)| a == b).count();
-    let skip = if shared < WIDTH - 10 { 0 } else { shared - 20 };
-    let show = |value: Option<&str>| match value {
-        None => "unset".into(),
-        Some("") => "\"\"".into(),
-        Some(value) => {
-            let part: String = value.chars().skip(skip).take(WIDTH).collect();
-            let dots = |cut| if cut { "…" } else { "" };
-            let more = value.chars().count() > skip + WIDTH;
-            format!("{}{}{}", dots(skip > 0), part.replace('\n', "\\n"), dots(more))
-        }
-    };
-    format!("{} → {}", show(old), show(new))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -148,12 +139,5 @@ mod tests {
             "eta2: 0.5 → 1.0 (as critics.derivative)"
         );
         assert_eq!(explain(&compare(&old, &[]), &params), "critics.derivative: 0.5 → unset");
-    }
-
-    #[test]
-    fn long_values_show_where_they_part() {
-        let long = |end: &str| "é".repeat(500) + end;
-        let near = "é".repeat(20);
-        assert_eq!(arrow(Some(&long("a")), Some(&long("b"))), format!("…{near}a → …{near}b"));
     }
 }

@@ -260,7 +260,8 @@ impl<'a> Scheduler<'a> {
         };
         if !self.project.is_forced(job) {
             let _gate = self.workspace.hold_gc()?;
-            if let Some(entry) = self.workspace.store.lookup(self.key(job)).entry() {
+            let holds = |entry: &Entry| self.resolver.holds(entry);
+            if let Some(entry) = self.workspace.store.lookup(self.key(job), holds).entry() {
                 self.workspace.pin([&entry])?;
                 self.resolver.outcome_mut(job).reason = Some("another run made it".into());
                 self.succeed(job, Status::Cached, entry);

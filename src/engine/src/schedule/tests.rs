@@ -101,6 +101,7 @@ impl Executor for Fake<'_> {
                 self.ended.insert(task.key);
                 let (key, artifact) = (task.key, Artifact::default());
                 Ending::Done(Entry {
+                    seen: Box::default(),
                     key,
                     result: "000".into(),
                     artifact,

@@ -2,6 +2,7 @@
 
 use super::{
     RECEIPT, Store,
+    entry::read_entry,
     workspace::{PINS, bury},
 };
 use crate::{Digest, disk, history};
@@ -85,6 +86,7 @@ impl Store {
         }
         if !limits.dry_run {
             doomed.iter().flat_map(|it| &it.entries).try_for_each(|path| disk::remove(path))?;
+            self.drop_unused_records()?;
             // No run can reach these results any more.
             drop(gate);
             for path in doomed.iter().flat_map(|it| &it.data) {
@@ -113,10 +115,11 @@ impl Store {
         let (mut live, mut others, mut queued) = (HashSet::new(), Vec::new(), Vec::new());
         for path in disk::children(&self.all_tickets()) {
             // Only its scheduler knows whether a job without a receipt is still to come. One with a
-            // receipt is still to be collected, unless its key has got a result.
-            let is_wanted = !disk::name(&path).parse().is_ok_and(|key| self.entry(key).is_ok());
+            // receipt is still to be collected, unless its key has got a result since.
+            let key = disk::name(&path).parse();
+            let committed = key.map_or(0.0, |key| written(&self.entry_file(key)));
             let is_out = |ticket: &PathBuf| {
-                (is_wanted || !ticket.join(RECEIPT).exists())
+                (committed < written(ticket) || !ticket.join(RECEIPT).exists())
                     && written(ticket) > disk::now() - TICKET_LIFE
             };
             let out: Vec<PathBuf> = disk::children(&path).into_iter().filter(is_out).collect();
@@ -142,12 +145,16 @@ impl Store {
         }
 
         let uses = history::last_uses(self);
-        for path in self.all("keys") {
-            let key = disk::name(&path).parse::<Digest>().ok().filter(|_| !path.is_symlink());
-            match key.and_then(|key| self.entry(key).ok()) {
+        for (path, key) in self.all_entry_files() {
+            let key = key.filter(|_| !path.is_symlink());
+            match key.and_then(|key| read_entry(&path, key).ok()) {
                 Some(entry) => match results.get_mut(&*entry.result) {
                     Some(candidate) => {
-                        let used = uses.get(&entry.key).copied().unwrap_or(0.0).max(written(&path));
+                        let used = uses
+                            .get(&(entry.key, entry.result))
+                            .copied()
+                            .unwrap_or(0.0)
+                            .max(written(&path));
                         candidate.used = Some(candidate.used.unwrap_or(0.0).max(used));
                         candidate.entries.push(path);
                     }

@@ -6,6 +6,8 @@
 //!   locks                     empty; its bytes are locked, one for each key and live run
 //!   salt                      random; what `env` values are hashed with
 //!   keys/3f/3f9a…             a key's entry: which result it points to, and how that was made
+//!   older/KEY/NAME            its earlier entries, whose commands were seen to use other things
+//!   seen/9c/9c41…             a record of what commands were seen to use, named by its hash
 //!   results/3f/3f9a…-RUN-N/   an artifact, never changed; `….log` beside it, if the job printed
 //!   work/RUN/                 a live run's attempts, its `owner`, and the results that it `pins`
 //!   tickets/KEY/NAME/         a job on a cluster, and the results that it `pins`
@@ -24,7 +26,9 @@ mod gc;
 mod inspect;
 mod lock;
 mod owner;
+mod pointing;
 mod private;
+mod records;
 mod salt;
 mod scratch;
 mod seal;
@@ -37,6 +41,7 @@ pub use inspect::{Damage, Usage};
 pub(crate) use {
     entry::is_result_name,
     lock::Lock,
+    pointing::Earlier,
     private::Given,
     scratch::{Attempt, Scratch},
     workspace::{PINS, Workspace},
@@ -171,8 +176,17 @@ impl Store {
         live.chain(remote).chain([self.failure_log(key)]).find(|log| log.exists())
     }
 
+    /// The folder of this version's layout.
+    pub(crate) fn top(&self) -> &Path {
+        &self.top
+    }
+
+    pub(crate) fn checkpoints(&self) -> PathBuf {
+        self.top.join("checkpoints")
+    }
+
     pub(crate) fn checkpoint(&self, key: Digest) -> PathBuf {
-        self.top.join(format!("checkpoints/{key}"))
+        self.checkpoints().join(&*key.hex())
     }
 
     pub(crate) fn tickets(&self, key: Digest) -> PathBuf {

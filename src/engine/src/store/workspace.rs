@@ -2,14 +2,14 @@
 
 use super::{
     Artifact, Attempt, Details, Entry, Scratch, Store,
-    entry::encode,
     lock::{Lock, Locks},
     owner::{self, Claim, State},
+    pointing::Earlier,
 };
 use crate::{
     Digest,
     disk::{self, Signature},
-    machine,
+    machine, seen,
 };
 use anyhow::Result;
 use rustix::{fs::Mode, process::umask};
@@ -145,7 +145,11 @@ impl Workspace {
     fn borrow_checkpoint(&self, attempt: &Attempt) {
         let found = self.foreign.iter().find(|it| checkpoint_key(it) == Some(attempt.key));
         let found = found.filter(|it| resumable_key(it).is_some());
-        if found.is_some_and(|it| disk::copy_at_rest(it, &attempt.checkpoint).is_err()) {
+        let copy = |from: &PathBuf| {
+            disk::copy_at_rest(from, &attempt.checkpoint).is_ok()
+                && seen::copy_journal(from, &attempt.checkpoint).is_ok()
+        };
+        if found.is_some_and(|it| !copy(it)) {
             // Without it the job starts over, which is slower but right.
             disk::remove(&attempt.checkpoint).ok();
         }
@@ -161,14 +165,14 @@ impl Workspace {
         fs::write(attempt.checkpoint.with_extension("watched"), serde_json::to_vec(&files)?)
     }
 
-    /// Makes the attempt's sealed output the key's result. If the key has a sound one already, that
-    /// wins unless `force` is set.
+    /// Makes the attempt's sealed output the key's result. `seen` names its records.
     pub fn commit(
         &self,
         attempt: &Attempt,
         seconds: f64,
+        seen: Box<[Digest]>,
         details: &Details,
-        force: bool,
+        earlier: Earlier,
     ) -> Result<Entry> {
         let key = attempt.key;
         let result =
@@ -189,11 +193,12 @@ impl Workspace {
                 seconds,
                 accepted: false,
                 unsynced,
+                seen,
             };
             if fs::metadata(&attempt.log)?.len() > 0 {
                 fs::rename(&attempt.log, self.store.log(&entry))?;
             }
-            self.point(entry, details, force)
+            self.point(entry, details, earlier)
         };
         let committed = point();
         match committed {
@@ -201,42 +206,6 @@ impl Workspace {
             Err(_) => fs::rename(&folder, &attempt.out).or_else(|_| disk::remove(&folder))?,
         }
         committed
-    }
-
-    /// Points a key at a result, and gives the entry that it then has.
-    pub fn point(&self, entry: Entry, details: &Details, force: bool) -> Result<Entry> {
-        let (draft, file) = (self.temporary(), self.store.entry_file(entry.key));
-        let mut writer = File::create(&draft)?;
-        writer.write_all(encode(&entry, details)?.as_bytes())?;
-        if entry.unsynced.is_none() {
-            writer.sync_all()?;
-        }
-        // A link, unlike a rename, never replaces. Where it fails, the key's lock still holds.
-        if disk::in_parent(&file, || fs::hard_link(&draft, &file)).is_ok() {
-            fs::remove_file(draft)?;
-        } else {
-            if !force && let Some(first) = self.store.lookup(entry.key).entry() {
-                self.pin([&first])?;
-                return Ok(first);
-            }
-            fs::rename(draft, &file)?;
-        }
-        if entry.unsynced.is_none() {
-            sync_parent(&file)?;
-        }
-        Ok(entry)
-    }
-
-    /// Saves the new signatures of a [rehashed](super::Lookup::Rehashed) entry.
-    pub fn refresh(&self, entry: &Entry) -> io::Result<()> {
-        let Some(_lock) = self.try_lock(entry.key)? else { return Ok(()) };
-        match self.store.details(entry.key) {
-            Some(details) if self.store.entry(entry.key)?.result == entry.result => {
-                let text = encode(entry, &details)?;
-                disk::replace(&self.store.entry_file(entry.key), &self.temporary(), text.as_bytes())
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Ends an attempt that has no result, and says where its log is.
@@ -273,6 +242,7 @@ fn sync_parent(path: &Path) -> io::Result<()> {
 /// Moves a checkpoint that holds anything to where its key's next attempt looks.
 fn keep(checkpoint: &Path, place: &Path) {
     if !disk::children(checkpoint).is_empty() {
+        seen::enclose_journal(checkpoint);
         // Without it the job starts over, which is slower but right.
         disk::in_parent(place, || fs::rename(checkpoint, place)).ok();
     }

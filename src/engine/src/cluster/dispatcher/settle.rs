@@ -5,7 +5,8 @@ use crate::{
     Failure,
     cluster::{order::Receipt, queue::State, ticket::Ticket},
     disk,
-    execute::{Ending, Task},
+    execute::{Ending, Task, Work, keep_result, private_names},
+    seen::{self, Checker, Record},
     store::{Artifact, Details, Given},
 };
 use anyhow::{Context, Result};
@@ -41,7 +42,7 @@ impl Dispatcher<'_> {
             _ => None,
         };
         let receipt = ticket.receipt();
-        if let (None, Some(Receipt::Done { output, seconds, made })) = (&verdict, &receipt)
+        if let (None, Some(Receipt::Done { output, seconds, made, seen })) = (&verdict, &receipt)
             && Artifact::read(&ticket.attempt(task.key).out).is_ok_and(|it| it.digest() == *output)
         {
             let details = Details {
@@ -49,7 +50,7 @@ impl Dispatcher<'_> {
                 made: made.clone(),
                 fields: task.fields.clone(),
             };
-            match self.commit(task, ticket, *seconds, &details) {
+            match self.commit(task, ticket, *seconds, &details, seen.as_deref()) {
                 Ok(ending) => self.end(task.job, ending, *seconds),
                 Err(error) => self.fail(task, ticket, Failure::new(format!("{error:#}")), false),
             }
@@ -110,16 +111,34 @@ impl Dispatcher<'_> {
         ticket: &Ticket,
         seconds: f64,
         details: &Details,
+        seen: Option<&Record>,
     ) -> Result<Ending> {
         let (workspace, attempt) = (self.press.workspace, ticket.attempt(task.key));
         self.collect_log(task, ticket);
         let given = || task.given(task.files.iter().map(|file| &**file));
         workspace.scratch.seal_with(&attempt, &Given::new(&given), &Path::canonicalize)?;
-        let entry = workspace
-            .commit(&attempt, seconds, details, task.force)
+        let seen = self.record(task, ticket, seen);
+        let checker = Checker::new(&workspace.store, self.press.sources, Some(&self.site.setup));
+        let entry = keep_result(workspace, task, &attempt, seconds, details, seen, &checker)
             .context("cannot keep its output")?;
         ticket.remove();
         Ok(Ending::Done(entry))
+    }
+
+    /// What a command's result depends on, as this machine can check it.
+    fn record(&self, task: &Task, ticket: &Ticket, seen: Option<&Record>) -> Option<Record> {
+        let sources = self.press.sources;
+        match (seen, ticket.order().and_then(|order| order.surroundings)) {
+            (Some(seen), Some(sender)) => {
+                Some(seen::adopt(seen.clone(), &sender, sources, self.site.file_wait))
+            }
+            _ if matches!(task.work, Work::Builtin(_)) => None,
+            _ => Some(seen::unwatched(
+                "the node's pipe does not watch",
+                sources,
+                &private_names(task),
+            )),
+        }
     }
 
     pub(super) fn fail(&self, task: &Task, ticket: &Ticket, mut failure: Failure, void: bool) {

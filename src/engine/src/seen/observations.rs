@@ -1,0 +1,320 @@
+//! What one job has done with each path, and what was there at the time.
+
+use super::{
+    asking::{Found, Stamp},
+    journal::Journal,
+    listing, python,
+    record::Record,
+    rules,
+    spelling::{Place, Spelling, is_within},
+    variables::Variables,
+    zones::{Zone, Zones},
+};
+use crate::{
+    Digest, disk,
+    sources::Sources,
+    watch::{Access, Observer, normalize},
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::HashMap,
+    ffi::{OsStr, OsString},
+    fs::{self, File, Metadata},
+    io::Read,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+use walkdir::WalkDir;
+
+/// The most paths that are kept for one job. A job that uses more counts as not watched.
+const MOST_PATHS: usize = 2_000_000;
+/// A file up to this size is hashed as the job opens it, until so many bytes have been in all.
+/// Then an edit during the job cannot hide what it read. The others are hashed at its end.
+const HASHED_AT_ONCE: (u64, u64) = (1 << 20, 64 << 20);
+
+/// What the rules need to know of a job before it starts.
+#[derive(Clone)]
+pub struct Job {
+    pub sources: Arc<Sources>,
+    /// Folders and files that its key covers, or that exist only for it.
+    pub covered: Vec<PathBuf>,
+    pub checkpoint: PathBuf,
+    /// The caller's variables that it gets, whose values must not be stored.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Observation {
+    pub zone: Zone,
+    /// What was there when the job first looked.
+    pub found: Option<Found>,
+    /// If it was a file, and the job opened it before any write of its own.
+    pub reading: Option<Reading>,
+    /// If the job listed it.
+    pub names: Option<Vec<String>>,
+    /// If the job went through it, and it is a link.
+    pub leads_to: Option<Place>,
+    pub ran: bool,
+    pub written: bool,
+    pub read_after_writing: bool,
+    /// Whether the job put it there, with all that is in it.
+    pub made: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Reading {
+    pub stamp: Stamp,
+    pub hash: Option<Digest>,
+    /// Whether the job could write to it too.
+    pub writable: bool,
+    /// Whether it had changed when the job opened it again.
+    pub unsettled: bool,
+}
+
+/// By the path's bytes, which hash much faster than its components.
+pub(super) type Paths = HashMap<OsString, Observation>;
+
+pub struct Observations {
+    pub(super) job: Job,
+    pub(super) variables: Arc<Variables>,
+    pub(super) spelling: Spelling,
+    /// Seconds since 1970.
+    pub(super) started: f64,
+    pub(super) paths: Paths,
+    /// Why some of what the job used was not seen.
+    pub(super) missed: Option<String>,
+    /// What the earlier attempts used, whose checkpoint this one resumes.
+    pub(super) inherited: Option<Record>,
+    /// Whether they were read from the journal of an attempt on another machine.
+    pub(super) is_of_another_host: bool,
+    zones: Zones,
+    /// The path by which the job came to a folder, where that has a link in it.
+    aliases: HashMap<PathBuf, PathBuf>,
+    has_made_links: bool,
+    hashed_bytes: u64,
+    setuid: Option<PathBuf>,
+    journal: Option<Journal>,
+}
+
+impl Observations {
+    pub fn new(job: Job, inherited: Option<Record>) -> Self {
+        Self { inherited, ..Self::with_variables(job, Variables::current()) }
+    }
+
+    pub(super) fn with_variables(job: Job, variables: Arc<Variables>) -> Self {
+        Self {
+            spelling: Spelling::new(&job.sources.root, &job.secrets, &variables),
+            zones: Zones::new(&job.sources.root, &variables, &job.secrets),
+            job,
+            variables,
+            started: disk::now(),
+            paths: HashMap::with_capacity(64),
+            missed: None,
+            inherited: None,
+            is_of_another_host: false,
+            aliases: HashMap::new(),
+            has_made_links: false,
+            hashed_bytes: 0,
+            setuid: None,
+            journal: None,
+        }
+    }
+
+    /// A program that the job ran, and that watching has kept from gaining its privileges.
+    pub fn setuid_program(&self) -> Option<&Path> {
+        self.setuid.as_deref()
+    }
+
+    /// The record of a job that has ended. Links in `out` become copies, so they count as read.
+    pub fn conclude(mut self, out: &Path) -> Record {
+        self.journal = None;
+        if self.has_made_links {
+            for entry in WalkDir::new(out).follow_links(true).into_iter().flatten() {
+                let access = if entry.file_type().is_dir() { Access::List } else { Access::Read };
+                self.observe(access, entry.path());
+            }
+        }
+        rules::record(&self)
+    }
+
+    pub(super) fn is_covered(&self, path: &Path) -> bool {
+        self.job.covered.iter().any(|covered| is_within(path, covered))
+    }
+
+    /// Updates the observation of a path outside the job's own folders.
+    fn note(&mut self, access: Access, path: &Path) {
+        let known = self.paths.get(path.as_os_str());
+        let zone = known.map_or_else(|| self.zones.of(path), |it| it.zone);
+        let is_opening = matches!(access, Access::Read | Access::Update | Access::Run);
+        let is_writing = matches!(access, Access::Write | Access::MakeFolder | Access::Replace);
+        let is_idle = match zone {
+            Zone::Plumbing => true,
+            Zone::SystemProgram => known.is_some(),
+            Zone::Ordinary => access == Access::Probe && known.is_some_and(|it| it.found.is_some()),
+            _ => !(is_opening || is_writing || python::is_site(path) || self.is_on_path(path)),
+        };
+        if is_idle || python::is_idle_metadata(path) {
+            return;
+        }
+        if known.is_none() && self.paths.len() >= MOST_PATHS {
+            self.missed = Some(format!("it used more than {MOST_PATHS} paths"));
+            return;
+        }
+        let mut it = self.paths.remove(path.as_os_str()).unwrap_or(Observation::new(zone));
+        let before = self.journal.is_some().then(|| it.clone());
+        match access {
+            _ if zone == Zone::SystemProgram => it.look(path),
+            Access::Read | Access::Update | Access::Run => self.open(&mut it, access, path),
+            Access::Write => it.written = true,
+            Access::Replace => (it.written, it.made) = (true, true),
+            Access::MakeFolder if it.found == Some(Found::Nothing) || !path.exists() => {
+                (it.written, it.made) = (true, true);
+            }
+            Access::List if it.names.is_none() && zone == Zone::Ordinary => {
+                it.names = listing::names(path, &self.spelling);
+            }
+            Access::ReadLink if it.leads_to.is_none() && path.is_symlink() => {
+                it.leads_to = fs::canonicalize(path).ok().map(|end| self.spelling.place(&end));
+            }
+            Access::Probe | Access::Enter => it.look(path),
+            _ => {}
+        }
+        let is_first_run = access == Access::Run && it.found == Some(Found::Executable) && !it.ran;
+        it.ran |= is_first_run;
+        if let Some(journal) = &self.journal
+            && before.as_ref() != Some(&it)
+        {
+            journal.append(&self.spelling, path, &it);
+        }
+        let is_folder = it.found == Some(Found::Folder);
+        self.paths.insert(path.into(), it);
+
+        if is_first_run
+            && zone != Zone::SystemProgram
+            && let Some(interpreter) = interpreter(path)
+        {
+            self.observe(Access::Run, &interpreter);
+        }
+        if zone == Zone::Ordinary && is_folder && matches!(access, Access::Enter | Access::Read) {
+            self.follow_links(path);
+        }
+    }
+
+    /// Whether a search of `PATH` may have come by it.
+    fn is_on_path(&self, path: &Path) -> bool {
+        let folder = path.parent().map(Path::as_os_str);
+        self.variables.folders("PATH").iter().any(|it| Some(it.as_os_str()) == folder)
+    }
+
+    fn open(&mut self, it: &mut Observation, access: Access, path: &Path) {
+        let stat = fs::metadata(path).ok();
+        it.found.get_or_insert(Found::of(stat.as_ref()));
+        // Opening for update creates what is missing.
+        it.written |= access == Access::Update && stat.is_none();
+        let Some(stat) = stat.filter(Metadata::is_file) else { return };
+        let (stamp, writable) = (Stamp::of(&stat), access == Access::Update);
+        if access == Access::Run && stat.mode() & 0o6000 != 0 {
+            self.setuid = Some(path.into());
+        }
+        match &mut it.reading {
+            _ if it.written => it.read_after_writing = true,
+            Some(reading) => {
+                reading.writable |= writable;
+                if reading.stamp != stamp && !reading.unsettled {
+                    reading.unsettled =
+                        reading.hash.is_none() || self.hash(path, &stat) != reading.hash;
+                }
+            }
+            None => {
+                let hash = self.hash(path, &stat);
+                it.reading = Some(Reading { stamp, hash, writable, unsettled: false });
+            }
+        }
+    }
+
+    fn hash(&mut self, path: &Path, stat: &Metadata) -> Option<Digest> {
+        if stat.len() > HASHED_AT_ONCE.0 || self.hashed_bytes > HASHED_AT_ONCE.1 {
+            return None;
+        }
+        self.hashed_bytes += stat.len();
+        self.job.sources.hash(path, stat).ok()
+    }
+
+    /// Paths that start from a folder reach us with its links resolved. So the links on the way
+    /// to it count by themselves, as in `cd /data/latest; cat x`.
+    fn follow_links(&mut self, folder: &Path) {
+        let Some(real) = fs::canonicalize(folder).ok().filter(|real| real != folder) else {
+            return;
+        };
+        if self.aliases.insert(real, folder.into()).as_deref() != Some(folder) {
+            folder.ancestors().for_each(|step| self.observe(Access::ReadLink, step));
+        }
+    }
+}
+
+impl Observer for Observations {
+    fn observe(&mut self, access: Access, path: &Path) {
+        self.has_made_links |= access == Access::LinkTo;
+        if self.is_covered(path) {
+            let is_writing = matches!(
+                access,
+                Access::Write | Access::Update | Access::Replace | Access::MakeFolder
+            );
+            if is_writing && self.journal.is_none() && is_saved_in(path, &self.job.checkpoint) {
+                self.journal = Some(Journal::start(self));
+            }
+            if self.has_made_links
+                && let Ok(real) = fs::canonicalize(path)
+                && !self.is_covered(&real)
+            {
+                self.observe(access, &real);
+            }
+        } else if python::is_bytecode(path) {
+            if let Some(source) = python::source_of(path).filter(|_| access == Access::Read) {
+                self.observe(access, &source);
+            }
+        } else if let Some(alias) = self.aliases.get(path).filter(|_| access == Access::List) {
+            self.note(access, &alias.clone());
+        } else {
+            self.note(if access == Access::LinkTo { Access::Enter } else { access }, path);
+        }
+    }
+
+    fn miss(&mut self) {
+        self.missed = Some("one of its processes hid the paths that it used".into());
+    }
+}
+
+impl Observation {
+    fn new(zone: Zone) -> Self {
+        Self {
+            zone,
+            found: None,
+            reading: None,
+            names: None,
+            leads_to: None,
+            ran: false,
+            written: false,
+            read_after_writing: false,
+            made: false,
+        }
+    }
+
+    fn look(&mut self, path: &Path) {
+        self.found.get_or_insert_with(|| Found::at(path));
+    }
+}
+
+fn is_saved_in(path: &Path, checkpoint: &Path) -> bool {
+    is_within(path, checkpoint) && path != checkpoint
+}
+
+/// The program after a script's `#!`, which the kernel starts without a system call.
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let mut words = start.strip_prefix(b"#!")?.split(u8::is_ascii_whitespace);
+    let program = Path::new(OsStr::from_bytes(words.find(|word| !word.is_empty())?));
+    program.is_absolute().then(|| normalize(program))
+}

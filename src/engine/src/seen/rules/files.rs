@@ -1,0 +1,99 @@
+//! The files that were read.
+
+use super::Rules;
+use crate::seen::{
+    asking::Stamp,
+    observations::{Observation, Reading},
+    record::{Answer, Question},
+    zones::Zone,
+};
+use std::{fs, path::Path};
+
+/// The most bytes that are hashed for one job, the smallest files first. A job may read a little
+/// of a terabyte; such files count by their size and times.
+const MOST_HASHED: u64 = 8 << 30;
+
+impl Rules<'_> {
+    pub(super) fn contents(&mut self, idle: &[&Path]) {
+        let mut files: Vec<_> =
+            self.read_files().filter(|(path, _)| !idle.contains(path)).collect();
+        files.sort_unstable_by_key(|(path, it)| {
+            (it.reading.as_ref().map(|it| it.stamp.size), path.as_os_str())
+        });
+        let mut bytes = 0u64;
+        for (path, it) in files {
+            let reading = it.reading.as_ref().expect("only read files were taken");
+            bytes = bytes.saturating_add(reading.stamp.size);
+            let place = self.asker.spelling.place(path);
+            let (question, answer) = match it.zone {
+                Zone::Cache if bytes > MOST_HASHED => continue,
+                _ if bytes > MOST_HASHED => (Question::Stamp(place), reading.stamp.answer()),
+                Zone::Cache => (Question::CachedContent(place), self.content(path, reading)),
+                _ => (Question::Content(place), self.content(path, reading)),
+            };
+            // A file that the job could write to and that has changed, or is an empty lock, is its
+            // own. A cache is written by all the jobs that share it.
+            let is_changed = || {
+                answer == Answer::Unsettled
+                    || stamp_at(path) != Some(reading.stamp) && bytes > MOST_HASHED
+            };
+            let is_own = reading.writable && (reading.stamp.size == 0 || is_changed());
+            if !(is_own || it.zone == Zone::Cache && is_changed()) {
+                self.add(question, answer);
+            }
+        }
+        for (path, it) in self.own.clone() {
+            self.own_content(path, it);
+        }
+    }
+
+    /// What was in the file when the job read it.
+    fn content(&self, path: &Path, reading: &Reading) -> Answer {
+        // Python reads a source file whole, as it opens it. Any other file may be read later.
+        let is_read_at_once = path.extension().is_some_and(|it| it == "py");
+        match reading.hash {
+            _ if reading.unsettled => Answer::Unsettled,
+            Some(hash) if is_read_at_once || stamp_at(path) == Some(reading.stamp) => {
+                Answer::Hash(hash)
+            }
+            Some(hash) if self.content_now(path) == Answer::Hash(hash) => Answer::Hash(hash),
+            Some(_) => Answer::Unsettled,
+            None => {
+                let answer = self.content_now(path);
+                let is_same = |now: Stamp| self.observations.is_same_file(now, reading.stamp);
+                if stamp_at(path).is_some_and(is_same) { answer } else { Answer::Unsettled }
+            }
+        }
+    }
+
+    fn content_now(&self, path: &Path) -> Answer {
+        self.asker.answer(&Question::Content(self.asker.spelling.place(path)))
+    }
+
+    /// What a job wrote is not among its inputs, but for two cases: it read the file first and left
+    /// the same content, or it installed a package and then imported it.
+    fn own_content(&mut self, path: &Path, it: &Observation) {
+        let first = it.reading.as_ref().and_then(|reading| reading.hash).map(Answer::Hash);
+        let was_read = it.reading.is_some() || it.read_after_writing;
+        let answer = match it.zone {
+            Zone::Installed if was_read => {
+                Some(self.content_now(path)).filter(|it| *it != Answer::Absent)
+            }
+            Zone::Ordinary if !self.is_in_made_folder(path) => {
+                first.filter(|it| *it == self.content_now(path))
+            }
+            _ => None,
+        };
+        if let Some(answer) = answer {
+            self.add(Question::Content(self.asker.spelling.place(path)), answer);
+        }
+    }
+
+    fn is_in_made_folder(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|folder| self.observation(folder).is_some_and(|it| it.made))
+    }
+}
+
+fn stamp_at(path: &Path) -> Option<Stamp> {
+    fs::metadata(path).ok().map(|stat| Stamp::of(&stat))
+}

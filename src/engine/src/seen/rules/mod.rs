@@ -1,0 +1,99 @@
+//! Which of a job's observations its result depends on.
+//!
+//! Each rule errs in neither direction if it can help it: a missing fact serves a stale result,
+//! and a needless one reruns a job for nothing.
+
+mod files;
+mod folders;
+mod imports;
+mod lookups;
+
+use super::{
+    asking::Asker,
+    observations::{Observation, Observations},
+    record::{Answer, Question, Record},
+    unwatched,
+};
+use std::{collections::HashSet, ffi::OsStr, path::Path};
+
+struct Rules<'a> {
+    observations: &'a Observations,
+    asker: Asker<'a>,
+    /// Every observed path, but for those that the job itself has written or made.
+    others: Vec<(&'a Path, &'a Observation)>,
+    own: Vec<(&'a Path, &'a Observation)>,
+    /// Paths whose presence another fact already stands for.
+    explained: HashSet<&'a OsStr>,
+    record: Record,
+}
+
+pub fn record(observations: &Observations) -> Record {
+    let Observations { job, variables, spelling, paths, .. } = observations;
+    let all = || paths.iter().map(|(path, it)| (Path::new(path), it));
+    let made: HashSet<&Path> = all().filter(|(_, it)| it.made).map(|(path, _)| path).collect();
+    let is_made = |path: &Path| !made.is_empty() && path.ancestors().any(|it| made.contains(it));
+    let (own, others) = all().partition(|(path, it)| it.written || is_made(path));
+    let mut rules = Rules {
+        observations,
+        asker: Asker::new(spelling.clone(), variables, &job.sources),
+        others,
+        own,
+        explained: HashSet::new(),
+        record: Record {
+            root: spelling.absolute_root(),
+            concealed: spelling.secret_names(),
+            ..Record::default()
+        },
+    };
+    let imports = rules.imports();
+    let programs = rules.programs();
+    rules.libraries();
+    rules.variables(&programs, imports.has_python);
+    rules.contents(&imports.idle_path_files);
+    rules.folders(&imports.folders);
+
+    let Rules { mut record, asker, .. } = rules;
+    record.sort();
+    if let Some(reason) = &observations.missed {
+        record.extend(unwatched::record(reason, &asker));
+    }
+    if let Some(inherited) = &observations.inherited {
+        record.extend(inherited.clone());
+    }
+    record
+}
+
+impl<'a> Rules<'a> {
+    fn observation(&self, path: &Path) -> Option<&'a Observation> {
+        self.observations.paths.get(path.as_os_str())
+    }
+
+    /// The files that the job read, and did not write.
+    fn read_files(&self) -> impl Iterator<Item = (&'a Path, &'a Observation)> + use<'a, '_> {
+        self.others.iter().copied().filter(|(_, it)| it.reading.is_some())
+    }
+
+    fn add(&mut self, question: Question, answer: Answer) {
+        self.record.facts.push((question, answer));
+    }
+
+    /// Adds a look-up with the answer that it has now. If that is a file which appeared while the
+    /// job ran, and which the job never touched, then the job got another answer.
+    fn ask(&mut self, question: Question) {
+        let is_new = |path: &Path| {
+            self.observation(path).is_none()
+                && path.is_file()
+                && super::asking::has_changed_since(path, self.observations.started)
+                && !self.own.iter().any(|(own, it)| it.made && path.starts_with(own))
+        };
+        let answer = match self.asker.answer(&question) {
+            Answer::Places(places)
+                if places.iter().filter_map(|it| self.asker.path(it)).any(|it| is_new(&it)) =>
+            {
+                Answer::Unsettled
+            }
+            answer => answer,
+        };
+        self.add(question, answer);
+    }
+}

@@ -1,0 +1,43 @@
+//! A job that resumes does not read again what went into its checkpoint.
+
+use super::job;
+use crate::project::Project;
+
+/// Reads `$data/x` only on its first try, and is killed after it has saved that.
+fn killed() -> Project {
+    let project = job(r#"
+[ -n "$(ls -A "$checkpoint")" ] || { text=$(cat "$data/x"); echo "$text" > "$checkpoint/saved"; hold a; }
+echo $(cat "$checkpoint/saved") $(ls -A "$checkpoint")"#);
+    let run = project.does("echo one > ../data/x").spawn("");
+    project.await_marks("a", 1);
+    run.kill();
+    project.release("a");
+    project
+}
+
+#[test]
+fn a_resumed_job_depends_on_what_its_earlier_tries_read() {
+    let project = killed();
+    project.reruns("one saved");
+    assert_eq!(project.marks("a").len(), 1, "it resumed");
+    project.does("echo two > ../data/x").reruns("two saved");
+}
+
+#[test]
+fn a_checkpoint_is_set_aside_once_what_went_into_it_has_changed() {
+    let project = killed();
+    let run =
+        project.does("echo two > ../data/x").run("").says("a job of `a` starts afresh, as file /");
+    assert_eq!(run.read("a", "x"), "two saved\n");
+    assert_eq!(project.sh("cat cache/v1/checkpoints/*.superseded/saved").stdout, "one\n");
+}
+
+#[test]
+fn accept_resumes_it_anyway() {
+    let project = killed();
+    assert_eq!(
+        project.does("echo two > ../data/x").run("--accept a").read("a", "x"),
+        "one saved\n"
+    );
+    project.is_cached("one saved");
+}
