@@ -168,15 +168,25 @@ fn no_command_can_alter_a_declared_absolute_path() {
 }
 
 #[test]
+fn a_file_that_is_declared_from_the_root_is_not_lost_through_its_absolute_path() {
+    for protection in PROTECTIONS {
+        let project = vandalized("", protection).with("raw/a.csv", "a").with("raw2", "b");
+        let stage = r#"{files: [raw, raw2], run: 'rm -f "$table" || true'}"#;
+        let table = project.root.join("raw/a.csv");
+        project.write("p.yaml", &format!("params: {{table: {table:?}}}\nstages: {{a: {stage}}}"));
+        assert!(matches!(project.spawn("").finish().code, Some(0 | 1)));
+        assert_eq!(project.read("raw/a.csv"), "a", "{protection}");
+    }
+}
+
+#[test]
 fn a_declared_absolute_folder_may_hold_the_cache() {
     for protection in PROTECTIONS {
         let project = vandalized("", protection).with("data", "one");
         let root = &project.root;
-        let stages = format!(
-            r#"
-  a: {{run: 'echo a > "$out/x"'}}
-  b: {{inputs: {{a: a}}, files: [$root], run: 'cat "$a/x" "$root/data" > own; cp own "$checkpoint"; cp own "$out"'}}"#
-        );
+        let stages = r#"
+  a: {run: 'echo a > "$out/x"'}
+  b: {inputs: {a: a}, files: [$root], run: 'cat "$a/x" "$root/data" > own; cp own "$checkpoint"; cp own "$out"'}"#;
         project.write("p.yaml", &format!("params: {{root: {root:?}}}\nstages:{stages}"));
         assert_eq!(project.run("").read("b", "own"), "a\none", "{protection}");
     }
@@ -292,6 +302,47 @@ stages:
         let run = as_user(&project, user, "pipe run p.yaml --json").exits(0);
         assert_eq!(run.read("a", "x"), "$1 = 42\n[1, 2]\na\n", "{protection}, {user}");
         assert!(project.has("raw/a.csv"));
+    }
+}
+
+#[test]
+#[ignore = "needs root on Linux with loop devices, and mkfs.xfs"]
+fn with_clones_a_job_gets_plain_files_of_its_own_that_take_no_room() {
+    // The disk has room for the data only once.
+    let script = r#"
+truncate -s 400M image; mkfs.xfs -q image; mkdir disk; mount -o loop image disk
+cp p.yaml disk; cd disk; head -c 257M /dev/zero > big
+pipe run p.yaml
+wc -c < big; cat "$(pipe path p.yaml all)/found"; pipe cache verify > /dev/null
+"#;
+    let yaml = r#"
+stages:
+  a: {files: [big], run: 'echo >> big; mv big "$out"'}
+  all: {inputs: {a: a}, gather: all, run: 'cd "$a"; echo >> job/big; find job -type f > "$out/found"'}
+"#;
+    let project = vandalized(yaml, "copies").with("clone.sh", script);
+    let printed = project.sh("unshare --mount bash -eu clone.sh").exits(0).stdout;
+    assert_eq!(printed, format!("{}\njob/big\n", 257 << 20));
+}
+
+#[test]
+#[ignore = "needs root on Linux with user namespaces and overlays"]
+fn a_disk_that_is_mounted_in_a_large_folder_is_shown_and_safe() {
+    let run = r#"cp raw/disk/x "$out"; rm -rf raw/* || true"#;
+    for user in ["root", "daemon"] {
+        let project =
+            vandalized(&format!("stages: {{a: {{files: [raw], run: '{run}'}}}}"), "mounts");
+        let script = format!(
+            "mkdir -p raw/disk ../bin; mount -t tmpfs -o nosuid,nodev none raw/disk; echo x > raw/disk/x
+            (cd raw; {MAKE_BIG}); cp \"$(which pipe)\" ../bin; chown -R {user}: ..
+            setpriv --reuid {user} --regid {user} --clear-groups ../bin/pipe run p.yaml
+            cat raw/disk/x \"$(pipe path p.yaml a)/x\"; ls raw"
+        );
+        project.write("mount.sh", &script);
+        assert_eq!(
+            project.sh("unshare --mount bash -eu mount.sh").exits(0).stdout,
+            "x\nx\nbig\ndisk\n"
+        );
     }
 }
 

@@ -9,11 +9,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Gives a remark on each file that was not as in `backup`.
-pub fn restore(file: &Snapshot, backup: &Path) -> Vec<String> {
+/// Gives a remark on each file that was not as in `backup`, the copy of `top`.
+pub fn restore(file: &Snapshot, top: &Path, backup: &Path) -> Vec<String> {
     let suspects = file.files.iter().filter(|it| !disk::are_unchanged(std::slice::from_ref(it)));
     let restore = |(path, _): &(PathBuf, _)| {
-        let copy = disk::below(backup, path.strip_prefix(&file.declared).ok()?);
+        let copy = disk::below(backup, path.strip_prefix(top).ok()?);
         restore_file(path, &copy)
             .unwrap_or_else(|error| Some(format!("cannot restore {}: {error}", path.display())))
     };

@@ -1,7 +1,7 @@
 //! The ways in which a system can let a command read an original without letting it write there.
 
 // Other systems have no guard, and so no use for what a guard is told.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_variables))]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unreachable_code, unused_variables))]
 
 use super::original::Original;
 #[cfg(target_os = "linux")]

@@ -18,7 +18,7 @@ pub use copies::Copies;
 pub use guard::Protection;
 pub use strays::hide_strays;
 
-use super::{Supply, attempt::Trial};
+use super::{Supply, Task, Work, attempt::Trial};
 use crate::{disk, sources::Snapshot, words};
 use anyhow::{Context, Result, ensure};
 use copies::PrivateCopy;
@@ -26,6 +26,7 @@ use guard::{Guard, Guarded};
 use original::{Original, Size};
 use pipe_api::Interrupted;
 use std::{
+    borrow::Cow,
     fs,
     io::{self, Write},
     os::unix::fs::symlink,
@@ -39,7 +40,7 @@ const BUDGET: Size = Size { bytes: 256 << 20, files: 5000 };
 /// A declared path or an input of the job.
 struct Part<'a> {
     /// The declared path, or the input's name.
-    name: &'a Path,
+    name: Cow<'a, Path>,
     original: Original<'a>,
     /// Where the command finds it, or else where the copy of an absolute path is.
     place: PathBuf,
@@ -164,7 +165,7 @@ impl<'a> Provisions<'a> {
                 return Ok(());
             }
             Original::Declared(_) if part.is_in_place => {
-                let source = venue.sources.root.join(part.name);
+                let source = venue.sources.root.join(&part.name);
                 return Ok(disk::in_parent(&part.place, || symlink(&source, &part.place))?);
             }
             Original::Result(_, folder) if part.is_in_place => {
@@ -192,7 +193,7 @@ impl<'a> Provisions<'a> {
             }
             let written = original.write(venue, &part.place, stopped);
             ensure!(!stopped(), Interrupted);
-            written.map_err(|error| original.blame(part.name, error))
+            written.map_err(|error| original.blame(&part.name, error))
         };
         part.copy = Some(venue.copies.provide(original, &part.place, write)?);
         Ok(())
@@ -212,20 +213,22 @@ impl<'a> Provisions<'a> {
         self.parts.iter().any(|it| it.is_in_place && is_input(it) && it.name == Path::new(name))
     }
 
-    /// Whether a copy has been mounted over this absolute path all along. The system takes the
-    /// mount away when someone replaces the original, as many editors do.
+    /// Whether a copy was mounted over one of the [`Self::files_in_place`] all along. The system
+    /// takes the mount away when someone replaces the original, as many editors do.
     pub fn has_stood_in_for(&self, file: &Snapshot) -> bool {
         let identity = |path: &Path| disk::Signature::at(&self.locate(path).ok()?);
-        self.parts.iter().filter(|part| part.name == file.declared).any(|part| {
+        let path = self.trial.venue.sources.root.join(&file.declared);
+        let is_of_file = |part: &&Part| part.name == path || part.name == file.declared;
+        self.parts.iter().filter(is_of_file).filter(|part| part.is_in_place).all(|part| {
             let copy = part.copy.as_ref().and_then(|_| identity(&part.place));
-            part.is_absolute() && copy.is_some() && copy == identity(part.name)
+            copy.is_some() && copy == identity(&path)
         })
     }
 
     /// Tells the command where its folder and its inputs are, and puts it behind the guard.
     pub fn apply(&self, command: &mut Command) -> Result<()> {
         for part in self.parts.iter().filter(|it| !matches!(it.original, Original::Declared(_))) {
-            command.env(part.name, &part.place);
+            command.env(&*part.name, &part.place);
         }
         let folder = &self.trial.attempt.folder;
         command.current_dir(folder);
@@ -246,7 +249,7 @@ impl<'a> Provisions<'a> {
             None => {
                 for part in self.parts.iter().filter(|it| it.is_absolute() && it.copy.is_some()) {
                     let Original::Declared(file) = part.original else { continue };
-                    remarks.extend(backup::restore(file, &part.place));
+                    remarks.extend(backup::restore(file, &part.name, &part.place));
                 }
             }
         }
@@ -287,16 +290,22 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
             Supply::One(entry, folder) => Original::Result(entry, folder),
             Supply::Gathered(gathered) => Original::Gathered(gathered),
         };
-        part(Path::new(&**name), original, temporary())
+        part(Path::new(&**name).into(), original, temporary())
     });
     let declared = files.iter().map(|file| {
         let place = match file.declared.is_absolute() {
             true => temporary(),
             false => trial.attempt.folder.join(&file.declared),
         };
-        part(&*file.declared, Original::Declared(file), place)
+        part(file.declared.as_path().into(), Original::Declared(file), place)
     });
     let mut parts: Vec<_> = inputs.chain(declared).collect();
+    for file in files.iter().filter(|file| file.declared.is_relative()) {
+        let path = trial.venue.sources.root.join(&file.declared);
+        if spells_out(trial.task, &path) {
+            parts.push(part(path.into(), Original::Declared(file), temporary()));
+        }
+    }
 
     // The budget goes to the smallest first, so that scripts are copied whatever the data's size.
     let mut by_size: Vec<_> = parts.iter_mut().map(|it| (it.original.size(), it)).collect();
@@ -309,4 +318,14 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
         }
     }
     parts
+}
+
+/// Whether the command, or one of its variables, holds this path or one below it.
+fn spells_out(task: &Task, path: &Path) -> bool {
+    let Work::Command { text, .. } = &task.work else { return false };
+    let path = path.to_string_lossy();
+    let continues_name = |next: char| next.is_alphanumeric() || "._-".contains(next);
+    let holds =
+        |text: &String| text.split(&*path).skip(1).any(|rest| !rest.starts_with(continues_name));
+    holds(text) || task.spec.variables.values().any(holds)
 }
