@@ -28,7 +28,7 @@ static thread_local struct { unsigned x; } blockIdx, blockDim, threadIdx;
 namespace {
 
 enum Status { OK = 0, NO_MEMORY = 2, NO_DEVICE = 100, NO_CONTEXT = 201, NOT_FOUND = 500 };
-constexpr int MAJOR = 75;
+constexpr int MAJOR = 75, HAS_POOL = 115;
 constexpr size_t MARGIN = 4096;
 
 size_t setting(const char* name, size_t otherwise) {
@@ -157,6 +157,7 @@ int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, OK; }
 int cuDeviceGetName(char* name, int size, int) { return snprintf(name, size, "stand-in"), OK; }
 int cuDeviceGetAttribute(int* value, int attribute, int) {
   const size_t capability = setting("STAND_IN_SM", 90);
+  if (attribute == HAS_POOL) return *value = capability >= 80, OK;
   return *value = attribute == MAJOR ? capability / 10 : capability % 10, OK;
 }
 int cuDevicePrimaryCtxRetain(size_t* handle, int device) { return *handle = device + 1, OK; }
@@ -231,6 +232,9 @@ int cuMemFree_v2(char* address) {
     require((unsigned char)(address[-1 - at] & address[bytes + at]) == 0xff, "a margin was written");
   return allocations.erase(address), free(address - MARGIN), OK;
 }
+
+int cuMemAllocAsync(char** address, size_t bytes, size_t) { return cuMemAlloc_v2(address, bytes); }
+int cuMemFreeAsync(char* address, size_t) { return cuMemFree_v2(address); }
 
 int cuMemHostAlloc(char** address, size_t bytes, unsigned) {
   std::lock_guard guard(lock);

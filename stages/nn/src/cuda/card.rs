@@ -24,6 +24,8 @@ pub struct Card {
     pub memory: u64,
     /// Such as 90 for 9.0.
     capability: i32,
+    /// Whether the driver keeps a pool of its memory, as it does for all but some virtual GPUs.
+    pub(super) has_pool: bool,
     context: sys::CUcontext,
     kernels: HashMap<&'static str, Kernel>,
     exclusive: Mutex<()>,
@@ -99,6 +101,7 @@ impl Card {
                 kernels: compile::kernels().map(kernel).collect::<Result<_, _>>()?,
                 memory: result::mem_get_info()?.0 as u64,
                 capability,
+                has_pool: attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
                 context,
                 exclusive: Mutex::default(),
             })

@@ -62,6 +62,37 @@ impl Driver {
         Ok(unsafe { result::stream::synchronize(self.stream) }?)
     }
 
+    /// Memory from the driver's pool can be freed without waiting for every other job on the card.
+    pub fn allocate(&self, bytes: usize) -> Result<u64, Fault> {
+        self.card.bind()?;
+        // SAFETY: the memory is the card's, only this stream uses it, and no Rust reference is ever
+        // made to it.
+        Ok(unsafe {
+            if self.card.has_pool {
+                result::malloc_async(self.stream, bytes)
+            } else {
+                result::malloc_sync(bytes)
+            }
+        }?)
+    }
+
+    /// Takes addresses that nothing will use again. Errors here repeat one that the job has had.
+    pub fn free(&self, addresses: impl Iterator<Item = u64>) {
+        self.wait().ok();
+        let _no_capture = self.card.exclusive();
+        for address in addresses {
+            // SAFETY: it came from `allocate`, and the stream's work has ended.
+            unsafe {
+                if self.card.has_pool {
+                    result::free_async(address, self.stream)
+                } else {
+                    result::free_sync(address)
+                }
+            }
+            .ok();
+        }
+    }
+
     /// The card must be bound to this thread.
     pub fn issue(&self, command: &Command) -> Result<(), Fault> {
         match command {

@@ -1,10 +1,7 @@
 //! A job's memory on the card. It is taken from the driver once, and then used again and again.
 
-#![expect(unsafe_code, reason = "calls into the CUDA driver")]
-
 use super::driver::Driver;
 use crate::Fault;
-use cudarc::driver::result;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, Mutex, MutexGuard},
@@ -59,9 +56,7 @@ impl Pool {
         let address = match lists.spare.get_mut(&bytes).and_then(BTreeSet::pop_first) {
             Some(address) => address,
             None => {
-                self.driver.card.bind()?;
-                // SAFETY: the memory is the card's, and no Rust reference is ever made to it.
-                let address = unsafe { result::malloc_sync(bytes) }?;
+                let address = self.driver.allocate(bytes)?;
                 lists.sizes.insert(address, bytes);
                 address
             }
@@ -86,14 +81,8 @@ impl Pool {
 }
 
 impl Drop for Pool {
-    /// Errors here repeat one that the job has had.
     fn drop(&mut self) {
-        self.driver.wait().ok();
-        let _no_capture = self.driver.card.exclusive();
-        for &address in self.lists().sizes.keys() {
-            // SAFETY: no buffer is left, and the stream's work has ended.
-            unsafe { result::free_sync(address) }.ok();
-        }
+        self.driver.free(self.lists().sizes.keys().copied());
     }
 }
 
