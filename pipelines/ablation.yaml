@@ -26,7 +26,7 @@ profiles:
   # Five times the training. Narrow it with --where dataset=ringdown.
   long:
     schedule: {steps: 60000}
-  # The paper's recipe, in full. It is thousands of core-hours: see --executor and --device.
+  # The paper's recipe, in full. It is thousands of core-hours, or hours on a GPU: see --executor and --device.
   paper:
     seeds: [0, 1, 2, 3, 4]
     eta1: 0.5

@@ -189,7 +189,7 @@ pub struct Work {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Device {
-    /// NVIDIA GPUs if there are sound ones, or else the CPU
+    /// NVIDIA GPUs for the jobs that gain from one, and otherwise the CPU
     Auto,
     Cpu,
     /// NVIDIA GPUs, or an error

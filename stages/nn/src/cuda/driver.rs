@@ -115,8 +115,8 @@ impl Driver {
                 }?)
             }
             Command::Multiply(product) => self.multiply(product),
-            // SAFETY: that memory is the card's.
             &Command::Clear { address, bytes } => {
+                // SAFETY: that memory is the card's.
                 Ok(unsafe { result::memset_d8_async(address, 0, bytes, self.stream) }?)
             }
         }
