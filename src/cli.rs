@@ -168,7 +168,7 @@ pub struct Work {
     /// Run a stage's jobs even if they are cached, and replace their results
     #[arg(long, value_name = "STAGE")]
     force: Vec<String>,
-    /// Keep a stage's results where its code alone has changed
+    /// Keep a stage's results where only its code has changed, or what it was seen to use
     #[arg(long, value_name = "STAGE")]
     accept: Vec<String>,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use super::{Task, Work};
 use glob::Pattern;
-use std::{env, ffi::OsString};
+use std::{env, ffi::OsString, sync::LazyLock};
 
 /// The variables that find programs, libraries, GPUs and scratch space.
 #[rustfmt::skip]
@@ -88,7 +88,8 @@ pub fn asked_for(keyed: &[String], pass_env: &[String]) -> Vec<String> {
 pub fn private_names(task: &Task) -> Vec<String> {
     let Work::Command { env, .. } = &task.work else { return Vec::new() };
     let mut names = asked_for(env, &task.spec.pass_env);
-    names.extend(surroundings().map(|(name, _)| name.to_owned()));
+    static SET: LazyLock<Vec<&str>> = LazyLock::new(|| surroundings().map(|it| it.0).collect());
+    names.extend(SET.iter().map(|&name| name.to_owned()));
     names
 }
 

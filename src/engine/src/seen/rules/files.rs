@@ -7,7 +7,11 @@ use crate::seen::{
     record::{Answer, Question},
     zones::Zone,
 };
-use std::{fs, path::Path};
+use rayon::prelude::*;
+use std::{
+    fs::{self, Metadata},
+    path::Path,
+};
 
 /// The most bytes that are hashed for one job, the smallest files first. A job may read a little
 /// of a terabyte; such files count by their size and times.
@@ -20,6 +24,7 @@ impl Rules<'_> {
         files.sort_unstable_by_key(|(path, it)| {
             (it.reading.as_ref().map(|it| it.stamp.size), path.as_os_str())
         });
+        self.hash_ahead(&files);
         let mut bytes = 0u64;
         for (path, it) in files {
             let reading = it.reading.as_ref().expect("only read files were taken");
@@ -44,6 +49,25 @@ impl Rules<'_> {
         }
         for (path, it) in self.own.clone() {
             self.own_content(path, it);
+        }
+    }
+
+    /// Fills the memo on all cores, as a first `import torch` leaves a gigabyte to hash.
+    fn hash_ahead(&self, files: &[(&Path, &Observation)]) {
+        let mut bytes = 0u64;
+        let readings = files.iter().filter_map(|(path, it)| Some((*path, it.reading.as_ref()?)));
+        let within_limit = readings.take_while(|(_, reading)| {
+            bytes = bytes.saturating_add(reading.stamp.size);
+            bytes <= MOST_HASHED
+        });
+        let left: Vec<_> = within_limit.filter(|(_, reading)| reading.hash.is_none()).collect();
+        let sources = &self.observations.job.sources;
+        if left.len() > 1 {
+            left.into_par_iter().for_each(|(path, _)| {
+                if let Some(stat) = fs::metadata(path).ok().filter(Metadata::is_file) {
+                    sources.hash(path, &stat).ok();
+                }
+            });
         }
     }
 

@@ -95,8 +95,14 @@ fn program() -> Vec<sock_filter> {
             _ => on(call, &[stop]),
         }
     }
-    let is_child_signal = jump(BPF_JEQ, libc::SIGCHLD as u32, 0, 1);
-    on(libc::SYS_rt_sigaction, &[argument(0), is_child_signal, stop, allow]);
+    // Only where a handler is set and the old one is not asked for, as the shells in `shells` do.
+    // Bash asks for it, and so is spared five stops for each command.
+    #[rustfmt::skip]
+    on(libc::SYS_rt_sigaction, &[
+        argument(0), jump(BPF_JEQ, libc::SIGCHLD as u32, 0, 3),
+        argument(2), jump(BPF_JEQ, 0, 0, 1),
+        stop, allow,
+    ]);
     program.push(allow);
     program
 }

@@ -26,9 +26,12 @@ impl Process {
     }
 
     /// The absolute form of the path at `address`, which starts from the descriptor `folder`.
-    /// `None` where the call names no path, or is bound to fail.
+    /// `None` where the call names no path but that folder, or is bound to fail.
     pub fn path(self, folder: c_int, address: u64) -> io::Result<Option<PathBuf>> {
         let Some(path) = self.text(address)? else { return Ok(None) };
+        if path.as_os_str() == "." {
+            return Ok(None);
+        }
         if path.is_relative() {
             return Ok(self.folder(folder)?.map(|folder| normalize(&folder.join(path))));
         }
