@@ -1,6 +1,8 @@
 //! Runs a `run:` stage in a fresh folder that holds only its declared files.
 
-use super::{attempt::Trial, diagnosis, invocation, protect::Provisions, watching::Watching};
+use super::{
+    attempt::Trial, diagnosis, invocation, one_program, protect::Provisions, watching::Watching,
+};
 use crate::{seen::Record, sources::Snapshot, store::Given};
 use anyhow::{Result, ensure};
 use pipe_api::Interrupted;
@@ -37,8 +39,10 @@ fn execute(
     provisions: &Provisions,
     inherited: Option<Record>,
 ) -> Result<Option<Record>> {
-    let Trial { control, venue, log, .. } = *trial;
-    let mut command = invocation::command(trial, text, env)?;
+    let Trial { task, control, venue, log, .. } = *trial;
+    let variables = env.iter().chain(&task.spec.pass_env).chain(task.spec.variables.keys());
+    let with_exec = one_program::with_exec(text, variables);
+    let mut command = invocation::command(trial, with_exec.as_deref().unwrap_or(text), env)?;
     provisions.apply(&mut command)?;
     command.stdout(log.try_clone()?).stderr(log.try_clone()?);
     let watchdog = venue.watchdog()?;
@@ -47,6 +51,8 @@ fn execute(
         watchdog.run(command, control, |command| watching.spawn(command)).and_then(|status| {
             // A command that was told to stop may exit with 0, and half an output.
             ensure!(control.stopped().is_none(), Interrupted);
+            let status =
+                if with_exec.is_some() { one_program::as_from_bash(status) } else { status };
             diagnosis::check_status(trial, text, status)
         });
     let seen = watching.end(ended.is_ok());

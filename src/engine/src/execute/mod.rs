@@ -17,6 +17,7 @@ mod in_place;
 mod invocation;
 mod leftovers;
 mod local;
+mod one_program;
 mod process;
 mod protect;
 mod shell;

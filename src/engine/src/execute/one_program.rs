@@ -1,0 +1,80 @@
+//! Spares bash a fork where a command is one program with a redirection, as `a.py > "$out/x"` is.
+//!
+//! Bash itself becomes the program of a command that has no redirection. Putting `exec` before the
+//! others makes such a trivial job about a tenth quicker.
+
+use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
+
+/// Bash's builtins and keywords.
+#[rustfmt::skip]
+const NO_PROGRAMS: &[&str] = &[
+    ".", "alias", "bg", "bind", "break", "builtin", "caller", "case", "cd", "command", "compgen",
+    "complete", "compopt", "continue", "coproc", "declare", "dirs", "disown", "do", "done", "echo",
+    "elif", "else", "enable", "esac", "eval", "exec", "exit", "export", "false", "fc", "fg", "fi",
+    "for", "function", "getopts", "hash", "help", "history", "if", "in", "jobs", "kill", "let",
+    "local", "logout", "mapfile", "popd", "printf", "pushd", "pwd", "read", "readarray", "readonly",
+    "return", "select", "set", "shift", "shopt", "source", "suspend", "test", "then", "time",
+    "times", "trap", "true", "type", "typeset", "ulimit", "umask", "unalias", "unset", "until",
+    "wait", "while",
+];
+
+/// The command with `exec` before it, where that changes nothing else. `variables` are the names of
+/// the stage's own, of which `BASH_ENV` and the like can define functions.
+pub fn with_exec<'a>(
+    text: &str,
+    mut variables: impl Iterator<Item = &'a String>,
+) -> Option<String> {
+    let (line, name) = (text.trim_end(), text.split_once(' ')?.0);
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_./-".contains(letter);
+    let is_program = !name.is_empty()
+        && !name.starts_with('-')
+        && name.chars().all(is_plain)
+        && !NO_PROGRAMS.contains(&name);
+    // `setsid` would not wait for its program if it led the process group.
+    let is_alone = !line.contains(['\n', '|', ';', '&', '(', '`']) && !line.contains("setsid");
+    (is_program
+        && is_alone
+        && line.contains(['<', '>'])
+        && !variables.any(|it| it.starts_with("BASH")))
+    .then(|| format!("exec {text}"))
+}
+
+/// The status that bash would have given, had it waited for the program.
+pub fn as_from_bash(status: ExitStatus) -> ExitStatus {
+    status.signal().map_or(status, |signal| ExitStatus::from_raw((128 + signal) << 8))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::process::Command;
+
+    #[test]
+    fn only_a_lone_program_with_a_redirection_gets_exec() {
+        let plain = |text: &str| with_exec(text, [].into_iter());
+        assert_eq!(plain("bin/a.py \"$b\" > x\n").as_deref(), Some("exec bin/a.py \"$b\" > x\n"));
+        for text in [
+            "cat a",
+            "A=1 cat > x",
+            "$tool a > x",
+            "! cat > x",
+            "cat a > x; b",
+            "cat | b > x",
+            " cat > x",
+        ] {
+            assert_eq!(plain(text), None, "{text}");
+        }
+        assert_eq!(with_exec("cat a > x", ["BASH_ENV".to_owned()].iter()), None);
+
+        let words = Command::new("bash").args(["-c", "compgen -b -k"]).output().unwrap().stdout;
+        let words = String::from_utf8(words).unwrap();
+        assert!(words.lines().count() > 70);
+        words.lines().for_each(|word| assert_eq!(plain(&format!("{word} a > x")), None));
+    }
+
+    #[test]
+    fn a_signal_is_reported_as_bash_reports_it() {
+        assert_eq!(as_from_bash(ExitStatus::from_raw(libc::SIGKILL)).code(), Some(137));
+        assert_eq!(as_from_bash(ExitStatus::from_raw(3 << 8)).code(), Some(3));
+    }
+}
