@@ -9,6 +9,8 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::of::<pipe_signals::Preprocess>(),
     Builtin::of::<pipe_gan::Train>(),
     Builtin::of::<pipe_gan::Generate>(),
+    Builtin::of::<pipe_signals::Blend>(),
+    Builtin::of::<pipe_signals::Roll>(),
     Builtin::of::<pipe_evaluate::Score>(),
     Builtin::of::<pipe_evaluate::Tsne>(),
     Builtin::of::<pipe_evaluate::Match>(),

@@ -1,6 +1,8 @@
-//! The pipe stages that simulate, load, extract and preprocess signals.
+//! The pipe stages that simulate, load, extract and preprocess signals, and the controls that make
+//! new signals from them without a model.
 
 mod candidate;
+mod controls;
 mod extract;
 mod input;
 mod load;
@@ -9,6 +11,7 @@ mod preprocess;
 mod samples;
 mod simulate;
 
+pub use controls::{Blend, Roll};
 pub use extract::Extract;
 pub use load::Load;
 pub use preprocess::Preprocess;

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod columns;
+mod controls;
 mod extract;
 mod formats;
 mod load;
