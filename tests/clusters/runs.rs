@@ -153,8 +153,8 @@ fn an_outage_is_sat_out(scheduler: Scheduler) {
 }
 
 fn ctrl_c_keeps_a_checkpoint_with_a_link_in_it(scheduler: Scheduler) {
-    let save =
-        r#"mkdir -p "$checkpoint/a"; ln -sfn a "$checkpoint/last"; echo x >> "$checkpoint/last/n""#;
+    // It waits for the file system's clock, so that its look for `go` is seen to follow the saving.
+    let save = r#"mkdir -p "$checkpoint/a"; ln -sfn a "$checkpoint/last"; echo x >> "$checkpoint/last/n"; until touch now; [ now -nt "$checkpoint/a/n" ]; do true; done"#;
     let stage =
         format!("\n  a: {{files: [f], run: '{save}; {HOLD}; cp \"$checkpoint/a/n\" \"$out\"'}}");
     let cluster = Cluster::new(scheduler, &stage);

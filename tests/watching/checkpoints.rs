@@ -41,3 +41,25 @@ fn accept_resumes_it_anyway() {
     );
     project.is_cached("one saved");
 }
+
+#[test]
+fn what_a_job_used_after_it_last_saved_is_not_in_its_checkpoint() {
+    // The loop waits until the file system's clock has moved on.
+    let project = job(r#"
+[ -e "$checkpoint/saved" ] || { mark trained; echo weights > "$checkpoint/saved"; }
+until touch now; [ now -nt "$checkpoint/saved" ]; do true; done
+cat "$checkpoint/saved" "$data/test" | xargs"#);
+    project.fail("");
+    project.does("echo set > ../data/test").reruns("weights set");
+    assert_eq!(project.marks("trained").len(), 1);
+}
+
+#[test]
+fn what_goes_into_a_checkpoint_through_a_file_that_is_already_open_counts() {
+    let project = job(r#"
+[ -e "$checkpoint/saved" ] || { cat "$data/x" > "$checkpoint/saved"; exit 1; }
+cat "$checkpoint/saved""#);
+    project.does("echo one > ../data/x").fail("");
+    project.does("echo two > ../data/x").fail("").says("starts afresh");
+    project.reruns("two");
+}

@@ -4,6 +4,9 @@
 //! first write to `$checkpoint`, each observation also goes to a file, where `kill -9` cannot lose
 //! it. The next attempt resumes only if those observations still hold, and then inherits them.
 //!
+//! What a job did after it last saved is not in the checkpoint, and is cut from the journal. So a job
+//! that fails for want of a file resumes once that file is there.
+//!
 //! The file lies beside the checkpoint while a job runs, where the job does not see it. In between
 //! it lies inside, and so goes wherever the checkpoint goes.
 
@@ -13,7 +16,7 @@ use super::{
     observations::{Job, Observation, Observations},
     record::Record,
     rules,
-    spelling::{Place, Spelling},
+    spelling::Place,
     variables::{Spelt, Variables},
 };
 use crate::{disk, machine};
@@ -23,11 +26,13 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
+use walkdir::WalkDir;
 
 const ENCLOSED: &str = ".pipe-seen";
 
-/// The first line. Each later one has a place and its latest observation.
+/// The first line.
 #[derive(Serialize, Deserialize)]
 struct Header {
     host: String,
@@ -36,8 +41,21 @@ struct Header {
     inherited: Option<Record>,
 }
 
+#[derive(Serialize, Deserialize)]
+enum Line {
+    /// It replaces any earlier one of the same place.
+    Observed(Place, Observation),
+    /// When the line before was written, by the clock that stamps the checkpoint's files too.
+    At(SystemTime),
+    /// The job opened or renamed a file in its checkpoint.
+    Saved,
+}
+
 /// An error in writing it is passed over: the job's own write is then about to fail too.
-pub struct Journal(PathBuf);
+pub struct Journal {
+    file: PathBuf,
+    has_news: bool,
+}
 
 impl Journal {
     pub(super) fn start(observations: &Observations) -> Self {
@@ -49,17 +67,62 @@ impl Journal {
             inherited: inherited.clone(),
         };
         let mut text = line(&header);
-        text.extend(paths.iter().map(|(path, it)| line(&(spelling.place(path.as_ref()), it))));
+        for (path, it) in paths {
+            text += &line(&Line::Observed(spelling.place(path.as_ref()), it.clone()));
+        }
         let file = beside(&job.checkpoint);
-        disk::replace(&file, &file.with_extension("seen-draft"), text.as_bytes()).ok();
-        Self(file)
+        replace(&file, &text);
+        Self { file, has_news: false }
     }
 
-    pub(super) fn append(&self, spelling: &Spelling, path: &Path, observation: &Observation) {
-        let line = line(&(spelling.place(path), observation));
-        let file = File::options().append(true).open(&self.0);
-        file.and_then(|mut file| file.write_all(line.as_bytes())).ok();
+    pub(super) fn append(&mut self, place: Place, observation: &Observation) {
+        self.has_news = true;
+        let append = |mut file: File| {
+            file.write_all(line(&Line::Observed(place, observation.clone())).as_bytes())?;
+            file.write_all(line(&Line::At(file.metadata()?.modified()?)).as_bytes())
+        };
+        self.open().and_then(append).ok();
     }
+
+    pub(super) fn note_saving(&mut self) {
+        if std::mem::take(&mut self.has_news) {
+            self.open().and_then(|mut file| file.write_all(line(&Line::Saved).as_bytes())).ok();
+        }
+    }
+
+    fn open(&self) -> io::Result<File> {
+        File::options().append(true).open(&self.file)
+    }
+}
+
+/// Leaves in the journal beside a checkpoint only what came before the job's last write to it,
+/// which may have gone through a file that it had opened long before.
+fn cut(checkpoint: &Path) -> Option<()> {
+    let file = beside(checkpoint);
+    let text = fs::read_to_string(&file).ok()?;
+    let (header, rest) = text.split_once('\n')?;
+    let files =
+        WalkDir::new(checkpoint).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let last_write = files.filter_map(|it| it.metadata().ok()?.modified().ok()).max();
+    let (mut kept, mut is_later, mut has_saved) = (Vec::new(), false, false);
+    for entry in rest.lines().rev().filter_map(|it| serde_json::from_str(it).ok()) {
+        match &entry {
+            Line::Saved => has_saved = true,
+            Line::At(time) => is_later = Some(*time) > last_write,
+            // It still matters that a file which the job read before is its own.
+            Line::Observed(_, it) => {
+                if !std::mem::take(&mut is_later) || has_saved || it.written {
+                    kept.push(line(&entry));
+                }
+            }
+        }
+    }
+    kept.push(format!("{header}\n"));
+    replace(&file, &String::from_iter(kept.into_iter().rev()))
+}
+
+fn replace(file: &Path, text: &str) -> Option<()> {
+    disk::replace(file, &file.with_extension("seen-draft"), text.as_bytes()).ok()
 }
 
 fn line(value: &impl Serialize) -> String {
@@ -74,6 +137,7 @@ fn beside(checkpoint: &Path) -> PathBuf {
 pub fn enclose_journal(checkpoint: &Path) {
     if !disk::children(checkpoint).is_empty() {
         // Only a watched command has one.
+        cut(checkpoint);
         fs::rename(beside(checkpoint), checkpoint.join(ENCLOSED)).ok();
     }
 }
@@ -97,6 +161,8 @@ impl Resumed {
     /// Takes the journal out of the job's checkpoint, if it has one, and reads it.
     pub fn take(job: &Job) -> Option<Self> {
         let file = beside(&job.checkpoint);
+        // A job that a cluster starts again finds it still lying there.
+        cut(&job.checkpoint);
         fs::rename(job.checkpoint.join(ENCLOSED), &file).ok();
         let text = fs::read_to_string(file).ok()?;
         let mut lines = text.lines();
@@ -106,11 +172,10 @@ impl Resumed {
         let mut earlier = Observations::with_variables(job.clone(), variables);
         (earlier.started, earlier.inherited) = (header.started, header.inherited);
         earlier.is_of_another_host = header.host != machine::host();
-        let entries =
-            lines.filter_map(|line| serde_json::from_str::<(Place, Observation)>(line).ok());
-        earlier
-            .paths
-            .extend(entries.filter_map(|(place, it)| Some((place.path(root)?.into(), it))));
+        earlier.paths.extend(lines.filter_map(|line| match serde_json::from_str(line).ok()? {
+            Line::Observed(place, it) => Some((place.path(root)?.into(), it)),
+            _ => None,
+        }));
 
         let mut record = rules::record(&earlier);
         record.root = earlier.spelling.absolute_root();

@@ -182,10 +182,10 @@ impl Observations {
         }
         let is_first_run = access == Access::Run && it.found == Some(Found::Executable) && !it.ran;
         it.ran |= is_first_run;
-        if let Some(journal) = &self.journal
+        if let Some(journal) = &mut self.journal
             && before.as_ref() != Some(&it)
         {
-            journal.append(&self.spelling, path, &it);
+            journal.append(self.spelling.place(path), &it);
         }
         let is_folder = it.found == Some(Found::Folder);
         self.paths.insert(path.into(), it);
@@ -261,8 +261,11 @@ impl Observer for Observations {
                 access,
                 Access::Write | Access::Update | Access::Replace | Access::MakeFolder
             );
-            if is_writing && self.journal.is_none() && is_saved_in(path, &self.job.checkpoint) {
-                self.journal = Some(Journal::start(self));
+            if is_writing && is_saved_in(path, &self.job.checkpoint) {
+                match &mut self.journal {
+                    Some(journal) => journal.note_saving(),
+                    None => self.journal = Some(Journal::start(self)),
+                }
             }
             if self.has_made_links
                 && let Ok(real) = fs::canonicalize(path)
