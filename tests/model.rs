@@ -59,7 +59,10 @@ impl Stage {
             file: random.random_bool(0.5).then(|| random.random_range(0..2)),
             setting: random.random_bool(0.5).then(|| random.random_range(0..2)),
             reads_param: random.random_bool(0.4),
-            undeclared: random.random_bool(0.7).then(|| random.random_range(0..UNDECLARED.len())),
+            // Only Linux has a watcher.
+            undeclared: random
+                .random_bool(if cfg!(target_os = "linux") { 0.7 } else { 0.0 })
+                .then(|| random.random_range(0..UNDECLARED.len())),
             overwrites: random.random_bool(0.3),
             version: random.random_range(0..2),
             comment: random.random_range(0..2),

@@ -32,6 +32,7 @@ fn its_cache_is_whole_and_serves_every_job() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_result_from_before_watching_is_served_and_marked_until_it_is_remade() {
     for project in releases().into_iter().filter(|it| !it.has("cache/v1/seen")) {
         project.sh("sed -i.old 's/note: {/note: {publish: true, /' pipeline.yaml").exits(0);

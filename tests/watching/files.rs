@@ -147,6 +147,14 @@ cat download/file"#);
 }
 
 #[test]
+fn a_tracker_that_reads_its_other_runs_reruns_nothing() {
+    let project = job(r#"cd "$data/mlruns"; cat */meta.yaml > /dev/null; mkdir "1/$RANDOM""#);
+    project.does("mkdir -p ../data/mlruns/1; touch ../data/mlruns/1/meta.yaml").reruns("");
+    project.does("cp -R ../data/mlruns/{1,2}").is_cached("");
+    project.does("rm -r ../data/mlruns").is_cached("");
+}
+
+#[test]
 fn a_data_folder_counts_though_the_job_writes_to_it() {
     let project =
         job(r#"cat "$data"/*.csv | xargs; touch "$data/$RANDOM.log"; mkdir -p "$data/processed""#);
@@ -178,6 +186,19 @@ fn the_systems_plumbing_and_credentials_rerun_nothing() {
     let records = project.sh("cat cache/v1/seen/*/*").exits(0).stdout;
     assert!(records.contains(r#"[{"program":"sort"},"system"]"#), "{records}");
     assert!(!records.contains("content"), "{records}");
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_tracker_that_asks_git_for_the_projects_state_reruns_nothing() {
+    let project = job(r#"{ git status; git diff; git rev-parse HEAD; } >&2; cat "$data/x""#);
+    let commit = "git add -A; git -c user.name=a -c user.email=a@b commit -qm next";
+    project.does(&format!(
+        "echo one | tee notes ../data/x; git init -q; {commit}; echo more >> notes"
+    ));
+    project.reruns("one");
+    project.does(&format!("echo new | tee notes other; {commit}")).is_cached("one");
+    project.does("echo two > ../data/x").reruns("two");
 }
 
 #[test]

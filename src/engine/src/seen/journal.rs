@@ -177,8 +177,7 @@ impl Resumed {
             _ => None,
         }));
 
-        let mut record = rules::record(&earlier);
-        record.root = earlier.spelling.absolute_root();
+        let record = rules::record(&mut earlier);
         Some(Self { changes: check::reasons(&record, &job.sources, None), record })
     }
 }

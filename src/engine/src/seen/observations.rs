@@ -92,6 +92,7 @@ pub struct Observations {
     /// The path by which the job came to a folder, where that has a link in it.
     aliases: HashMap<PathBuf, PathBuf>,
     has_made_links: bool,
+    has_asked_git: bool,
     hashed_bytes: u64,
     setuid: Option<PathBuf>,
     journal: Option<Journal>,
@@ -115,6 +116,7 @@ impl Observations {
             is_of_another_host: false,
             aliases: HashMap::new(),
             has_made_links: false,
+            has_asked_git: false,
             hashed_bytes: 0,
             setuid: None,
             journal: None,
@@ -132,14 +134,42 @@ impl Observations {
         if self.has_made_links {
             for entry in WalkDir::new(out).follow_links(true).into_iter().flatten() {
                 let access = if entry.file_type().is_dir() { Access::List } else { Access::Read };
-                self.observe(access, entry.path());
+                self.see(access, entry.path());
             }
         }
-        rules::record(&self)
+        rules::record(&mut self)
     }
 
     pub(super) fn is_covered(&self, path: &Path) -> bool {
         self.job.covered.iter().any(|covered| is_within(path, covered))
+    }
+
+    fn see(&mut self, access: Access, path: &Path) {
+        self.has_made_links |= access == Access::LinkTo;
+        if self.is_covered(path) {
+            if (is_writing(access) || access == Access::Update)
+                && is_saved_in(path, &self.job.checkpoint)
+            {
+                match &mut self.journal {
+                    Some(journal) => journal.note_saving(),
+                    None => self.journal = Some(Journal::start(self)),
+                }
+            }
+            if self.has_made_links
+                && let Ok(real) = fs::canonicalize(path)
+                && !self.is_covered(&real)
+            {
+                self.see(access, &real);
+            }
+        } else if python::is_bytecode(path) {
+            if let Some(source) = python::source_of(path).filter(|_| access == Access::Read) {
+                self.see(access, &source);
+            }
+        } else if let Some(alias) = self.aliases.get(path).filter(|_| access == Access::List) {
+            self.note(access, &alias.clone());
+        } else {
+            self.note(if access == Access::LinkTo { Access::Enter } else { access }, path);
+        }
     }
 
     /// Updates the observation of a path outside the job's own folders.
@@ -147,12 +177,16 @@ impl Observations {
         let known = self.paths.get(path.as_os_str());
         let zone = known.map_or_else(|| self.zones.of(path), |it| it.zone);
         let is_opening = matches!(access, Access::Read | Access::Update | Access::Run);
-        let is_writing = matches!(access, Access::Write | Access::MakeFolder | Access::Replace);
         let is_idle = match zone {
             Zone::Plumbing => true,
             Zone::SystemProgram => known.is_some(),
             Zone::Ordinary => access == Access::Probe && known.is_some_and(|it| it.found.is_some()),
-            _ => !(is_opening || is_writing || python::is_site(path) || self.is_on_path(path)),
+            _ => {
+                !(is_opening
+                    || is_writing(access)
+                    || python::is_site(path)
+                    || self.is_on_path(path))
+            }
         };
         if is_idle || python::is_idle_metadata(path) {
             return;
@@ -194,7 +228,7 @@ impl Observations {
             && zone != Zone::SystemProgram
             && let Some(interpreter) = interpreter(path)
         {
-            self.observe(Access::Run, &interpreter);
+            self.see(Access::Run, &interpreter);
         }
         if zone == Zone::Ordinary && is_folder && matches!(access, Access::Enter | Access::Read) {
             self.follow_links(path);
@@ -248,39 +282,21 @@ impl Observations {
             return;
         };
         if self.aliases.insert(real, folder.into()).as_deref() != Some(folder) {
-            folder.ancestors().for_each(|step| self.observe(Access::ReadLink, step));
+            folder.ancestors().for_each(|step| self.see(Access::ReadLink, step));
         }
     }
 }
 
 impl Observer for Observations {
-    fn observe(&mut self, access: Access, path: &Path) {
-        self.has_made_links |= access == Access::LinkTo;
-        if self.is_covered(path) {
-            let is_writing = matches!(
-                access,
-                Access::Write | Access::Update | Access::Replace | Access::MakeFolder
-            );
-            if is_writing && is_saved_in(path, &self.job.checkpoint) {
-                match &mut self.journal {
-                    Some(journal) => journal.note_saving(),
-                    None => self.journal = Some(Journal::start(self)),
-                }
-            }
-            if self.has_made_links
-                && let Ok(real) = fs::canonicalize(path)
-                && !self.is_covered(&real)
-            {
-                self.observe(access, &real);
-            }
-        } else if python::is_bytecode(path) {
-            if let Some(source) = python::source_of(path).filter(|_| access == Access::Read) {
-                self.observe(access, &source);
-            }
-        } else if let Some(alias) = self.aliases.get(path).filter(|_| access == Access::List) {
-            self.note(access, &alias.clone());
-        } else {
-            self.note(if access == Access::LinkTo { Access::Enter } else { access }, path);
+    fn observe(&mut self, access: Access, path: &Path, program: &dyn Fn() -> Option<PathBuf>) {
+        // Trackers ask Git whether the project has changes, and it then looks at every file.
+        self.has_asked_git |= path.as_os_str().as_bytes().ends_with(b"/.git/index");
+        let is_gits = self.has_asked_git
+            && !is_writing(access)
+            && !self.is_covered(path)
+            && program().is_some_and(|program| program.ends_with("git"));
+        if !is_gits {
+            self.see(access, path);
         }
     }
 
@@ -307,6 +323,10 @@ impl Observation {
     fn look(&mut self, path: &Path) {
         self.found.get_or_insert_with(|| Found::at(path));
     }
+}
+
+fn is_writing(access: Access) -> bool {
+    matches!(access, Access::Write | Access::MakeFolder | Access::Replace)
 }
 
 fn is_saved_in(path: &Path, checkpoint: &Path) -> bool {

@@ -32,6 +32,7 @@ const PLUMBING: &[&str] = &[
     "/proc", "/sys", "/dev", "/run", "/var/run", "/etc", "/usr/lib/ssl", "/usr/share/ca-certificates",
     "/usr/lib/locale", "/usr/share/locale", "/usr/share/locale-langpack", "/usr/lib64/gconv",
     "/usr/share/zoneinfo", "/lib/terminfo", "/usr/share/terminfo", "/var/lib/sss",
+    "/usr/share/fonts", "/usr/local/share/fonts", "/usr/share/fontconfig", "/var/cache/fontconfig",
 ];
 /// Users keep data in these.
 const NOT_PLUMBING: &[&str] = &["/dev/shm", "/run/media"];
@@ -49,6 +50,9 @@ const CACHE_VARIABLES: &[&str] = &[
     "HF_HOME", "TORCH_HOME", "TORCH_EXTENSIONS_DIR", "SCIKIT_LEARN_DATA", "CCACHE_DIR",
     "CONDA_PKGS_DIRS",
 ];
+
+/// The names of experiment trackers' folders.
+const TRACKERS: &[&str] = &["mlruns", "wandb", "lightning_logs", ".aim", ".neptune"];
 
 #[rustfmt::skip]
 const SYSTEM_PROGRAMS: &[&str] = &[
@@ -131,6 +135,11 @@ impl Zones {
 
 fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The tracker's folder that a path is or lies in.
+pub fn tracker(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| TRACKERS.contains(&name(folder)))
 }
 
 pub fn is_system_program(path: &Path) -> bool {

@@ -24,6 +24,7 @@ use std::{
 
 /// What a process is about to do with a path. The call may still fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub enum Access {
     /// Opens it for reading.
     Read,
@@ -52,9 +53,11 @@ pub enum Access {
 /// Is told of each access while the process waits, so it sees the files as the process will.
 ///
 /// It is called on a thread with descriptors of its own, so it must keep no file open between calls.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub trait Observer: Send + 'static {
     /// `path` is absolute, and has no `.` or `..` in it.
-    fn observe(&mut self, access: Access, path: &Path);
+    /// `program` looks up what the process is running.
+    fn observe(&mut self, access: Access, path: &Path, program: &dyn Fn() -> Option<PathBuf>);
 
     /// Some process used paths that could not be read.
     fn miss(&mut self);

@@ -9,12 +9,18 @@ mod imports;
 mod lookups;
 
 use super::{
-    asking::Asker,
-    observations::{Observation, Observations},
+    asking::{Asker, has_changed_since},
+    observations::{Observation, Observations, Paths},
     record::{Answer, Question, Record},
+    spelling::is_within,
     unwatched,
+    zones::{self, Zone},
 };
-use std::{collections::HashSet, ffi::OsStr, path::Path};
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 struct Rules<'a> {
     observations: &'a Observations,
@@ -27,7 +33,9 @@ struct Rules<'a> {
     record: Record,
 }
 
-pub fn record(observations: &Observations) -> Record {
+pub fn record(observations: &mut Observations) -> Record {
+    take_trackers_for_caches(&mut observations.paths);
+    let observations = &*observations;
     let Observations { job, variables, spelling, paths, .. } = observations;
     let all = || paths.iter().map(|(path, it)| (Path::new(path), it));
     let made: HashSet<&Path> = all().filter(|(_, it)| it.made).map(|(path, _)| path).collect();
@@ -63,6 +71,18 @@ pub fn record(observations: &Observations) -> Record {
     record
 }
 
+/// A tracker that a job logs to also lists and reads the other runs, which come and go.
+fn take_trackers_for_caches(paths: &mut Paths) {
+    let written = paths.iter().filter(|(_, it)| it.written && it.zone == Zone::Ordinary);
+    let trackers: HashSet<PathBuf> =
+        written.filter_map(|(path, _)| zones::tracker(path.as_ref())).map(PathBuf::from).collect();
+    for (path, it) in paths.iter_mut().filter(|(_, it)| it.zone == Zone::Ordinary) {
+        if trackers.iter().any(|tracker| is_within(path.as_ref(), tracker)) {
+            it.zone = Zone::Cache;
+        }
+    }
+}
+
 impl<'a> Rules<'a> {
     fn observation(&self, path: &Path) -> Option<&'a Observation> {
         self.observations.paths.get(path.as_os_str())
@@ -83,7 +103,7 @@ impl<'a> Rules<'a> {
         let is_new = |path: &Path| {
             self.observation(path).is_none()
                 && path.is_file()
-                && super::asking::has_changed_since(path, self.observations.started)
+                && has_changed_since(path, self.observations.started)
                 && !self.own.iter().any(|(own, it)| it.made && path.starts_with(own))
         };
         let answer = match self.asker.answer(&question) {

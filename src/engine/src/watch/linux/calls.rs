@@ -96,7 +96,7 @@ pub fn report(
     };
     let mut tell = |access, path: Option<PathBuf>| {
         if let Some(path) = path {
-            observer.observe(access, &path);
+            observer.observe(access, &path, &|| process.program().ok());
         }
     };
     match *call {

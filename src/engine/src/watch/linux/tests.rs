@@ -13,7 +13,7 @@ struct Log {
 }
 
 impl Observer for Log {
-    fn observe(&mut self, access: Access, path: &Path) {
+    fn observe(&mut self, access: Access, path: &Path, _: &dyn Fn() -> Option<PathBuf>) {
         self.accesses.push((access, path.into()));
     }
 
