@@ -10,6 +10,7 @@ The jobs use the Python that runs this script. It exits with 1 if a target is mi
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -34,7 +35,11 @@ def overhead(pipe: str, top: Path, pairs: int) -> float:
     ]
     # Python writes its bytecode, and the system caches the files.
     subprocess.run([sys.executable, "-E", "-c", "import torch"], check=True)
-    command = [pipe, "run", "p.yaml", "--force", "job"]
+    # With a Python on PATH, the job that is not watched would pay for listing its packages.
+    programs = top / "bin"
+    programs.mkdir()
+    (programs / "bash").symlink_to(shutil.which("bash") or "/bin/bash")
+    command = ["env", f"PATH={programs}", pipe, "run", "p.yaml", "--force", "job"]
     show("watched, first run: it hashes torch", measure(command, folders[0]))
     show("not watched, first run", measure(command, folders[1]))
     turns = []
