@@ -15,9 +15,11 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::of::<pipe_evaluate::Tsne>(),
     Builtin::of::<pipe_evaluate::Match>(),
     Builtin::of::<pipe_evaluate::Distribution>(),
+    Builtin::of::<pipe_evaluate::Features>(),
     Builtin::of::<pipe_evaluate::Augmentation>(),
     Builtin::of::<pipe_evaluate::Floor<pipe_evaluate::Score>>(),
     Builtin::of::<pipe_evaluate::Floor<pipe_evaluate::Match>>(),
     Builtin::of::<pipe_evaluate::Floor<pipe_evaluate::Distribution>>(),
+    Builtin::of::<pipe_evaluate::Floor<pipe_evaluate::Features>>(),
     Builtin::of::<pipe_report::Report>(),
 ];

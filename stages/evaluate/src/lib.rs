@@ -3,14 +3,17 @@
 mod augmentation;
 mod classifier;
 mod distribution;
+mod features;
 mod floor;
 mod matching;
+mod profile;
 mod score;
 mod sets;
 mod tsne;
 
 pub use augmentation::Augmentation;
 pub use distribution::Distribution;
+pub use features::Features;
 pub use floor::Floor;
 pub use matching::Match;
 pub use score::Score;

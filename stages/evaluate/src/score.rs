@@ -3,7 +3,7 @@
 use crate::{
     classifier::{self, Classifier},
     floor::{Evaluation, Subject},
-    sets::{self, draw_rows},
+    sets::{self, COMPARED, FEWEST, Sides},
 };
 use anyhow::Result;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics, signals::Signals};
@@ -13,10 +13,10 @@ use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const COMPARED: [&str; 2] = ["real", "fake"];
-/// Of each side. The test set then has 20 signals, on which chance alone scores about 0.09.
-const FEWEST: usize = 50;
 const UPDATE: Update = Update::plain(Optimizer::RmsProp { rho: 0.9, epsilon: 1e-7 }, 1e-4);
+/// The batches of one epoch at the default size. A smaller set is passed over again until an epoch
+/// has as many. With fewer steps the CNN stays untrained, and gives any generator a perfect score.
+const FEWEST_BATCHES: usize = 75;
 
 /// Trains a small CNN to tell real from generated signals. The score is how far its accuracy on
 /// unseen signals is from one half: 0 is best, 0.5 worst.
@@ -25,7 +25,8 @@ const UPDATE: Update = Update::plain(Optimizer::RmsProp { rho: 0.9, epsilon: 1e-
 pub struct Score {
     /// At most this many signals of each side. Both sides get as many as the smaller has.
     count: usize,
-    /// Passes over the four fifths of them that train.
+    /// Passes over the four fifths of them that train. An epoch takes at least 75 batches, so a
+    /// smaller set than the default is passed over more often.
     epochs: usize,
     /// Draws the signals, the split, the weights and the dropout.
     seed: u64,
@@ -65,15 +66,8 @@ impl Evaluation for Score {
     fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
         let signals = self.pairs(job, subject)?;
         let (count, plan) = (signals.count(), network(&signals.shape)?);
-        if count < 2 * FEWEST {
-            job.log(format!(
-                "no score: it needs {FEWEST} signals of each side, and one has {}",
-                count / 2
-            ));
-            return metrics::write(
-                job.out,
-                &[(metrics::TOO_FEW.into(), (count / 2) as f64)].into(),
-            );
+        if let Some(too_few) = sets::too_few(job, count / 2, "score") {
+            return metrics::write(job.out, &too_few);
         }
         let draws = Draws::new(self.seed).named("score");
         let labels: Vec<bool> = (0..count).map(|row| row % 2 == 1).collect();
@@ -81,7 +75,7 @@ impl Evaluation for Score {
         let pairs = draws.named("split").permutation(count / 2);
         let rows: Vec<usize> = pairs.iter().flat_map(|pair| [2 * pair, 2 * pair + 1]).collect();
         let (test, train) = rows.split_at(pairs.len() / 5 * 2);
-        let steps = self.epochs * train.len().div_ceil(classifier::BATCH);
+        let steps = self.epochs * train.len().div_ceil(classifier::BATCH).max(FEWEST_BATCHES);
         let (plan, labels) = (&plan, &labels[..]);
         let classifier =
             Classifier { plan, update: UPDATE, decays: false, steps, draws, labels, test };
@@ -100,25 +94,14 @@ impl Evaluation for Score {
 impl Score {
     /// Real and generated signals by turns, over the real ones' largest magnitude.
     fn pairs(&self, job: &Job, subject: Subject) -> Result<Signals> {
-        sets::same_sample_rate(job, ["real", subject.input()])?;
-        let real = sets::read(job, "real", Signals::read_held_out)?;
-        let fake = sets::read(job, subject.input(), Signals::read)?;
-        sets::same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
-        let side = self.count.min(real.count()).min(fake.count());
-        job.log(format!(
-            "{side} each of {} real and {} generated signals",
-            real.count(),
-            fake.count()
-        ));
-        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        let [reals, fakes] = [&real, &fake].map(|set| draw_rows(&mut rng, set.count(), side));
-        let rows: Vec<&[f32]> =
-            reals.into_iter().zip(fakes).flat_map(|(a, b)| [real.row(a), fake.row(b)]).collect();
+        let sides = Sides::read(job, subject)?;
+        let [reals, fakes] = sides.draw(job, self.count, &mut ChaCha8Rng::seed_from_u64(self.seed));
+        let rows: Vec<&[f32]> = reals.into_iter().zip(fakes).flat_map(<[_; 2]>::from).collect();
         // At the scale of strain the CNN would learn nothing, and so give a perfect score.
-        let peak = real.peak().max(f32::MIN_POSITIVE);
+        let peak = sides.real.peak().max(f32::MIN_POSITIVE);
         let mut values = rows.concat();
         values.iter_mut().for_each(|value| *value /= peak);
-        Ok(Signals { values, shape: real.shape })
+        Ok(Signals { values, shape: sides.real.shape })
     }
 }
 

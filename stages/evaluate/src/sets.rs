@@ -1,10 +1,66 @@
 //! What evaluations do with their sets of signals: check that two can be compared, and draw rows.
 
+use crate::floor::Subject;
 use anyhow::{Context, Result, bail};
-use pipe_api::{Interrupted, Job, SettingError, signals::Meta};
+use pipe_api::{
+    Interrupted, Job, SettingError,
+    metrics::{Metrics, TOO_FEW},
+    signals::{Meta, Signals},
+};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use std::path::Path;
+
+pub(crate) const COMPARED: [&str; 2] = ["real", "fake"];
+/// The fewest signals a side that are compared.
+pub(crate) const FEWEST: usize = 50;
+const MAX_COUNT: usize = 50_000;
+
+/// The two sets that an evaluation compares. They have one shape.
+pub(crate) struct Sides {
+    /// The held-out signals if there are any, or else the training signals.
+    pub real: Signals,
+    pub fake: Signals,
+    /// In hertz, if either input states it.
+    pub sample_rate: Option<f64>,
+}
+
+impl Sides {
+    pub fn read(job: &Job, subject: Subject) -> Result<Self> {
+        let rate = same_sample_rate(job, ["real", subject.input()])?;
+        let real = read(job, "real", Signals::read_held_out)?;
+        let fake = read(job, subject.input(), Signals::read)?;
+        same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
+        Ok(Self { real, fake, sample_rate: rate.filter(|&rate| rate > 0.0) })
+    }
+
+    /// Equally many real and generated signals: `count`, or as many as the smaller side has.
+    pub fn draw(&self, job: &Job, count: usize, rng: &mut ChaCha8Rng) -> [Vec<&[f32]>; 2] {
+        let (real, fake) = (self.real.count(), self.fake.count());
+        let side = count.min(real).min(fake);
+        job.log(format!("{side} each of {real} real and {fake} generated signals"));
+        [&self.real, &self.fake].map(|set| draw_signals(rng, set, side))
+    }
+}
+
+/// Checks the setting for the most signals a side.
+pub(crate) fn check_count(count: usize) -> Result<(), SettingError> {
+    let message = format!("expected {FEWEST} to {MAX_COUNT}");
+    SettingError::unless((FEWEST..=MAX_COUNT).contains(&count), "count", message)
+}
+
+/// If `side` signals are too few, logs that there is no `result`, and gives what stands for it.
+pub(crate) fn too_few(job: &Job, side: usize, result: &str) -> Option<Metrics> {
+    (side < FEWEST).then(|| {
+        job.log(format!("no {result}: that needs {FEWEST} signals a side, and one has {side}"));
+        [(TOO_FEW.into(), side as f64)].into()
+    })
+}
+
+/// Of values that ascend. There must be some.
+pub(crate) fn median(sorted: &[f64]) -> f64 {
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+}
 
 /// Reads from an input's folder, and names the input if that fails.
 pub(crate) fn read<T>(job: &Job, input: &str, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
@@ -25,14 +81,14 @@ pub(crate) fn same_shape(
     }
 }
 
-/// Refuses two inputs that state different sample rates.
-pub(crate) fn same_sample_rate(job: &Job, [one, other]: [&str; 2]) -> Result<()> {
+/// Refuses two inputs that state different sample rates, and gives the rate if either states it.
+pub(crate) fn same_sample_rate(job: &Job, [one, other]: [&str; 2]) -> Result<Option<f64>> {
     let rate = |input| read(job, input, Meta::read).map(|meta| meta.sample_rate);
     match (rate(one)?, rate(other)?) {
         (Some(a), Some(b)) if a != b => {
             bail!("`{one}` is sampled at {a} Hz, but `{other}` at {b} Hz")
         }
-        _ => Ok(()),
+        (a, b) => Ok(a.or(b)),
     }
 }
 
@@ -41,6 +97,15 @@ pub(crate) fn draw_rows(rng: &mut ChaCha8Rng, total: usize, count: usize) -> Vec
     let mut rows = rand::seq::index::sample(rng, total, count.min(total)).into_vec();
     rows.sort_unstable();
     rows
+}
+
+/// At most `count` distinct signals of a set, in their order.
+pub(crate) fn draw_signals<'a>(
+    rng: &mut ChaCha8Rng,
+    set: &'a Signals,
+    count: usize,
+) -> Vec<&'a [f32]> {
+    draw_rows(rng, set.count(), count).into_iter().map(|row| set.row(row)).collect()
 }
 
 /// `work` of 0, 1, … `count` − 1, in parallel, `chunk` at a time. `done` hears of the progress.

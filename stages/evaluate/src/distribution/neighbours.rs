@@ -42,6 +42,11 @@ impl<'a> Points<'a> {
         Self { rows, norms, directions }
     }
 
+    /// Each point's squared distance from `centre`.
+    pub fn squares_from(&self, centre: &[f32]) -> Vec<f64> {
+        self.rows.iter().map(|row| square(row, centre)).collect()
+    }
+
     /// `work` of each point's number and its distances to `to`. `done` hears of the progress.
     pub fn scan<T: Send>(
         &self,
@@ -101,6 +106,33 @@ impl Distances<'_> {
         found.truncate(wanted);
         found
     }
+
+    /// The least relative distance to any of `among`, if there are any.
+    ///
+    /// The relative distance of a and b is |a − b| / √(|a − c|² + |b − c|²) for a centre c. It is 0
+    /// for equal signals, and about 1 for unrelated ones and for the centre itself, so a signal
+    /// gains nothing by being quiet or blurred. `own` and `theirs` are squared distances from c.
+    pub fn least_relative(
+        &self,
+        own: f64,
+        theirs: &[f64],
+        among: impl Iterator<Item = usize> + Clone,
+    ) -> Option<f64> {
+        let relative = |other: usize, square| square / (own + theirs[other]).max(f64::MIN_POSITIVE);
+        let uppers = among.clone().map(|other| relative(other, self.bounds(other).1));
+        let reach = uppers.reduce(f64::min)?;
+        let candidates = among.filter(|&other| relative(other, self.bounds(other).0) <= reach);
+        candidates.map(|other| relative(other, self.exact(other))).reduce(f64::min).map(f64::sqrt)
+    }
+}
+
+/// The mean of at least one signal, sample by sample.
+pub(super) fn mean_signal(rows: &[&[f32]]) -> Vec<f32> {
+    let mut sums = vec![0.0; rows[0].len()];
+    for row in rows {
+        sums.iter_mut().zip(*row).for_each(|(sum, &sample)| *sum += f64::from(sample));
+    }
+    sums.into_iter().map(|sum| (sum / rows.len() as f64) as f32).collect()
 }
 
 /// The squared distance, summed in lanes so that it vectorises.
@@ -148,6 +180,11 @@ mod tests {
                 all.sort_by(|a, b| a.0.total_cmp(&b.0));
                 assert_eq!(distances.nearest(4, 0..40), all[..4]);
                 assert!(all.iter().all(|&(square, it)| distances.is_within(it, square)));
+                let squares = to.squares_from(&mean_signal(&to.rows));
+                let relative = all[1..].iter().map(|it| it.0 / (squares[at] + squares[it.1]));
+                let least =
+                    distances.least_relative(squares[at], &squares, all[1..].iter().map(|it| it.1));
+                assert_eq!(least, relative.reduce(f64::min).map(f64::sqrt));
             }
         }
     }

@@ -1,28 +1,51 @@
-//! How far two sets' mean power spectra lie apart.
+//! The mean power spectra of two sets, and how far they lie apart.
 
+use crate::profile::power_spectrum;
+use pipe_api::table::Table;
 use realfft::RealFftPlanner;
 
 /// Of the real spectrum's peak: −80 dB. Without it, bins that hold only rounding would decide.
 const QUIET: f64 = 1e-8;
 
-fn mean_power(rows: &[&[f32]]) -> Vec<f64> {
-    let fft = RealFftPlanner::<f64>::new().plan_fft_forward(rows[0].len());
-    let mut spectrum = fft.make_output_vec();
-    let mut power = vec![0.0; spectrum.len()];
-    for row in rows {
-        let mut samples: Vec<f64> = row.iter().copied().map(f64::from).collect();
-        fft.process(&mut samples, &mut spectrum).expect("the lengths fit");
-        for (power, bin) in power.iter_mut().zip(&spectrum) {
-            *power += bin.norm_sqr() / rows.len() as f64;
-        }
-    }
-    power
+/// Each spectrum in decibels from the real one's peak, with [`QUIET`] added.
+pub(super) struct Spectra {
+    real: Vec<f64>,
+    generated: Vec<f64>,
+    /// Of a signal, in samples.
+    length: usize,
 }
 
-/// The root mean square over frequency of the spectra's ratio, in decibels.
-pub(super) fn error(real: &[&[f32]], fake: &[&[f32]]) -> f64 {
-    let (real, fake) = (mean_power(real), mean_power(fake));
-    let quiet = QUIET * real.iter().copied().fold(0.0, f64::max);
-    let decibels = real.iter().zip(fake).map(|(a, b)| 10.0 * ((b + quiet) / (a + quiet)).log10());
-    (decibels.map(|it| it * it).sum::<f64>() / real.len() as f64).sqrt()
+fn mean_power(rows: &[&[f32]]) -> Vec<f64> {
+    let fft = RealFftPlanner::new().plan_fft_forward(rows[0].len());
+    let mut mean = vec![0.0; fft.complex_len()];
+    for row in rows {
+        let power = power_spectrum(row.iter().copied().map(f64::from).collect(), &*fft);
+        mean.iter_mut().zip(power).for_each(|(mean, power)| *mean += power / rows.len() as f64);
+    }
+    mean
+}
+
+impl Spectra {
+    pub fn of(sides: [&[&[f32]]; 2]) -> Self {
+        let powers = sides.map(mean_power);
+        let peak = powers[0].iter().copied().fold(0.0, f64::max);
+        let decibels = |power: f64| 10.0 * (power / peak + QUIET).log10();
+        let [real, generated] = powers.map(|powers| powers.into_iter().map(decibels).collect());
+        Self { real, generated, length: sides[0][0].len() }
+    }
+
+    /// The root mean square over frequency of the spectra's ratio, in decibels.
+    pub fn error(&self) -> f64 {
+        let squares = self.real.iter().zip(&self.generated).map(|(a, b)| (a - b).powi(2));
+        (squares.sum::<f64>() / self.real.len() as f64).sqrt()
+    }
+
+    /// The first column's name gives the unit of frequency, which is hertz if the rate is known.
+    pub fn table(self, sample_rate: Option<f64>) -> Table {
+        let unit = if sample_rate.is_some() { "hertz" } else { "cycles_per_sample" };
+        let step = sample_rate.unwrap_or(1.0) / self.length as f64;
+        let frequencies = (0..self.real.len()).map(|bin| bin as f64 * step).collect();
+        let columns = [(unit, frequencies), ("real", self.real), ("generated", self.generated)];
+        Table(columns.into_iter().map(|(name, values)| (name.into(), values)).collect())
+    }
 }

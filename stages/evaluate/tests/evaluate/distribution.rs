@@ -1,8 +1,8 @@
-use crate::{case, fixture, run};
+use crate::{Rows, assert_same_table, case, fixture, run, with_holdout};
 use pipe_api::{
     metrics::{self, Metrics},
-    npy,
-    signals::{HOLDOUT, Signals},
+    signals::Signals,
+    table::Table,
 };
 use pipe_evaluate::{Distribution, Floor, Match, Score};
 use rand::{RngExt, SeedableRng};
@@ -10,8 +10,6 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 use std::{fs, ops::Range, path::Path};
 use tempfile::TempDir;
-
-type Rows = Vec<Vec<f32>>;
 
 /// Bumps of any place and width, by turns of each of the `signs`.
 fn bumps(seed: u64, count: usize, signs: &[f32], noise: f32) -> Rows {
@@ -30,10 +28,7 @@ fn both(seed: u64, count: usize) -> Rows {
 
 /// Against a training set of seed 0 and a holdout of seed 1.
 fn against_bumps(fake: &Rows) -> TempDir {
-    let folder = case(&[("real", &both(0, 400)), ("fake", fake)]);
-    let holdout = Signals { shape: vec![24], values: both(1, 300).concat() };
-    npy::write(&folder.path().join("real").join(HOLDOUT), &holdout).unwrap();
-    folder
+    with_holdout(&both(0, 400), &both(1, 300), fake)
 }
 
 fn measure<S: pipe_api::Stage>(case: &Path, cores: usize) -> Metrics {
@@ -70,8 +65,10 @@ fn fresh_signals_and_the_floor_pass_every_test_on_any_number_of_cores() {
 #[test]
 fn equal_sets_coincide() {
     let found = measure::<Distribution>(against_bumps(&both(1, 300)).path(), 1);
-    let names = ["nn_accuracy", "fake_to_real", "real_to_fake", "spectral_error"];
-    assert_eq!(names.map(|name| found[name]), [0.0; 4]);
+    let names = ["fake_to_real", "real_to_fake", "spectral_error"];
+    assert_eq!(names.map(|name| found[name]), [0.0; 3]);
+    // Every nearest neighbour is of the other side, which tells the sets from independent ones.
+    assert!(found["nn_accuracy"] > 0.8);
     assert_eq!(["precision", "recall", "novelty"].map(|name| found[name]), [1.0; 3]);
     assert_eq!(found["copied"], 0.01);
 }
@@ -101,11 +98,11 @@ fn copies_of_the_training_set_fail_only_the_memorisation_check() {
 #[test]
 fn noise_costs_precision_and_shows_in_the_spectrum() {
     let noisy = bumps(2, 300, &[1.0, -1.0], 0.2);
-    // The noise's root mean square is 0.2 / √3 = 0.115.
+    // The noise's norm is 0.2 √(24 / 3) = 0.57 and a bump's 1.9, a relative distance of 0.2.
     let ranges = [
         ("precision", 0.0..0.05),
-        ("recall", 0.9..1.0),
-        ("fake_to_real", 0.105..0.12),
+        ("recall", 0.0..0.9),
+        ("fake_to_real", 0.18..0.22),
         ("spectral_error", 10.0..60.0),
         ("copied", 0.0..0.0),
     ];
@@ -133,6 +130,8 @@ fn every_metric_agrees_with_numpy() {
         let tolerance = if name == "nn_accuracy_p" { 0.03 } else { 1e-12 };
         assert!((value - theirs[&name]).abs() < tolerance, "{name}: {value}, {}", theirs[&name]);
     }
+    let spectra = run::<Distribution>(json!({}), &case, 1).unwrap().table("spectra.csv");
+    assert_same_table(&spectra, &Table::read(&case.join("spectra.csv")).unwrap());
 }
 
 #[test]
@@ -140,10 +139,11 @@ fn too_few_signals_or_no_holdout_are_said_so() {
     let output = run::<Distribution>(json!({}), against_bumps(&both(2, 12)).path(), 1).unwrap();
     assert!(output.log.contains("50 signals a side, and one has 12"));
     let found = metrics::read(output.folder.path()).unwrap().unwrap();
-    assert_eq!(found, [("too_few_signals".into(), 12.0)].into());
+    assert_eq!(found["too_few_signals"], 12.0);
+    assert!(found.keys().eq(["copied", "copied_p", "novelty", "too_few_signals"]));
 
     let case = case(&[("real", &both(0, 60)), ("fake", &both(2, 60))]);
-    assert!(!measure::<Distribution>(case.path(), 1).contains_key("copied"));
+    expect(&measure::<Distribution>(case.path(), 1), &[("copied_p", 0.05..1.0)]);
     assert!(run::<Floor<Score>>(json!({}), case.path(), 1).unwrap().log.contains("no floor"));
     let error = run::<Floor<Distribution>>(json!({"neighbours": 0}), case.path(), 1).unwrap_err();
     assert_eq!(error, "neighbours: expected 1 to 20");
@@ -152,7 +152,11 @@ fn too_few_signals_or_no_holdout_are_said_so() {
 #[test]
 fn the_floors_of_the_score_and_the_match_take_the_other_part_of_the_real_signals() {
     let case = against_bumps(&both(0, 400));
-    assert_eq!(measure::<Floor<Score>>(case.path(), 1), measure::<Score>(case.path(), 1));
+    let brief = || json!({"epochs": 1});
+    assert_eq!(
+        crate::measure::<Floor<Score>>(brief(), case.path()),
+        crate::measure::<Score>(brief(), case.path())
+    );
 
     let case = against_bumps(&both(1, 300));
     let templates = case.path().join("templates");

@@ -2,10 +2,19 @@
 
 mod augmentation;
 mod distribution;
+mod features;
 mod matching;
+mod panel;
 mod tsne;
 
-use pipe_api::{InputSpec, Stage, signals::Signals, table::Table, testing::Bench};
+use pipe_api::{
+    InputSpec, Stage,
+    metrics::{self, Metrics},
+    npy,
+    signals::{HOLDOUT, Signals},
+    table::Table,
+    testing::Bench,
+};
 use serde_json::Value;
 use std::{
     fs,
@@ -13,6 +22,8 @@ use std::{
     process::Command,
 };
 use tempfile::TempDir;
+
+type Rows = Vec<Vec<f32>>;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -37,6 +48,29 @@ fn case(inputs: &[(&str, &[Vec<f32>])]) -> TempDir {
         Signals { shape: vec![rows[0].len()], values: rows.concat() }.write(&path).unwrap();
     }
     folder
+}
+
+/// A folder with the inputs `real` and `fake`. An empty `holdout` leaves that file out.
+fn with_holdout(training: &[Vec<f32>], holdout: &[Vec<f32>], fake: &[Vec<f32>]) -> TempDir {
+    let folder = case(&[("real", training), ("fake", fake)]);
+    if let Some(first) = holdout.first() {
+        let holdout = Signals { shape: vec![first.len()], values: holdout.concat() };
+        npy::write(&folder.path().join("real").join(HOLDOUT), &holdout).unwrap();
+    }
+    folder
+}
+
+fn measure<S: Stage>(with: Value, case: &Path) -> Metrics {
+    metrics::read(run::<S>(with, case, 1).unwrap().folder.path()).unwrap().unwrap()
+}
+
+/// The oracle writes twelve digits.
+#[track_caller]
+fn assert_same_table(ours: &Table, theirs: &Table) {
+    assert!(ours.0.keys().eq(theirs.0.keys()) && ours.rows() == theirs.rows());
+    for (a, b) in ours.0.values().flatten().zip(theirs.0.values().flatten()) {
+        assert!((a - b).abs() < 1e-9, "{a} for {b}");
+    }
 }
 
 #[derive(Debug)]

@@ -1,0 +1,125 @@
+//! The `evaluate.features` stage.
+
+use crate::{
+    floor::{Evaluation, Subject},
+    profile::Profile,
+    sets::{self, COMPARED, Sides, median},
+};
+use anyhow::Result;
+use pipe_api::{
+    InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    metrics::{self, Metrics},
+    table::Table,
+};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The features of every signal that was drawn.
+const FEATURES: &str = "features.csv";
+/// Each feature, with its column's unit if the sample rate is known, and if it is not.
+const NAMES: [(&str, [&str; 2]); 4] = [
+    ("peak_frequency", ["_hertz", "_cycles_per_sample"]),
+    ("bandwidth", ["_hertz", "_cycles_per_sample"]),
+    ("duration", ["_seconds", "_samples"]),
+    ("amplitude", ["", ""]),
+];
+
+/// Compares the peak frequency, bandwidth, duration and amplitude of generated and real series.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Features {
+    /// At most this many signals of each side. Both sides get as many as the smaller has.
+    count: usize,
+    /// Draws the signals.
+    seed: u64,
+}
+
+impl Default for Features {
+    fn default() -> Self {
+        Self { count: 2000, seed: 0 }
+    }
+}
+
+fn check_series(shape: &[usize]) -> Result<(), SettingError> {
+    let message = format!("it measures only series, and these are images of shape {shape:?}");
+    SettingError::unless(shape.len() == 1, "", message)
+}
+
+impl Stage for Features {
+    const NAME: &str = "evaluate.features";
+    const ABOUT: &str = "Compares peak frequency, bandwidth, duration and amplitude";
+    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
+
+    fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
+        sets::check_count(self.count)?;
+        let [real, fake] = COMPARED.map(|input| inputs.get(input).shape);
+        sets::same_shape(COMPARED, [real.as_deref(), fake.as_deref()])?;
+        real.or(fake).as_deref().map(check_series).transpose()?;
+        Ok(Outline::default())
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        self.measure(job, Subject::Generated)
+    }
+}
+
+impl Evaluation for Features {
+    const FLOOR: &str = "floor.features";
+    const FLOOR_ABOUT: &str = "Gives evaluate.features's metrics for real signals";
+
+    fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
+        let sides = Sides::read(job, subject)?;
+        let shape = &sides.real.shape;
+        check_series(shape)?;
+        let drawn = sides.draw(job, self.count, &mut ChaCha8Rng::seed_from_u64(self.seed));
+        let side = drawn[0].len();
+        if let Some(too_few) = sets::too_few(job, side, "metrics") {
+            return metrics::write(job.out, &too_few);
+        }
+        let profiles =
+            Profile::of_each(job, &drawn.concat(), shape, |at| job.progress(at, 2 * side))?;
+        let rate = sides.sample_rate.unwrap_or(1.0);
+        let values: Vec<_> = profiles.iter().map(|it| features(it, shape[0], rate)).collect();
+
+        let mut metrics = Metrics::from([("signals".into(), side as f64)]);
+        let mut table = Table::default();
+        table.0.insert("generated".into(), [vec![0.0; side], vec![1.0; side]].concat());
+        // One frequency bin, or one sample. An amplitude has no such least step.
+        let resolutions = [rate / shape[0] as f64, rate / shape[0] as f64, 1.0 / rate, 0.0];
+        for (at, (name, units)) in NAMES.into_iter().enumerate() {
+            let mut column: Vec<f64> = values.iter().map(|features| features[at]).collect();
+            let unit = units[usize::from(sides.sample_rate.is_none())];
+            table.0.insert(format!("{name}{unit}"), column.clone());
+            column.chunks_mut(side).for_each(|values| values.sort_by(f64::total_cmp));
+            let (real, generated) = column.split_at(side);
+            metrics.insert(format!("{name}_median"), median(generated));
+            metrics.insert(format!("{name}_error"), error(real, generated, resolutions[at]));
+        }
+        if subject == Subject::Generated {
+            table.write(&job.out.join(FEATURES))?;
+        }
+        metrics::write(job.out, &metrics)
+    }
+}
+
+/// In the order of [`NAMES`], for a signal of `length` samples.
+fn features(profile: &Profile, length: usize, rate: f64) -> [f64; 4] {
+    let bin = rate / length as f64;
+    let span = |[start, _, end]: [f64; 3]| end - start;
+    let peak_frequency = profile.peak_frequency as f64 * bin;
+    [peak_frequency, span(profile.frequencies) * bin, span(profile.times) / rate, profile.peak]
+}
+
+/// The Wasserstein distance of two equally long, ascending lists, as a share of the real mean.
+///
+/// Every real pulse peaks at 0 Hz, so a mean under the `resolution` is replaced by that. A
+/// Kolmogorov-Smirnov distance would not do: every normalised signal has an amplitude of exactly 1,
+/// and against those the slightest error would count as much as silence.
+fn error(real: &[f64], generated: &[f64], resolution: f64) -> f64 {
+    let count = real.len() as f64;
+    let distance = real.iter().zip(generated).map(|(a, b)| (a - b).abs()).sum::<f64>() / count;
+    distance / (real.iter().sum::<f64>() / count).max(resolution)
+}
