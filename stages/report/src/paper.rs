@@ -1,6 +1,7 @@
 //! Table I of Dooney, Bromuri and Curier (2022), and the F1 scores of Bao et al. (2022).
 
 use crate::number::Spread;
+use pipe_api::Origin;
 
 /// Labels and printed names, in the paper's order.
 pub const DATA_SETS: [(&str, &str); 7] = [
@@ -57,6 +58,18 @@ pub fn pulsar_f1(data_set: &str) -> Option<[[f64; 2]; 2]> {
         "sub-bands" => Some([[0.958, 0.973], [0.975, 0.983]]),
         _ => None,
     }
+}
+
+/// Whether a job's lineage shows its model to be of another kind than the papers', whatever its
+/// label: a control that is not trained, or networks in a fitted basis.
+pub fn is_other_method(lineage: &[Origin]) -> bool {
+    lineage.iter().any(|origin| match &*origin.uses {
+        "blend" | "roll" => true,
+        "train" => {
+            origin.settings["architecture"] == "basis" || !origin.settings["basis"].is_null()
+        }
+        _ => false,
+    })
 }
 
 /// The place of a label in one of the lists above.

@@ -1,7 +1,7 @@
 //! Each metric's value in each job, and its mean and bounds in each group.
 
 use crate::{
-    catalogue::{self, AUGMENTATION, DISTRIBUTION, FLOORS, OF_DISTRIBUTION, Sense},
+    catalogue::{self, AUGMENTATION, DISTRIBUTION, FEATURES, FLOORS, Sense},
     floors::{self, Basis},
     number::{NOT_FINITE, Spread},
     paper, stability,
@@ -10,7 +10,10 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
-use pipe_api::{metrics::METRICS, model::LOSSES};
+use pipe_api::{
+    metrics::{METRICS, TOO_FEW},
+    model::LOSSES,
+};
 use polars::prelude::{Column, DataFrame};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -32,6 +35,8 @@ pub struct Cell {
     pub missing: BTreeMap<&'static str, usize>,
     /// How its values were measured.
     pub bases: HashSet<Basis>,
+    /// Whether its model is of another kind than the papers', so that their values do not apply.
+    pub is_other_method: bool,
 }
 
 /// One metric of one input.
@@ -47,6 +52,18 @@ pub struct Series<'a> {
     pub cells: BTreeMap<Labels, Cell>,
     /// The sets of axes that the cells have, largest first.
     shapes: Vec<BTreeSet<&'a str>>,
+}
+
+impl<'a> Measurement<'a> {
+    /// `lacking` is the status if the job does not give the metric.
+    fn of(entry: &'a Entry<'a>, metric: &'a str, lacking: &'static str) -> Self {
+        let value = match entry.metrics.get(metric) {
+            Some(&value) if value.is_finite() => Ok(value),
+            Some(_) => Err(NOT_FINITE),
+            None => Err(lacking),
+        };
+        Self { entry, metric, value }
+    }
 }
 
 impl Cell {
@@ -77,18 +94,22 @@ impl Series<'_> {
             _ => {}
         }
         let title = self.paper.map(|metric| metric.title);
-        title.or(self.in_distribution().map(|at| OF_DISTRIBUTION[at].1)).unwrap_or(self.name).into()
+        title
+            .or(self.place().map(|at| catalogue::listed(self.uses)[at].1))
+            .unwrap_or(self.name)
+            .into()
     }
 
-    /// Its place in the distribution's table.
-    pub fn in_distribution(&self) -> Option<usize> {
-        OF_DISTRIBUTION.iter().position(|it| (self.uses, self.name) == (DISTRIBUTION, it.0))
+    /// Its place in the table of its evaluation, if that has a section of its own.
+    pub fn place(&self) -> Option<usize> {
+        catalogue::listed(self.uses).iter().position(|it| it.0 == self.name)
     }
 
     /// `None` where the values decide.
     pub fn decimals(&self) -> Option<usize> {
-        let is_share = ["nn_accuracy", "precision", "recall", "copied"].contains(&self.name);
-        let is_share = is_share && self.in_distribution().is_some() || self.uses == AUGMENTATION;
+        let is_share = ["nn_accuracy", "precision", "recall", "copied"].contains(&self.name)
+            || self.uses == FEATURES && self.name.ends_with("_error");
+        let is_share = is_share && self.place().is_some() || self.uses == AUGMENTATION;
         self.paper.map(|metric| metric.decimals).or(is_share.then_some(4))
     }
 
@@ -124,14 +145,11 @@ pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
         for entry in entries {
             let fault = entry.folder.as_ref().err().map(|fault| fault.status);
             let Some(status) = fault.or(entry.had_too_few().then_some("too few signals")) else {
-                found.extend(of_group[&entry.group].iter().map(|&metric| {
-                    let value = match entry.metrics.get(metric) {
-                        Some(&value) if value.is_finite() => Ok(value),
-                        Some(_) => Err(NOT_FINITE),
-                        None => Err("not given"),
-                    };
-                    Measurement { entry, metric, value }
-                }));
+                found.extend(
+                    of_group[&entry.group]
+                        .iter()
+                        .map(|&metric| Measurement::of(entry, metric, "not given")),
+                );
                 continue;
             };
             if !entry.holds(METRICS) && !entry.holds(LOSSES) {
@@ -144,6 +162,7 @@ pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
             expected.extend(paper::METRICS.iter().filter(|it| it.uses == uses).map(|it| it.name));
             match uses {
                 DISTRIBUTION => expected.extend(["nn_accuracy", "precision", "recall"]),
+                FEATURES => expected.extend(["peak_frequency_error", "amplitude_error"]),
                 AUGMENTATION => expected.extend(["f1_generated"]),
                 _ => {}
             }
@@ -152,8 +171,15 @@ pub fn measurements<'a>(study: &'a Study) -> Vec<Measurement<'a>> {
                 expected
                     .retain(|it| stability::parse(it).is_none_or(|it| critics.contains_key(it.0)));
             }
-            let value = Err(status);
-            found.extend(expected.into_iter().map(|metric| Measurement { entry, metric, value }));
+            // Copying is measured however few the signals are.
+            if fault.is_none() {
+                expected
+                    .extend(entry.metrics.keys().map(String::as_str).filter(|&it| it != TOO_FEW));
+            }
+            found.extend(expected.into_iter().map(|metric| match fault {
+                Some(_) => Measurement { entry, metric, value: Err(status) },
+                None => Measurement::of(entry, metric, status),
+            }));
         }
     }
     found
@@ -206,6 +232,7 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
         let mut cell = Cell { spread, ..Cell::default() };
         for member in &members {
             cell.bases.extend(Basis::of(member.entry));
+            cell.is_other_method |= paper::is_other_method(&member.entry.member.lineage);
             match member.value {
                 Ok(value) => cell.values.push(value),
                 Err(status) => *cell.missing.entry(status).or_default() += 1,
@@ -239,7 +266,7 @@ pub fn summarise<'a>(study: &Study, measurements: &[Measurement<'a>]) -> Result<
     all.sort_by_key(|it| {
         let critic = stability::parse(it.name)
             .map(|(view, measure)| (view != "signal", view, measure != stability::SPREAD));
-        (rank(it), it.input, it.in_distribution(), critic, it.name)
+        (rank(it), it.input, it.place(), critic, it.name)
     });
     Ok(all)
 }

@@ -1,5 +1,6 @@
 //! Which jobs a figure draws. The choice never looks at the results.
 
+use super::Slot;
 use crate::{
     plot::{PALETTE, RGBColor},
     study::{Axes, Entry, Fault, Labels, agree, most_specific, only},
@@ -10,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use std::{collections::BTreeSet, path::Path};
 
 pub const MAX_DATA_SETS: usize = 8;
-const MAX_VARIANTS: usize = 6;
+const MAX_VARIANTS: usize = 8;
 const MAX_TRAINING_SETS: usize = 3;
 const MAX_NOTES: usize = 8;
 
@@ -154,6 +155,20 @@ impl Reader<'_> {
         }
         let statuses: Vec<&str> = statuses.into_iter().collect();
         (!statuses.is_empty()).then(|| Err(statuses.join(", ")))
+    }
+
+    /// Reads each variant that has a job on this data set.
+    pub(super) fn slots<T>(
+        &mut self,
+        choice: &Choice,
+        data: &Labels,
+        read: fn(&Path) -> Result<T>,
+    ) -> Vec<Slot<T>> {
+        let slots = choice.variants.iter().filter_map(|variant| {
+            let content = self.read(variant, data, read)?;
+            Some(Slot { title: variant.title.clone(), color: variant.color, content })
+        });
+        slots.collect()
     }
 
     /// Other faults are listed elsewhere on the page; these come to light only here.

@@ -121,7 +121,7 @@ fn picture(heading: &str, slots: &[Slot<Losses>]) -> Result<Picture> {
     // The first two colours are the models', in the other figures.
     let color = |name: &str| -> RGBColor {
         let rank = names.iter().filter(|it| **it != GENERATOR).position(|it| *it == name);
-        rank.map_or(INK, |rank| PALETTE[[2, 4, 5, 3, 1, 0][rank % PALETTE.len()]])
+        rank.map_or(INK, |rank| PALETTE[[2, 4, 5, 3, 1, 0, 6, 7][rank % PALETTE.len()]])
     };
     let legend: Vec<_> =
         names.iter().map(|&name| (Swatch::Line(color(name)), name.into())).collect();

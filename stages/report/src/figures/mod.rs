@@ -2,13 +2,16 @@
 
 mod choice;
 mod curves;
+mod features;
 mod heat_map;
 mod images;
 mod losses;
 mod masses;
+mod overlay;
 mod q_transform;
 mod sample;
 mod scatter;
+mod spectra;
 mod spectrograms;
 mod stability;
 mod sweep;
@@ -93,6 +96,8 @@ pub fn draw<'a>(
     images::draw(&mut gallery, study, seed)?;
     tsne::draw(&mut gallery, study)?;
     masses::draw(&mut gallery, study)?;
+    spectra::draw(&mut gallery, study)?;
+    features::draw(&mut gallery, study)?;
     for section in gallery.figures.chunk_by_mut(|a, b| a.section == b.section) {
         if section.len() > 1 {
             section.iter_mut().zip('a'..).for_each(|(figure, letter)| figure.name.push(letter));
@@ -128,11 +133,7 @@ impl<T> Comparison<T> {
         let mut about = self.about;
         for data in &choice.data_sets {
             let mut reader = choice.reader();
-            let slots = choice.variants.iter().filter_map(|variant| {
-                let content = reader.read(variant, data, self.read)?;
-                Some(Slot { title: variant.title.clone(), color: variant.color, content })
-            });
-            let slots: Vec<Slot<T>> = slots.collect();
+            let slots = reader.slots(&choice, data, self.read);
             if !slots.is_empty() {
                 let title = axes.heading(&phrase([self.title, &axes.describe(data)]));
                 let picture = (self.draw)(&title, &slots)?;

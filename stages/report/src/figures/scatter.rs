@@ -39,8 +39,8 @@ pub fn cell(sheet: &Sheet, index: usize, title: &str) -> Result<Rect> {
 pub fn generated<T>(slots: &[super::Slot<T>], what: &str) -> Vec<(Swatch, String)> {
     let models = slots.chunk_by(|a, b| a.color == b.color);
     let entry = |slots: &[super::Slot<T>]| {
-        let model = slots[0].title.split(", ").next().filter(|name| !name.contains(" = "));
-        (Swatch::Dot(slots[0].color), super::phrase([what, model.unwrap_or("")]))
+        let model = slots[0].title.split(", ").take_while(|part| !part.contains(" = "));
+        (Swatch::Dot(slots[0].color), super::phrase([what].into_iter().chain(model)))
     };
     models.map(entry).collect()
 }

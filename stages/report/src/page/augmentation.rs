@@ -2,7 +2,7 @@
 
 use super::{MAX_ROWS, MAX_TABLES, left_out, metrics::averaging, table::spread};
 use crate::{
-    catalogue::AUGMENTATION,
+    catalogue::{AUGMENTATION, ROLLED},
     number, paper,
     study::{Axes, Labels, Study, only},
     summary::{Cell, Series, by_input},
@@ -44,7 +44,12 @@ fn rows<'a>(axes: &Axes, series: &[&'a Series]) -> Vec<Row<'a>> {
                 training != "generated" && groups.iter().all(|it| values(it) == values(&groups[0]));
             for group in &groups[..if shared { 1 } else { groups.len() }] {
                 let own = axes.describe(&only(group, |axis| !shared && !axes.is_data(axis)));
-                let is_papers = shared || axes.model(group).is_none_or(|model| model == "wgan");
+                let is_wgan = axes.model(group).is_none_or(|model| model == "wgan")
+                    && cells(group).iter().flatten().all(|cell| !cell.is_other_method);
+                let is_papers = shared || is_wgan;
+                // Rolled images are real ones, and their label says so.
+                let is_rolled = axes.model(group).is_some_and(|model| model == ROLLED);
+                let title = if training == "generated" && is_rolled { "" } else { title };
                 let published =
                     published.zip(column.filter(|_| is_papers)).map(|(f1, at)| f1.map(|it| it[at]));
                 if cells(group).iter().any(Option::is_some) {

@@ -1,8 +1,8 @@
 //! Table I, and the tables of every other metric.
 
-use super::{MAX_TABLES, export, floor, left_out, table::Table};
+use super::{MAX_TABLES, copying, export, floor, left_out, table::Table};
 use crate::{
-    catalogue::AUGMENTATION,
+    catalogue::{AUGMENTATION, DISTRIBUTION, FEATURES},
     paper,
     stability::{self, LATE, STRETCHES},
     study::{Axes, Study},
@@ -92,13 +92,29 @@ pub fn distribution(study: &Study, series: &[Series]) -> Markup {
     let note = html! {
         "1-NN accuracy is the share of all signals whose nearest neighbour is of their own side: "
         "0.5 if the sides cannot be told apart, and a small p says that they can. Precision is the "
-        "share of generated signals that lie among real ones, and recall the reverse. The two "
-        "distances are mean RMS differences to the other side's nearest signal. Copied is the "
-        "share of generated signals as near to a training signal as the nearest 1% of held-out "
-        "ones; novelty is their median distance over the held-out ones', and well under 1 means "
-        "memorising. The spectral error compares mean power spectra."
+        "share of generated signals that lie among real ones, and recall the reverse; a signal that "
+        "is unlike every real one in size, length or frequency counts for neither. The two "
+        "distances are to the other side's nearest signal: 0 for an equal one, and about 1 for "
+        "silence or noise. Copied is the share of generated signals as near to a training signal as "
+        "the nearest 1% of new real ones; novelty is their median distance over that of new real "
+        "ones, and well under 1 means memorising. The spectral error compares mean power spectra."
     };
-    tables(study, series.iter().filter(|it| it.in_distribution().is_some()), Some(note))
+    html! { (copying::render(study)) (listed(study, series, DISTRIBUTION, note)) }
+}
+
+pub fn features(study: &Study, series: &[Series]) -> Markup {
+    let note = html! {
+        "An error is the Wasserstein distance between the generated and the real signals' values, "
+        "over the real mean: 0 is best, and half the amplitude gives 0.5. Bandwidth and duration "
+        "span the middle 80% of a signal's energy. Medians are in hertz and seconds, or without a "
+        "sample rate in cycles per sample and samples. The floor's medians are the real signals'."
+    };
+    listed(study, series, FEATURES, note)
+}
+
+/// The tables of the evaluation `uses`, which has a section of its own.
+fn listed(study: &Study, series: &[Series], uses: &str, note: Markup) -> Markup {
+    tables(study, series.iter().filter(|it| it.uses == uses && it.place().is_some()), Some(note))
 }
 
 pub fn stability(study: &Study, series: &[Series]) -> Markup {
@@ -116,7 +132,7 @@ pub fn others(study: &Study, series: &[Series]) -> Markup {
     let is_other = |it: &&Series| {
         it.uses != AUGMENTATION
             && it.paper.is_none()
-            && it.in_distribution().is_none()
+            && it.place().is_none()
             && stability::parse(it.name).is_none()
     };
     tables(study, series.iter().filter(is_other), None)

@@ -2,6 +2,7 @@
 
 mod augmentation;
 mod contrasts;
+mod copying;
 pub mod export;
 mod floor;
 mod metrics;
@@ -46,6 +47,7 @@ pub fn render(
         ("Results", metrics::table_one(study, series)),
         ("Augmentation", augmentation::tables(study, series)),
         ("Distribution", metrics::distribution(study, series)),
+        ("Features", metrics::features(study, series)),
         ("Stability", metrics::stability(study, series)),
         (
             "Differences",

@@ -9,8 +9,11 @@ use crate::{
 use maud::{Markup, html};
 use std::collections::BTreeSet;
 
-/// With more models or metrics than this, they go down a table and not across.
-const MAX_COLUMNS: usize = 6;
+/// With more models or metrics than these, they go down a table and not across.
+const MAX_MODELS: usize = 8;
+const MAX_METRICS: usize = 6;
+/// A table with more values in a row than this is set closer, with the bounds under each mean.
+const ROOMY: usize = 5;
 
 pub const SHARED: &str =
     "† Does not depend on every setting of its row: the same jobs stand in other rows.";
@@ -141,7 +144,7 @@ impl<'a> Table<'a> {
     pub fn new(axes: &'a Axes, series: &[&'a Series<'a>]) -> Self {
         let all: BTreeSet<&Labels> = series.iter().flat_map(|it| it.cells.keys()).collect();
         let mut models = axes.distinct(all.iter().map(|it| only(it, |axis| axes.is_model(axis))));
-        if models.len() > MAX_COLUMNS {
+        if models.len() > MAX_MODELS {
             models = vec![Labels::new()];
         }
         let across = models.iter().any(|model| !model.is_empty());
@@ -155,7 +158,7 @@ impl<'a> Table<'a> {
             series.iter().map(move |&it| Line { labels: labels.clone(), metric: Some(it) })
         };
         let has_floor = series.iter().any(|it| it.floor.is_some());
-        if !across && !has_floor && groups.len() > 1 && series.len() <= MAX_COLUMNS {
+        if !across && !has_floor && groups.len() > 1 && series.len() <= MAX_METRICS {
             let columns = each_metric(Labels::new()).collect();
             return Self { axes, rows: plain(groups), columns, names_metrics: false, has_floor };
         }
@@ -171,6 +174,9 @@ impl<'a> Table<'a> {
 
     fn published(&self, row: &Line<'a>, column: &Line<'a>) -> Option<[String; 3]> {
         let (series, labels) = cross(row, column);
+        if series.at(&labels).is_some_and(|(_, cell)| cell.is_other_method) {
+            return None;
+        }
         series.paper?.published(self.axes.data_set(&labels)?, self.axes.model(&labels)?)
     }
 
@@ -227,10 +233,11 @@ impl<'a> Table<'a> {
 
     pub fn render(&self, caption: Markup) -> Markup {
         let grid = self.grid();
+        let is_wide = grid.rows.first().is_some_and(|row| row.values.len() > ROOMY);
         html! {
             .table {
                 p.caption { (caption) }
-                .scroll { table.numbers { (grid.html()) } }
+                .scroll { table.numbers.wide[is_wide] { (grid.html()) } }
                 @if grid.has_shared() {
                     p.note { (SHARED) }
                 }

@@ -31,14 +31,17 @@ const GUTTER: f64 = 33.0;
 pub const INK: RGBColor = RGBColor(34, 34, 34);
 pub const WHITE: RGBColor = RGBColor(255, 255, 255);
 pub const GREY: RGBColor = RGBColor(150, 150, 150);
-/// Okabe and Ito's colours, which people with any common colour blindness tell apart.
-pub const PALETTE: [RGBColor; 6] = [
+/// Okabe and Ito's colours, which people with any common colour blindness tell apart, and then
+/// Tol's wine and olive.
+pub const PALETTE: [RGBColor; 8] = [
     RGBColor(213, 94, 0),
     RGBColor(0, 114, 178),
     RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(230, 159, 0),
     RGBColor(86, 180, 233),
+    RGBColor(136, 34, 85),
+    RGBColor(153, 153, 51),
 ];
 
 /// The viridis colour at a fraction of its range.

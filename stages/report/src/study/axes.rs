@@ -1,6 +1,6 @@
 //! What each axis stands for, and how its labels are ordered and printed.
 
-use crate::paper;
+use crate::{catalogue, paper};
 use indexmap::{IndexMap, IndexSet};
 use pipe_api::{Member, signals::Source};
 use std::{
@@ -143,7 +143,7 @@ impl Axes {
     fn known(&self, axis: &str) -> &'static [(&'static str, &'static str)] {
         match axis {
             _ if self.is_data(axis) => &paper::DATA_SETS,
-            _ if self.is_model(axis) => &paper::MODELS,
+            _ if self.is_model(axis) => &catalogue::MODELS,
             _ => &[],
         }
     }
@@ -267,6 +267,10 @@ mod tests {
         assert_eq!(sorted("wave", &["a", "bbh", "blip", "pulse"]), ["pulse", "bbh", "blip", "a"]);
         assert_eq!(sorted("run", &["b1", "a10", "a9"]), ["a9", "a10", "b1"]);
         assert_eq!(sorted("net", &["diffusion", "dvgan", "wgan"]), ["wgan", "dvgan", "diffusion"]);
+        assert_eq!(
+            sorted("model", &["a", "blend", "basis", "wgan"]),
+            ["wgan", "basis", "blend", "a"]
+        );
         assert_eq!(
             sorted("n", &["-1", "10", "1e-3", "9", "auto"]),
             ["-1", "1e-3", "9", "10", "auto"]

@@ -2,7 +2,7 @@
 
 use super::{Axes, Labels, axes, only};
 use crate::{
-    catalogue::{AUGMENTATION, DISTRIBUTION, FLOORS},
+    catalogue::{AUGMENTATION, DISTRIBUTION, FEATURES, FLOORS},
     paper, stability,
 };
 use anyhow::Result;
@@ -19,10 +19,12 @@ use std::{collections::BTreeSet, path::Path};
 
 pub const EMBEDDING: &str = "embedding.csv";
 pub const MATCHES: &str = "matches.csv";
+pub const SPECTRA: &str = "spectra.csv";
+pub const FEATURE_VALUES: &str = "features.csv";
 
 /// The files that the report knows, each with the built-ins that write it.
-const FILES: [(&str, &[&str]); 7] = [
-    (signals::SIGNALS, &["simulate", "load", "extract", "preprocess", "generate"]),
+const FILES: [(&str, &[&str]); 9] = [
+    (signals::SIGNALS, &["simulate", "load", "extract", "preprocess", "generate", "blend", "roll"]),
     (model::LOSSES, &["train"]),
     (model::MODEL, &["train"]),
     (model::CLASSIFIER, &[]),
@@ -32,14 +34,18 @@ const FILES: [(&str, &[&str]); 7] = [
             paper::SCORE,
             paper::MATCH,
             DISTRIBUTION,
+            FEATURES,
             AUGMENTATION,
             FLOORS[0].0,
             FLOORS[1].0,
             FLOORS[2].0,
+            FLOORS[3].0,
         ],
     ),
     (EMBEDDING, &["evaluate.tsne"]),
     (MATCHES, &[paper::MATCH]),
+    (SPECTRA, &[DISTRIBUTION]),
+    (FEATURE_VALUES, &[FEATURES]),
 ];
 
 /// Why there is no result.
@@ -107,7 +113,11 @@ impl<'a> Entry<'a> {
             Ok(folder) => folder.join(file).exists(),
             Err(_) => writers.contains(&entry.uses()),
         });
-        entry.files = held.map(|(file, _)| *file).collect();
+        // A user's stage may well write other things under these two names.
+        let is_known = |(file, writers): &&(&str, &[&str])| {
+            ![SPECTRA, FEATURE_VALUES].contains(file) || writers.contains(&entry.uses())
+        };
+        entry.files = held.filter(is_known).map(|(file, _)| *file).collect();
         if let Ok(folder) = entry.folder
             && let Err(error) = entry.read_small_files(folder)
         {
@@ -154,7 +164,7 @@ impl<'a> Entry<'a> {
         self.member.lineage.first()?.key.as_deref()
     }
 
-    /// Whether it is a built-in evaluation that had too few signals to give its metrics.
+    /// Whether it is a built-in evaluation that had too few signals to give all its metrics.
     pub fn had_too_few(&self) -> bool {
         self.uses() != "run" && self.metrics.contains_key(metrics::TOO_FEW)
     }

@@ -4,7 +4,7 @@ mod axes;
 mod entry;
 
 pub use axes::{Axes, Labels, agree, join, most_specific, numeric, only};
-pub use entry::{EMBEDDING, Entry, Fault, MATCHES};
+pub use entry::{EMBEDDING, Entry, FEATURE_VALUES, Fault, MATCHES, SPECTRA};
 
 use crate::catalogue::NEGATIVES;
 use anyhow::{Result, bail};

@@ -4,5 +4,6 @@ mod ablation;
 mod any_pipeline;
 mod evidence;
 mod fixture;
+mod models;
 mod random;
 mod sweeps;

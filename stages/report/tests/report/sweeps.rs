@@ -39,7 +39,7 @@ fn eta_sweep(labels: &[Vec<(&str, &str)>], with_models: bool) -> Pipeline {
 
 #[test]
 fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
-    let labels = ["0.1", "0.5", "1", "2", "5", "10", "20"].map(|label| vec![("eta2", label)]);
+    let labels = ["0.1", "0.5", "1", "2", "5", "10", "20", "50"].map(|label| vec![("eta2", label)]);
     let report = eta_sweep(&labels, true).report(json!({}));
     assert_eq!(
         report.figures(),
@@ -59,8 +59,8 @@ fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
     );
     report.says("eta 0 (WGAN); 1 (DVGAN, eta2 = 0.1);");
     assert_eq!(report.text().matches("Training.").count(), 1);
-    report.says("6 of 8 models and swept settings are drawn.");
-    report.says("evaluate.score input score, 24 jobs");
+    report.says("8 of 9 models and swept settings are drawn.");
+    report.says("evaluate.score input score, 27 jobs");
 }
 
 #[test]
