@@ -2,6 +2,7 @@
 
 use crate::{
     catalogue::Sense,
+    stability,
     study::{Axes, Labels, agree, join, most_specific, only},
     summary::{Cell, Series},
 };
@@ -121,6 +122,11 @@ pub fn all<'a>(axes: &Axes, series: &'a [Series<'a>], baseline: &Labels) -> Vec<
                     continue;
                 }
                 let cells = [ours.1, theirs.1];
+                // A critic in a fitted basis measures distances in other units.
+                let differ_in_kind = cells[0].is_other_method != cells[1].is_other_method;
+                if differ_in_kind && stability::parse(series.name).is_some() {
+                    continue;
+                }
                 let test = welch(cells.map(|cell| &cell.values[..]));
                 let (model, labels) = (model.clone(), labels.clone());
                 found.push(Contrast { series, model, labels, cells, test, adjusted: None });

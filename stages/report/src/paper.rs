@@ -66,7 +66,8 @@ pub fn is_other_method(lineage: &[Origin]) -> bool {
     lineage.iter().any(|origin| match &*origin.uses {
         "blend" | "roll" => true,
         "train" => {
-            origin.settings["architecture"] == "basis" || !origin.settings["basis"].is_null()
+            let architecture = &origin.settings["architecture"];
+            architecture == "basis" || architecture["preset"] == "basis"
         }
         _ => false,
     })

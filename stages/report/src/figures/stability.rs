@@ -32,6 +32,9 @@ pub fn draw(gallery: &mut Gallery, axes: &Axes, series: &[Series]) -> Result<()>
         "A point for each training, and a panel for each critic. Compare models within a panel: \
          critics of different views have different scales.",
     );
+    if series.iter().flat_map(|it| it.cells.values()).any(|cell| cell.is_other_method) {
+        caption += " So does a critic in a fitted basis, beside one that sees the samples.";
+    }
     if data_sets.len() > MAX_DATA_SETS || models.len() > MAX_MODELS || views.len() > MAX_CRITICS {
         caption += " Not all data sets, models and critics fit; the table has the rest.";
     }

@@ -52,7 +52,8 @@ pub fn render(study: &Study) -> Markup {
         .collect();
     let notable = findings.iter().filter(|finding| finding.share >= NOTABLE);
     let (doubtful, copying): (Vec<_>, Vec<_>) = notable.partition(|finding| finding.may_be_chance);
-    let most = findings.iter().map(|finding| finding.share).reduce(f64::max);
+    let others = findings.iter().map(|finding| finding.share).filter(|&share| share < NOTABLE);
+    let elsewhere = if copying.is_empty() && doubtful.is_empty() { "" } else { " elsewhere" };
     html! {
         @if !copying.is_empty() {
             p.warning {
@@ -68,9 +69,9 @@ pub fn render(study: &Study) -> Markup {
                 "training signal, but there are too few real signals to tell this from chance."
             }
         }
-        @if let Some(most) = most.filter(|&most| most < NOTABLE) {
+        @if let Some(most) = others.reduce(f64::max) {
             p {
-                strong { "No copying is found." } " At most " (percent(most)) " of a job's signals "
+                strong { "No copying is found" (elsewhere) "." } " At most " (percent(most)) " of a job's signals "
                 "lie as near to a training signal as the nearest 1% of new real signals do."
             }
         }

@@ -118,14 +118,19 @@ fn listed(study: &Study, series: &[Series], uses: &str, note: Markup) -> Markup 
 }
 
 pub fn stability(study: &Study, series: &[Series]) -> Markup {
+    let series = series.iter().filter(|it| stability::parse(it.name).is_some());
+    let has_basis = series.clone().flat_map(|it| it.cells.values()).any(|it| it.is_other_method);
     let note = html! {
         "Of each critic's Wasserstein estimate in the last " (100.0 * LATE) "% of the steps. Spread "
         "is its standard deviation, which includes the noise of single batches. Drift is that of "
         "its means over " (STRETCHES) " stretches. Lower is steadier, but not thereby better, and "
         "a falling learning rate steadies any training. Compare along a row only: critics of "
         "different views have different scales, and their average would be smoother by itself."
+        @if has_basis {
+            " A critic in a fitted basis has its own units, so compare it only with another such."
+        }
     };
-    tables(study, series.iter().filter(|it| stability::parse(it.name).is_some()), Some(note))
+    tables(study, series, Some(note))
 }
 
 pub fn others(study: &Study, series: &[Series]) -> Markup {

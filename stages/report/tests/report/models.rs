@@ -8,7 +8,11 @@ use std::{fs, path::PathBuf};
 /// The lineage of a model's generated signals.
 fn generated_by(model: &str) -> Vec<Origin> {
     let real = made_by("preprocess", json!({}), &[]);
-    let architecture = if model.starts_with("basis") { "basis" } else { "small" };
+    let architecture = match model {
+        "basis" => json!("basis"),
+        "basis-dv" => json!({"preset": "basis", "latent": 4}),
+        _ => json!("small"),
+    };
     let train = made_by("train", json!({"architecture": architecture, "name": model}), &real);
     match model {
         "blend" => made_by("blend", json!({}), &real),
@@ -53,6 +57,23 @@ fn the_papers_values_stand_only_beside_its_own_models() {
 }
 
 #[test]
+fn a_critic_in_a_basis_is_tested_only_against_another_such() {
+    let mut pipeline = Pipeline::new();
+    for model in ["wgan", "basis", "basis-dv"] {
+        let train = &generated_by(model)[1..];
+        write_model(
+            &pipeline.add("train", &[("model", model)], train),
+            &["signal"],
+            &mut rng(train),
+        );
+    }
+    let report = pipeline.report(json!({"baseline": "basis"}));
+    report.says("Basis + derivative against Basis");
+    report.says("A critic in a fitted basis has its own units");
+    assert!(!report.text().contains("WGAN against"));
+}
+
+#[test]
 fn the_page_says_in_words_whether_a_model_copies() {
     let report = |all: &[(&str, Value)]| {
         let mut pipeline = Pipeline::new();
@@ -77,7 +98,8 @@ fn the_page_says_in_words_whether_a_model_copies() {
     mixed.says("Generated signals may copy the training set in: BBH, WGAN (20%).");
     mixed
         .says("Recall | too few signals | too few signals | 0.9000 | | Copied | 0.2000 | 0.7800 |");
-    assert!(!mixed.text().contains("No copying") && !mixed.text().contains("too_few"));
+    mixed.says("No copying is found elsewhere. At most 1.2%");
+    assert!(!mixed.text().contains("too_few"));
     assert!(mixed.file("results.csv").contains("bbh,dvgan,copied,0.78,ok"));
 }
 
