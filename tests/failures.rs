@@ -188,19 +188,39 @@ fn a_disk_that_is_too_full_for_the_log_is_named_with_the_line() {
 }
 
 #[test]
-fn a_path_in_an_earlier_jobs_out_is_said_to_have_moved() {
+fn a_path_in_an_earlier_jobs_out_or_input_is_said_to_have_moved() {
     let project = Project::new(
         r#"
 stages:
   a: {run: 'touch "$out/model"; echo "$out/model" > "$out/list"'}
+  list: {inputs: {a: a}, run: 'ls "$a/model" > "$out/list"'}
+  c: {inputs: {list: list}, run: 'cat "$(cat "$list/list")"'}
   b: {inputs: {a: a}, run: 'cat "$(cat "$a/list")"'}
   own: {inputs: {a: a}, run: 'cat "$out/model" "$PWD/model" "$a/nothing"'}
 "#,
     );
     // First in the run that made the list, and then in a later one.
     for _ in 0..2 {
-        let run = project.fail("--keep-going").says("hint: `$out` moves into the cache");
-        assert!(run.reason("b").ends_with("an earlier job, which has moved"), "{run:?}");
+        let run =
+            project.fail("--keep-going").says("hint: `$out` and the folders of inputs last only");
+        for job in ["b", "c"] {
+            assert!(run.reason(job).ends_with("`$out` or input, which has moved"), "{run:?}");
+        }
         assert!(!run.reason("own").contains("moved"), "{run:?}");
     }
+}
+
+#[test]
+fn a_program_that_is_not_found_gets_a_word_on_path() {
+    Project::new("stages: {a: {run: nonesuch}}")
+        .fail("")
+        .says("hint: install it in a folder on PATH");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_program_with_a_redirection_can_start_a_session() {
+    let project = Project::new(r#"stages: {a: {files: [s.py], run: python3 s.py > "$out/x"}}"#)
+        .with("s.py", "import os; os.setsid(); print(1)");
+    assert_eq!(project.run("").read("a", "x"), "1\n");
 }

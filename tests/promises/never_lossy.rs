@@ -180,6 +180,119 @@ fn a_file_that_is_declared_from_the_root_is_not_lost_through_its_absolute_path()
 }
 
 #[test]
+fn a_declared_file_is_not_lost_through_a_variable_or_a_link() {
+    for protection in PROTECTIONS {
+        for path in ["$KEYED", "$PASSED/raw", "OUTSIDE/data", "OUTSIDE/link/raw", "$HOME/data"] {
+            let mut project = vandalized("", protection).with("../data/a", "a");
+            let (root, outside) = (project.root.display().to_string(), project.outside.clone());
+            let path = path.replace("OUTSIDE", outside.to_str().unwrap());
+            let (fields, run) = match &*path {
+                "$KEYED" => ("env: [KEYED],", "bash remove.sh".into()),
+                _ => ("pass_env: [PASSED],", format!(r#"rm "{path}/a" || true"#)),
+            };
+            project.write("remove.sh", r#"rm "$KEYED/a" || true"#);
+            let stage = format!("{{{fields} files: [raw, remove.sh], run: '{run}'}}");
+            project.write("p.yaml", &format!("stages: {{a: {stage}}}"));
+            project.set_env("KEYED", &format!("{root}/raw"));
+            project.set_env("PASSED", &root);
+            project.set_env("HOME", outside.to_str().unwrap());
+            project.sh(r#"ln -s ../data raw; ln -s "$PWD" ../link"#).exits(0);
+            assert!(matches!(project.spawn("").finish().code, Some(0 | 1)));
+            assert!(project.has("raw/a"), "{protection}: {path}");
+        }
+    }
+}
+
+#[test]
+fn a_large_declared_path_is_plain_files_that_its_command_can_replace() {
+    let yaml = r#"
+stages:
+  list: {files: [raw], run: 'find raw -type f | sort > "$out/x"; tar -cf - raw/a | tar -xOf - >> "$out/x"'}
+  remove: {files: [raw], run: 'rm -rf raw; ls > "$out/x"'}
+  all: {files: [a.gz], run: 'find . -type f > "$out/x"'}
+  unpack: {files: [a.gz], run: 'gunzip -q a.gz || true; ls > "$out/x"'}
+"#;
+    for protection in PROTECTIONS {
+        let project = vandalized(yaml, protection).with("raw/a", "a\n");
+        let pad = MAKE_BIG.replace("big", "a.gz");
+        project.sh(&format!("gzip < raw/a > a.gz; {pad}; cd raw; {MAKE_BIG}")).exits(0);
+        let run = project.run("");
+        let outputs = ["list", "remove", "all", "unpack"].map(|job| run.read(job, "x"));
+        assert_eq!(outputs, ["raw/a\nraw/big\na\n", "", "./a.gz\n", "a\n"], "{protection}");
+        assert!(project.has("raw/a") && project.has("a.gz"));
+    }
+}
+
+#[test]
+#[ignore = "needs root on Linux with user namespaces and overlays"]
+fn with_mounts_a_large_declared_path_is_plain_files_to_a_script_too() {
+    let yaml = r#"stages: {a: {files: [raw, big, find.sh], run: 'bash find.sh > "$out/x"'}}"#;
+    for user in ["root", "daemon"] {
+        let project = vandalized(yaml, "mounts").with("find.sh", "find big raw -type f | xargs");
+        project.sh(&format!("{MAKE_BIG}; mkdir raw; cd raw; {MAKE_BIG}")).exits(0);
+        let run = as_user(&project, user, "pipe run p.yaml --json").exits(0);
+        assert_eq!(run.read("a", "x"), "big raw/big\n");
+        assert!(!run.stderr.contains("copying"), "{}", run.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn git_finds_a_declared_repository_as_it_is() {
+    let make = r#"
+commit() { git add .; git -c user.name=a -c user.email=a@b commit -qm "$1"; git tag "$1"; }
+git init -q; commit outer
+git init -q ../linked; cd ../linked; echo a > a; ln -s a latest; mkdir empty; commit linked
+git worktree add -q ../tree
+cd "../my project"; git init -q lib; cd lib; echo a > a; commit inner; truncate -s 40M weights"#;
+    let yaml = r#"
+stages:
+  linked: {files: [TOP/linked], run: 'cd TOP/linked; (git describe --tags --dirty; readlink latest; ls -d empty) > "$out/x"'}
+  tree: {files: [TOP/tree], run: 'git -C TOP/tree describe --tags --dirty > "$out/x"'}
+  lib: {files: [lib], run: 'git -C lib describe --tags --dirty > "$out/x"'}
+"#;
+    for protection in PROTECTIONS {
+        let project = vandalized("", protection);
+        project.write("p.yaml", &yaml.replace("TOP", project.outside.to_str().unwrap()));
+        project.sh(&format!("set -e; {make}")).exits(0);
+        let run = project.run("");
+        let outputs = ["linked", "tree", "lib"].map(|job| run.read(job, "x"));
+        assert_eq!(outputs, ["linked\na\nempty\n", "linked\n", "inner\n"], "{protection}");
+    }
+}
+
+#[test]
+#[ignore = "needs Linux with mount namespaces and overlays"]
+fn what_a_job_writes_into_a_declared_absolute_folder_is_named_and_kept() {
+    for grow in ["true", MAKE_BIG] {
+        let project = absolute("mounts", grow);
+        project
+            .write("vandal.sh", r#"cd "$1"; touch a.csv; mkdir __pycache__; touch __pycache__/a"#);
+        assert!(!project.run("").stderr.contains("wrote"));
+
+        project.write("vandal.sh", r#"cd "$1"; mkdir new; echo w > new/model; echo x > b.csv"#);
+        let run = project.run("").says("raw/b.csv and 1 other file, but a declared path is never");
+        let kept = run.stderr.split("is kept in ").nth(1).unwrap().lines().next().unwrap();
+        let expected = [("b.csv".into(), b"x\n".into()), ("new/model".into(), b"w\n".into())];
+        assert_eq!(tree(&project.root.join(kept)), expected.into());
+        assert!(project.sh("pipe log p.yaml a").stdout.contains(kept));
+        assert!(!project.has("../data/raw/new"));
+    }
+}
+
+#[test]
+fn the_files_and_folders_of_an_output_keep_their_order_in_time() {
+    let project = Project::new(
+        r#"
+stages:
+  train: {run: 'cd "$out"; mkdir 8; until [ 9 -nt 8 ]; do touch 9; done; until [ 10 -nt 9 ]; do touch 10; done'}
+  newest: {inputs: {train: train}, run: 'ls -t "$train" > "$out/x"'}
+"#,
+    );
+    assert_eq!(project.run("").read("newest", "x"), "10\n9\n8\n");
+}
+
+#[test]
 fn a_declared_absolute_folder_may_hold_the_cache() {
     for protection in PROTECTIONS {
         let project = vandalized("", protection).with("data", "one");
@@ -287,7 +400,7 @@ stages:
   a:
     files: [raw, inner.yaml]
     run: |
-      [ -L raw ]
+      [ -L raw ] || mountpoint raw
       gdb -batch -ex run -ex 'print $_exitcode + 40' --args bash -c 'exit 2' | tail -n 1 > "$out/x"
       python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))' >> "$out/x"
       pipe run inner.yaml

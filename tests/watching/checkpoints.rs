@@ -28,6 +28,7 @@ fn a_checkpoint_is_set_aside_once_what_went_into_it_has_changed() {
     let project = killed();
     let run =
         project.does("echo two > ../data/x").run("").says("a job of `a` starts afresh, as file /");
+    let run = run.says("/data/x changed; its checkpoint");
     assert_eq!(run.read("a", "x"), "two saved\n");
     assert_eq!(project.sh("cat cache/v1/checkpoints/*.superseded/saved").stdout, "one\n");
 }

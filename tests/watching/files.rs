@@ -1,7 +1,6 @@
 //! Files and folders that a command reaches without declaring them.
 
 use super::{job, stage};
-use crate::project::{NOTHING, tree};
 
 /// From a job's folder to the project's.
 const ROOT: &str = r#"root=.; until [ -e "$root/p.yaml" ]; do root=$root/..; done"#;
@@ -165,12 +164,13 @@ fn a_data_folder_counts_though_the_job_writes_to_it() {
 
 #[test]
 fn a_file_in_a_download_cache_counts_until_the_cache_is_emptied() {
-    let mut project =
-        job("ls ~/.cache/hub > /dev/null; [ ! -e ~/.cache/hub/other ]; cat ~/.cache/hub/weights");
+    let mut project = job(
+        "ls ~/.cache/hub > /dev/null; [ ! -e ~/.cache/hub/other.bin ]; cat ~/.cache/hub/weights",
+    );
     project.set_env("HOME", project.outside.join("home").to_str().unwrap());
     project.does("mkdir -p ~/.cache/hub; echo one > ~/.cache/hub/weights").reruns("one");
     project.does("echo two > ~/.cache/hub/weights").reruns("two");
-    project.does("touch ~/.cache/hub/other").is_cached("two");
+    project.does("touch ~/.cache/hub/other.bin").is_cached("two");
     project.does("rm -r ~/.cache").is_cached("two");
 }
 
@@ -239,29 +239,43 @@ fn a_job_is_checked_against_what_an_earlier_job_of_the_run_has_written() {
 }
 
 #[test]
-fn no_secret_is_stored_or_shown_with_a_path() {
-    let command = r#"cat "$data/for-$TOKEN" "$PRIVATE_DIR/x"; ls "$data" > /dev/null; touch "$checkpoint/c"; [ -e "$data/go" ]"#;
-    let mut project = stage("publish: true, env: [TOKEN], pass_env: [PRIVATE_*],", command);
-    project.set_env("TOKEN", "hunter2");
-    project.set_env("PRIVATE_DIR", project.outside.join("confidential").to_str().unwrap());
-    project.does(r#"mkdir "$PRIVATE_DIR"; touch "$PRIVATE_DIR/x"; echo one > ../data/for-hunter2"#);
-    let shows_none = |project: &crate::project::Project| {
-        for (path, bytes) in tree(&project.root) {
-            let text = String::from_utf8_lossy(&bytes);
-            assert!(
-                !text.contains("hunter2") && !text.contains("confidential"),
-                "{path:?}: {text}"
-            );
-        }
-    };
-    project.fail("");
-    shows_none(&project);
-    project.does("touch ../data/go").reruns("one");
-    let reason = project.does("echo two > ../data/for-hunter2").reruns("two");
-    assert_eq!(reason, "file ../data/for-${TOKEN} changed");
-    shows_none(&project);
+fn a_file_that_the_job_only_touches_before_it_reads_it_counts() {
+    for opening in [r#"touch "$data/a""#, r#": >> "$data/a""#] {
+        let project = job(&format!(r#"{opening}; cat "$data/a""#));
+        project.reruns("");
+        project.does("rm ../data/a").is_cached("");
+        project.does("echo one > ../data/a").reruns("one");
+        project.does("echo two > ../data/a").reruns("two");
+    }
+}
 
-    project.does(r#"mv "$PRIVATE_DIR" ../moved"#);
-    project.set_env("PRIVATE_DIR", project.outside.join("moved").to_str().unwrap());
-    assert_eq!(project.run("").ran(), NOTHING);
+#[test]
+fn what_the_key_of_a_declared_folder_leaves_out_is_watched() {
+    let make = "mkdir ../data/.venv; touch ../data/x ../data/.venv/CACHEDIR.TAG; ln -s ../data lib";
+    for protection in ["mounts", "landlock", "copies"] {
+        for (declared, mebibytes) in [("$data", 0), ("lib", 40), ("lib", 257)] {
+            let mut project =
+                stage("files: [DECLARED],", &format!(r#"cat "{declared}/.venv/dep""#));
+            let data = format!("{:?}", project.outside.join("data"));
+            project.edit("DECLARED", &declared.replace("$data", &data));
+            project.set_env("PIPE_PROTECTION", protection);
+            project.does(&format!("{make}; truncate -s {mebibytes}M ../data/x"));
+            project.does("echo one > ../data/.venv/dep").reruns("one");
+            project.does("touch ../data/.venv/unrelated").is_cached("one");
+            project.does("echo two > ../data/.venv/dep").reruns("two");
+        }
+    }
+}
+
+#[test]
+fn the_counters_of_other_java_processes_and_scratch_files_that_go_rerun_nothing() {
+    let project = job(r#"cat "$TMPDIR"/hsperfdata_me/* "$TMPDIR/scratch" > /dev/null; hold a"#);
+    let run = project
+        .does(r#"cd "$TMPDIR"; mkdir hsperfdata_me; touch hsperfdata_me/61 scratch"#)
+        .spawn("");
+    project.await_marks("a", 1);
+    project.does(r#"cd "$TMPDIR"; echo 1 > hsperfdata_me/61; touch hsperfdata_me/62; rm scratch"#);
+    project.release("a");
+    run.finish().exits(0);
+    project.is_cached("");
 }

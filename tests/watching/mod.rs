@@ -2,9 +2,12 @@
 
 mod checkpoints;
 mod files;
+mod folders;
 mod programs;
 mod python;
 mod results;
+mod secrets;
+mod tools;
 mod unwatched;
 
 use crate::project::{NOTHING, Project};

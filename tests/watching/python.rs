@@ -188,3 +188,35 @@ fn uv_add_reruns_a_job_of_uv_run_and_the_project_can_move() {
     project.root = project.outside.join("elsewhere");
     project.is_cached("2");
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn a_pattern_counts_in_and_above_the_folder_of_a_script() {
+    let globs = ["glob.glob(f'{top}/{pattern}')", "top.glob(pattern)"];
+    for (script, pattern, first, second) in [
+        ("code/sum.py", "*/x.csv", "s1/x.csv", "s2/x.csv"),
+        ("sum.py", "*/x.csv", "s1/x.csv", "s2/x.csv"),
+        ("sum.py", "*.yaml", "a.yaml", "b.yaml"),
+    ] {
+        for glob in globs {
+            let text = format!(
+                "import glob, pathlib, sys\ntop, pattern = pathlib.Path(sys.argv[1]), sys.argv[2]\n\
+                 print(sum(int(open(it).read()) for it in {glob}))"
+            );
+            let project = job(&format!(r#"python3 "$data/{script}" "$data" '{pattern}'"#))
+                .with(&format!("../data/{script}"), &text)
+                .with(&format!("../data/{first}"), "1");
+            project.reruns("1");
+            project.with(&format!("../data/{second}"), "2").reruns("3");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn files_that_a_script_opens_by_name_do_not_make_their_neighbours_count() {
+    let text = "import json, sys\nprint(*(open(f'{sys.path[0]}/{it}').read() for it in ['a.yaml', 's1/x']))";
+    let project = job(r#"python3 "$data/read.py""#).with("../data/read.py", text);
+    project.does("cd ../data; mkdir s1 s2; printf 1 | tee a.yaml b.yaml s1/x").reruns("1 1");
+    project.does("cd ../data; mkdir s3; touch c.yaml notes").is_cached("1 1");
+}

@@ -44,7 +44,7 @@ impl Signature {
     ///
     /// A write in the same clock tick as the last one would leave the times as they are. Setting
     /// a recent mtime back rules that out, so the signature can be trusted at once. There is none
-    /// if that is not allowed.
+    /// if that is not allowed. The step back is the smallest, so files keep their order in time.
     pub fn settle(file: &File) -> io::Result<Option<Self>> {
         Ok(Self::settle_with(file)?.0)
     }
@@ -52,13 +52,21 @@ impl Signature {
     /// Like [`Self::settle`], and also gives the metadata from before.
     pub fn settle_with(file: &File) -> io::Result<(Option<Self>, Metadata)> {
         let (stat, past) = (file.metadata()?, SystemTime::now() - COARSEST_TICK);
-        if stat.modified()? <= past {
+        let modified = stat.modified()?;
+        if modified <= past {
             return Ok((Some(Self::of(&stat)), stat));
         }
-        match file.set_modified(past) {
-            Ok(()) => Ok((Some(Self::of(&file.metadata()?)), stat)),
-            Err(_) => Ok((None, stat)),
+        // A file system rounds this down to its own unit. One that rounds up needs the longer step.
+        for step in [Duration::from_nanos(1), COARSEST_TICK] {
+            if file.set_modified(modified - step).is_err() {
+                break;
+            }
+            let now = file.metadata()?;
+            if now.modified()? < modified {
+                return Ok((Some(Self::of(&now)), stat));
+            }
         }
+        Ok((None, stat))
     }
 }
 

@@ -46,7 +46,7 @@ fn execute(
     provisions.apply(&mut command)?;
     command.stdout(log.try_clone()?).stderr(log.try_clone()?);
     let watchdog = venue.watchdog()?;
-    let mut watching = Watching::begin(trial, &provisions.files_in_place(), inherited);
+    let mut watching = Watching::begin(trial, provisions, inherited);
     let ended =
         watchdog.run(command, control, |command| watching.spawn(command)).and_then(|status| {
             // A command that was told to stop may exit with 0, and half an output.

@@ -105,7 +105,8 @@ fn full_disk(out: &Path, log: &[String]) -> Option<Cause> {
     }
 }
 
-/// Whether the log tells of a missing file in what was another job's `$out` while that job ran.
+/// Whether the log tells of a missing file in what was another job's `$out`, or its copy of an
+/// input, while that job ran.
 fn moved_output(trial: &Trial, log: &[String]) -> Option<Cause> {
     let out = &trial.attempt.out;
     let is_of_local_job = |line: &str| {
@@ -121,9 +122,9 @@ fn moved_output(trial: &Trial, log: &[String]) -> Option<Cause> {
     let mut missing = log.iter().filter(|line| MISSING.iter().any(|words| line.contains(words)));
     let has_moved = missing.any(|line| is_of_local_job(line) || is_of_cluster_job(line));
     (has_moved && !trial.task.inputs.is_empty()).then(|| {
-        Cause::new("it opened a path in the `$out` of an earlier job, which has moved").hint(
-            "`$out` moves into the cache when its job ends; have that stage write paths relative \
-             to `$out`, and join them to the input's folder here",
+        Cause::new("it opened a path in an earlier job's `$out` or input, which has moved").hint(
+            "`$out` and the folders of inputs last only as long as their job; have that stage write \
+             paths relative to them, and join those to an input's folder here",
         )
     })
 }
@@ -157,7 +158,10 @@ fn of_status(line: &FailedLine, code: i32, log: &[String]) -> Option<Cause> {
         }
         (126, _) => Cause::new("a program could not be executed")
             .hint("give it `chmod +x`, or name its interpreter"),
-        (127, _) => Cause::new("a program was not found"),
+        (127, _) => Cause::new("a program was not found").hint(
+            "install it in a folder on PATH; if it is your own script, list it under `files:` and \
+             run it as `./NAME`",
+        ),
         _ if code - 128 == libc::SIGKILL => Cause::new(format!("{subject} was killed by SIGKILL"))
             .hint("the system does that when memory runs out; `memory:` sets some aside for a job"),
         _ if FATAL.contains(&(code - 128)) => {

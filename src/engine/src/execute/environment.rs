@@ -1,6 +1,7 @@
 //! Which of the caller's variables reach a command.
 
 use super::{Task, Work};
+use crate::seen::{self, CACHE_VARIABLES, CERTIFICATE_VARIABLES};
 use glob::Pattern;
 use std::{env, ffi::OsString, sync::LazyLock};
 
@@ -23,34 +24,16 @@ const PROXIES: &[&str] = &[
     "HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY",
 ];
 
-/// Where the certificates of trusted authorities are.
-#[rustfmt::skip]
-const CERTIFICATES: &[&str] = &[
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE",
-    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "CONDA_SSL_VERIFY",
-    "CARGO_HTTP_CAINFO", "X509_CERT_DIR",
-];
-
-/// Where programs keep what they have downloaded or compiled.
-#[rustfmt::skip]
-const CACHES: &[&str] = &[
-    "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "HUGGINGFACE_HUB_CACHE",
-    "TRANSFORMERS_CACHE", "TORCH_HOME", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR",
-    "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "JAX_COMPILATION_CACHE_DIR", "KERAS_HOME",
-    "TFHUB_CACHE_DIR", "NUMBA_CACHE_DIR", "SCIKIT_LEARN_DATA", "MPLCONFIGDIR", "PIP_CACHE_DIR",
-    "UV_CACHE_DIR", "CONDA_PKGS_DIRS", "APPTAINER_CACHEDIR", "SINGULARITY_CACHEDIR", "CCACHE_DIR",
-];
-
 /// These would change how bash itself runs the command, so a `*` never matches them.
 const STEER_BASH: &[&str] = &["BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "SHELL"];
 
 /// The proxies, certificates and cache folders that are set, which every command gets.
 pub fn surroundings() -> impl Iterator<Item = (&'static str, OsString)> {
-    let all = [PROXIES, CERTIFICATES, CACHES].into_iter().flatten();
+    let all = [PROXIES, CERTIFICATE_VARIABLES, CACHE_VARIABLES].into_iter().flatten();
     // A cluster's node may lack the caller's certificates. Its own then serve better than none.
     let is_usable = |(name, value): &(&str, OsString)| {
         let is_missing = |path: std::path::PathBuf| path.is_absolute() && !path.exists();
-        !(CERTIFICATES.contains(name) && env::split_paths(value).all(is_missing))
+        !(CERTIFICATE_VARIABLES.contains(name) && env::split_paths(value).all(is_missing))
     };
     all.filter_map(|&name| Some((name, env::var_os(name)?))).filter(is_usable)
 }
@@ -93,16 +76,11 @@ pub fn private_names(task: &Task) -> Vec<String> {
     names
 }
 
-/// `text` with `$NAME` in the place of each value that passes outside the key. A value as short as
-/// `1` or `true` is left alone, since it turns up by chance.
+/// `text` with `${NAME}` in the place of each value that passes outside the key.
 pub fn redact(text: &str, pass_env: &[String]) -> String {
-    const SHORTEST: usize = 8;
-    let names = asked_for(&[], pass_env).into_iter().chain(PROXIES.iter().map(|&it| it.into()));
-    let mut values: Vec<_> = names.filter_map(|name| Some((env::var(&name).ok()?, name))).collect();
-    values.retain(|(value, _)| value.len() >= SHORTEST);
-    // One value may hold another.
-    values.sort_by_key(|(value, name)| (std::cmp::Reverse(value.len()), name.clone()));
-    values.iter().fold(text.into(), |text, (value, name)| text.replace(value, &format!("${name}")))
+    let mut names = asked_for(&[], pass_env);
+    names.extend(PROXIES.iter().map(|&name| name.into()));
+    seen::redact(text, &names)
 }
 
 #[cfg(test)]
@@ -110,7 +88,8 @@ mod tests {
     #[test]
     fn the_manual_lists_each_variable_that_passes_outside_the_key() {
         let manual = include_str!("../../../../docs/language.md");
-        for name in [super::PROXIES, super::CERTIFICATES, super::CACHES].concat() {
+        for name in [super::PROXIES, super::CERTIFICATE_VARIABLES, super::CACHE_VARIABLES].concat()
+        {
             let is_listed = |name: &str| manual.contains(&format!("`{name}`"));
             assert!(is_listed(name) || is_listed(&name.to_lowercase()), "{name}");
         }

@@ -1,21 +1,17 @@
-//! Spares bash a fork where a command is one program with a redirection, as `a.py > "$out/x"` is.
+//! Spares bash a fork where a command is one program with a redirection, as `cat a > "$out/x"` is.
 //!
 //! Bash itself becomes the program of a command that has no redirection. Putting `exec` before the
 //! others makes such a trivial job about a tenth quicker.
 
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 
-/// Bash's builtins and keywords.
+/// Quick programs that do not care whether they lead their process group. Any other may call
+/// `setsid`, which a leader cannot.
 #[rustfmt::skip]
-const NO_PROGRAMS: &[&str] = &[
-    ".", "alias", "bg", "bind", "break", "builtin", "caller", "case", "cd", "command", "compgen",
-    "complete", "compopt", "continue", "coproc", "declare", "dirs", "disown", "do", "done", "echo",
-    "elif", "else", "enable", "esac", "eval", "exec", "exit", "export", "false", "fc", "fg", "fi",
-    "for", "function", "getopts", "hash", "help", "history", "if", "in", "jobs", "kill", "let",
-    "local", "logout", "mapfile", "popd", "printf", "pushd", "pwd", "read", "readarray", "readonly",
-    "return", "select", "set", "shift", "shopt", "source", "suspend", "test", "then", "time",
-    "times", "trap", "true", "type", "typeset", "ulimit", "umask", "unalias", "unset", "until",
-    "wait", "while",
+const PLAIN_PROGRAMS: &[&str] = &[
+    "awk", "base64", "cat", "cksum", "comm", "cut", "date", "diff", "grep", "gzip", "head", "join",
+    "jq", "ls", "md5sum", "paste", "sed", "seq", "sha256sum", "shuf", "sort", "tac", "tail", "tr",
+    "uniq", "wc", "zcat",
 ];
 
 /// The command with `exec` before it, where that changes nothing else. `variables` are the names of
@@ -25,14 +21,8 @@ pub fn with_exec<'a>(
     mut variables: impl Iterator<Item = &'a String>,
 ) -> Option<String> {
     let (line, name) = (text.trim_end(), text.split_once(' ')?.0);
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_./-".contains(letter);
-    let is_program = !name.is_empty()
-        && !name.starts_with('-')
-        && name.chars().all(is_plain)
-        && !NO_PROGRAMS.contains(&name);
-    // `setsid` would not wait for its program if it led the process group.
-    let is_alone = !line.contains(['\n', '|', ';', '&', '(', '`']) && !line.contains("setsid");
-    (is_program
+    let is_alone = !line.contains(['\n', '|', ';', '&', '(', '`']);
+    (PLAIN_PROGRAMS.contains(&name)
         && is_alone
         && line.contains(['<', '>'])
         && !variables.any(|it| it.starts_with("BASH")))
@@ -52,9 +42,10 @@ mod tests {
     #[test]
     fn only_a_lone_program_with_a_redirection_gets_exec() {
         let plain = |text: &str| with_exec(text, [].into_iter());
-        assert_eq!(plain("bin/a.py \"$b\" > x\n").as_deref(), Some("exec bin/a.py \"$b\" > x\n"));
+        assert_eq!(plain("sort \"$b\" > x\n").as_deref(), Some("exec sort \"$b\" > x\n"));
         for text in [
             "cat a",
+            "python a.py > x",
             "A=1 cat > x",
             "$tool a > x",
             "! cat > x",

@@ -1,6 +1,6 @@
 //! Runs a command under a watcher, or notes what it depends on instead where there is none.
 
-use super::attempt::Trial;
+use super::{attempt::Trial, protect::Provisions};
 use crate::{
     disk,
     seen::{self, Job, Observations, Record, Resumed},
@@ -19,8 +19,8 @@ use std::{
 pub struct Watchers {
     /// The folders that hold the jobs' own files and their inputs.
     own_folders: Vec<PathBuf>,
-    /// Where a checkpoint that can no longer be resumed is kept.
-    shelf: PathBuf,
+    /// Where a checkpoint that can no longer be resumed is kept, and other work that would be lost.
+    pub(super) shelf: PathBuf,
     idle: Mutex<Vec<Watcher<Observations>>>,
     unavailable: OnceLock<Unavailable>,
 }
@@ -69,10 +69,9 @@ enum State {
 }
 
 impl<'a> Watching<'a> {
-    /// `in_place` are the declared paths that the command reads where they lie.
-    pub fn begin(trial: &'a Trial<'a>, in_place: &[&Snapshot], inherited: Option<Record>) -> Self {
+    pub fn begin(trial: &'a Trial<'a>, provisions: &Provisions, inherited: Option<Record>) -> Self {
         let Trial { task, venue, .. } = *trial;
-        let job = job(trial, in_place);
+        let job = job(trial, provisions.files(), &provisions.files_in_place());
         let watcher = match task.spec.watch {
             true => venue.watchers.take().map_err(ToString::to_string),
             false => Err("its stage has `watch: false`".into()),
@@ -122,23 +121,52 @@ impl<'a> Watching<'a> {
     }
 }
 
-fn job(trial: &Trial, in_place: &[&Snapshot]) -> Job {
+/// `in_place` are those of the declared `files` that the command reads where they lie.
+fn job(trial: &Trial, files: &[Snapshot], in_place: &[&Snapshot]) -> Job {
     let Trial { task, venue, attempt, .. } = *trial;
     let declared =
         in_place.iter().flat_map(|it| both_spellings(&venue.sources.root.join(&it.declared)));
     Job {
         sources: venue.sources.clone(),
         covered: venue.watchers.own_folders.iter().cloned().chain(declared).collect(),
+        unkeyed: files.iter().flat_map(|file| unkeyed(trial, file)).collect(),
         checkpoint: attempt.checkpoint.clone(),
         secrets: super::private_names(task),
     }
+}
+
+/// The folders in a declared path that a command can read, though its key may leave them out. Each
+/// is given as the command reaches it, and then as it lies.
+fn unkeyed(trial: &Trial, file: &Snapshot) -> Vec<(PathBuf, PathBuf)> {
+    let Trial { venue, attempt, .. } = *trial;
+    let top = venue.sources.root.join(&file.declared);
+    let is_ours = |folder: &Path| {
+        let own = &venue.watchers.own_folders;
+        both_spellings(folder).any(|folder| own.iter().any(|it| it.starts_with(&folder)))
+    };
+    let mut pairs = Vec::new();
+    for folder in file.tagged.iter().chain([&venue.sources.reports]) {
+        let Ok(rest) = folder.strip_prefix(&top) else { continue };
+        if rest.as_os_str().is_empty() || is_ours(folder) {
+            continue;
+        }
+        pairs.extend(both_spellings(folder).map(|it| (it.clone(), it)));
+        if file.declared.is_relative() && !file.is_copied {
+            let reached = both_spellings(&attempt.folder).map(|it| it.join(&file.declared));
+            let normalize = crate::watch::normalize;
+            pairs.extend(reached.map(|it| (normalize(&it.join(rest)), normalize(folder))));
+        }
+    }
+    pairs
 }
 
 /// What went into the attempt's checkpoint. If any of that has changed, the job starts afresh, as
 /// it would after a change to a declared file. Its checkpoint is then kept until `gc` takes it.
 pub fn resume(trial: &Trial) -> io::Result<Option<Record>> {
     let Trial { task, venue, attempt, mut log, .. } = *trial;
-    let Some(job) = attempt.checkpoint.exists().then(|| job(trial, &[])) else { return Ok(None) };
+    let Some(job) = attempt.checkpoint.exists().then(|| job(trial, &[], &[])) else {
+        return Ok(None);
+    };
     let Some(Resumed { record, changes }) = Resumed::take(&job) else { return Ok(None) };
     let Some(change) = changes.first() else { return Ok(Some(record)) };
     if task.is_accepted {

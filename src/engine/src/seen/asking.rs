@@ -3,7 +3,7 @@
 use super::{
     listing, python,
     record::{Answer, Question},
-    spelling::{Place, Spelling, read_name},
+    spelling::{Place, Spelling},
     unwatched,
     variables::Variables,
     zones,
@@ -100,7 +100,7 @@ impl<'a> Asker<'a> {
     }
 
     pub fn path(&self, place: &Place) -> Option<PathBuf> {
-        place.path(&self.spelling.root)
+        self.spelling.path(place)
     }
 
     pub fn answer(&self, question: &Question) -> Answer {
@@ -114,7 +114,9 @@ impl<'a> Asker<'a> {
         };
         let on_python_path = || self.variables.folders("PYTHONPATH").iter();
         match question {
-            Question::Program(name) => Some(self.program(&read_name(name)?, Found::at)),
+            Question::Program(name) => {
+                Some(self.program(&self.spelling.read_name(name)?, Found::at))
+            }
             Question::Variable(name) => {
                 self.variables.spell(name, &self.spelling).map(Answer::Places)
             }
@@ -130,7 +132,8 @@ impl<'a> Asker<'a> {
                 self.places(self.module_in(&self.path(folder)?, name))
             }
             Question::Library(name) => {
-                let (name, folders) = (read_name(name)?, self.variables.folders("LD_LIBRARY_PATH"));
+                let (name, folders) =
+                    (self.spelling.read_name(name)?, self.variables.folders("LD_LIBRARY_PATH"));
                 self.places(folders.iter().map(|folder| folder.join(&name)).find(|it| it.is_file()))
             }
             Question::Packages => {
@@ -142,9 +145,15 @@ impl<'a> Asker<'a> {
                 self.sources.hash(&path, &stat).ok().map(Answer::Hash)
             }
             Question::Stamp(place) => Some(Stamp::of(&file(place)?.1).answer()),
-            Question::Listing(place, counted) => {
+            Question::Listing(place, counted) | Question::CachedListing(place, counted) => {
                 let names = listing::names(&self.path(place)?, &self.spelling)?;
-                Some(Answer::Hash(counted.hash(&names)))
+                Some(counted.answer(&names, &self.spelling))
+            }
+            Question::WriteAheadLog(place) => {
+                let mut log = self.path(place)?;
+                log.as_mut_os_string().push("-wal");
+                let stat = fs::metadata(&log).ok().filter(|it| it.is_file() && it.len() > 0)?;
+                self.sources.hash(&log, &stat).ok().map(Answer::Hash)
             }
             Question::Presence(place) => Some(Found::at(&self.path(place)?).answer()),
         }

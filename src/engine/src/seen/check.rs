@@ -5,7 +5,7 @@ use super::{
     explain::{self, Change},
     python,
     record::{Answer, Fact, Question, Record},
-    spelling::Spelling,
+    spelling::{Place, Spelling},
     unwatched,
     variables::Variables,
 };
@@ -82,7 +82,11 @@ impl<'a> Checker<'a> {
 /// The same questions, with the answers that they have now.
 pub fn renew(mut record: Record, sources: &Sources, setup: Option<Digest>) -> Record {
     let variables = Variables::current();
-    let asker = asker(&record, &variables, sources, setup);
+    let mut asker = asker(&record, &variables, sources, setup);
+    match record.former_spelling(&asker.spelling) {
+        Some(former) => asker.spelling = former,
+        None => record.fingerprints.clear(),
+    }
     let is_look_up = |it: &Change| it.question.place().is_none();
     let finds_others = changes(&record, sources, setup, usize::MAX).iter().any(is_look_up);
     record.root = asker.spelling.absolute_root();
@@ -125,6 +129,8 @@ pub(super) fn reasons(record: &Record, sources: &Sources, setup: Option<Digest>)
 ///
 /// A path in the project is spelt from its root, but the job may have had it as an absolute path.
 /// So if the project was copied, and is also still where it was, the path must hold in both.
+/// Likewise, where a variable that is concealed in a path has changed, the path must hold with the
+/// former value, and with today's too if that leads anywhere.
 fn changes<'r>(
     record: &'r Record,
     sources: &Sources,
@@ -132,10 +138,15 @@ fn changes<'r>(
     most: usize,
 ) -> Vec<Change<'r>> {
     let variables = Variables::current();
-    let here = asker(record, &variables, sources, setup);
+    let mut here = asker(record, &variables, sources, setup);
+    let with_todays_values = record.former_spelling(&here.spelling).map(|former| {
+        Asker::new(std::mem::replace(&mut here.spelling, former), &variables, sources)
+    });
     let original = here.path(&record.root).filter(|root| *root != sources.root && root.is_dir());
     let original = original.map(|root| {
-        Asker::new(Spelling::new(&root, &record.concealed, &variables), &variables, sources)
+        let mut spelling = here.spelling.clone();
+        spelling.root = root;
+        Asker::new(spelling, &variables, sources)
     });
     let change = |(question, old): &'r Fact| {
         let differs = |asker: &Asker| {
@@ -143,6 +154,7 @@ fn changes<'r>(
             let is_excused = matches!(
                 (question, &new),
                 (Question::CachedContent(_) | Question::Setup, Answer::Absent)
+                    | (Question::CachedListing(..), Answer::Absent | Answer::Empty)
             );
             (new != *old && !is_excused).then_some(new)
         };
@@ -154,6 +166,14 @@ fn changes<'r>(
                 differs(original).and(differs(&here))
             }
             _ => differs(&here),
+        };
+        let new = match &with_todays_values {
+            // What is shown must not hold today's values either.
+            Some(today) if matches!(new, Some(Answer::Places(_))) => Some(today.answer(question)),
+            Some(today) if question.place().is_some_and(Place::has_secret) => {
+                new.or_else(|| differs(today).filter(|it| *it != Answer::Absent))
+            }
+            _ => new,
         };
         new.map(|new| Change { question, old, new })
     };

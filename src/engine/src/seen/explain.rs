@@ -12,6 +12,9 @@ use std::{
     path::Path,
 };
 
+/// What is said of a file whose content the job may have had in either of two states.
+pub const UNSETTLED: &str = "changed while the job ran";
+
 pub struct Change<'a> {
     pub question: &'a Question,
     pub old: &'a Answer,
@@ -127,7 +130,10 @@ fn words(Change { question, old, new }: &Change) -> Vec<String> {
         Question::Library(name) => format!("library {name} on LD_LIBRARY_PATH"),
         Question::Packages => "the installed packages".into(),
         Question::Link(place) => format!("link {place}"),
-        Question::Listing(place, _) => format!("folder {place}"),
+        Question::Listing(place, _) | Question::CachedListing(place, _) => {
+            format!("folder {place}")
+        }
+        Question::WriteAheadLog(place) => return vec![format!("database {place} changed")],
         Question::Presence(place) if [*old, new].contains(&&Answer::Folder) => {
             format!("folder {place}")
         }
@@ -143,7 +149,7 @@ fn words(Change { question, old, new }: &Change) -> Vec<String> {
     };
     vec![match (old, new) {
         (Answer::Unsettled, _) | (_, Answer::Unsettled) => {
-            format!("{subject} changed while the job ran")
+            format!("{subject} {UNSETTLED}")
         }
         (Answer::Packages(old), Answer::Packages(new)) => {
             return package_changes(old, new).into_iter().map(|(_, words)| words).collect();
@@ -159,7 +165,9 @@ fn words(Change { question, old, new }: &Change) -> Vec<String> {
         }
         (Answer::Absent, _) => format!("{subject} has appeared"),
         (_, Answer::Absent) => format!("{subject} is gone, or cannot be read"),
-        _ if matches!(question, Question::Listing(..)) => format!("{subject} has other entries"),
+        _ if matches!(question, Question::Listing(..) | Question::CachedListing(..)) => {
+            format!("{subject} has other entries")
+        }
         _ => format!("{subject} changed"),
     }]
 }

@@ -12,7 +12,7 @@
 
 use super::{
     asking::Stamp,
-    check,
+    check, explain,
     observations::{Job, Observation, Observations},
     record::Record,
     rules,
@@ -178,7 +178,10 @@ impl Resumed {
         }));
 
         let record = rules::record(&mut earlier);
-        Some(Self { changes: check::reasons(&record, &job.sources, None), record })
+        // Nothing says whether a file was edited before that attempt had ended, or after.
+        let changes = check::reasons(&record, &job.sources, None).into_iter();
+        let changes = changes.map(|it| it.replace(explain::UNSETTLED, "changed")).collect();
+        Some(Self { changes, record })
     }
 }
 

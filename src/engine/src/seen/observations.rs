@@ -8,7 +8,7 @@ use super::{
     rules,
     spelling::{Place, Spelling, is_within},
     variables::Variables,
-    zones::{Zone, Zones},
+    zones::{self, Zone, Zones},
 };
 use crate::{
     Digest, disk,
@@ -39,6 +39,9 @@ pub struct Job {
     pub sources: Arc<Sources>,
     /// Folders and files that its key covers, or that exist only for it.
     pub covered: Vec<PathBuf>,
+    /// Folders in its declared paths that the key leaves out, such as a `.venv`. Each is given as
+    /// the job reaches it, and then as it lies.
+    pub unkeyed: Vec<(PathBuf, PathBuf)>,
     pub checkpoint: PathBuf,
     /// The caller's variables that it gets, whose values must not be stored.
     pub secrets: Vec<String>,
@@ -53,10 +56,14 @@ pub(super) struct Observation {
     pub reading: Option<Reading>,
     /// If the job listed it.
     pub names: Option<Vec<String>>,
+    /// Whether any of those listings was not made to look for a module.
+    pub is_listed_on_purpose: bool,
     /// If the job went through it, and it is a link.
     pub leads_to: Option<Place>,
     pub ran: bool,
     pub written: bool,
+    /// Its size before, if the job only opened it for writing in ways that keep its content.
+    pub size_before_writing: Option<u64>,
     pub read_after_writing: bool,
     /// Whether the job put it there, with all that is in it.
     pub made: bool,
@@ -93,6 +100,13 @@ pub struct Observations {
     aliases: HashMap<PathBuf, PathBuf>,
     has_made_links: bool,
     has_asked_git: bool,
+    has_run_make: bool,
+    /// The thread whose access is being observed.
+    thread: u32,
+    /// For each thread, the path that it has just looked at, and at most opened as a folder since.
+    just_probed: HashMap<u32, PathBuf>,
+    /// Whether the listing that is being observed is made as Python's imports make theirs.
+    is_listing_for_import: bool,
     hashed_bytes: u64,
     setuid: Option<PathBuf>,
     journal: Option<Journal>,
@@ -106,7 +120,7 @@ impl Observations {
     pub(super) fn with_variables(job: Job, variables: Arc<Variables>) -> Self {
         Self {
             spelling: Spelling::new(&job.sources.root, &job.secrets, &variables),
-            zones: Zones::new(&job.sources.root, &variables, &job.secrets),
+            zones: Zones::new(&job.sources.root, &variables),
             job,
             variables,
             started: disk::now(),
@@ -117,6 +131,10 @@ impl Observations {
             aliases: HashMap::new(),
             has_made_links: false,
             has_asked_git: false,
+            has_run_make: false,
+            thread: 0,
+            just_probed: HashMap::new(),
+            is_listing_for_import: false,
             hashed_bytes: 0,
             setuid: None,
             journal: None,
@@ -142,10 +160,36 @@ impl Observations {
 
     pub(super) fn is_covered(&self, path: &Path) -> bool {
         self.job.covered.iter().any(|covered| is_within(path, covered))
+            && !self.job.unkeyed.iter().any(|(_, original)| is_within(path, original))
+    }
+
+    /// Where the path really lies, if the job reaches an unkeyed folder through its own.
+    fn original_of(&self, path: &Path) -> Option<PathBuf> {
+        let is_elsewhere = |(reached, original): &&(PathBuf, PathBuf)| {
+            reached != original && is_within(path, reached)
+        };
+        let (reached, original) = self.job.unkeyed.iter().find(is_elsewhere)?;
+        Some(disk::below(original, path.strip_prefix(reached).ok()?))
+    }
+
+    /// Python's importer looks at a folder right before it lists it. `glob` and `os.listdir` do not.
+    fn follows_probe(&mut self, access: Access, path: &Path) -> bool {
+        if access == Access::Probe {
+            path.clone_into(self.just_probed.entry(self.thread).or_default());
+            return false;
+        }
+        let Some(probed) = self.just_probed.get(&self.thread) else { return false };
+        let follows = access == Access::List || access == Access::Enter && probed == path;
+        if !follows {
+            self.just_probed.remove(&self.thread);
+        }
+        follows
     }
 
     fn see(&mut self, access: Access, path: &Path) {
         self.has_made_links |= access == Access::LinkTo;
+        let original = self.original_of(path);
+        let path = original.as_deref().unwrap_or(path);
         if self.is_covered(path) {
             if (is_writing(access) || access == Access::Update)
                 && is_saved_in(path, &self.job.checkpoint)
@@ -176,11 +220,16 @@ impl Observations {
     fn note(&mut self, access: Access, path: &Path) {
         let known = self.paths.get(path.as_os_str());
         let zone = known.map_or_else(|| self.zones.of(path), |it| it.zone);
+        let is_opened_subfolder = zone == Zone::Temporary
+            && matches!(access, Access::Enter | Access::List)
+            && !self.zones.is_folder_for_temporary_files(path);
+        let zone = if is_opened_subfolder { Zone::Ordinary } else { zone };
         let is_opening = matches!(access, Access::Read | Access::Update | Access::Run);
         let is_idle = match zone {
             Zone::Plumbing => true,
             Zone::SystemProgram => known.is_some(),
             Zone::Ordinary => access == Access::Probe && known.is_some_and(|it| it.found.is_some()),
+            Zone::Cache | Zone::Temporary if access == Access::List => false,
             _ => {
                 !(is_opening
                     || is_writing(access)
@@ -197,16 +246,24 @@ impl Observations {
         }
         let mut it = self.paths.remove(path.as_os_str()).unwrap_or(Observation::new(zone));
         let before = self.journal.is_some().then(|| it.clone());
+        it.zone = zone;
         match access {
             _ if zone == Zone::SystemProgram => it.look(path),
             Access::Read | Access::Update | Access::Run => self.open(&mut it, access, path),
-            Access::Write => it.written = true,
-            Access::Replace => (it.written, it.made) = (true, true),
+            Access::Amend if !it.written => {
+                it.size_before_writing = Some(fs::metadata(path).map_or(0, |stat| stat.len()));
+                it.written = true;
+            }
+            Access::Write | Access::Replace => {
+                (it.written, it.size_before_writing) = (true, None);
+                it.made |= access == Access::Replace;
+            }
             Access::MakeFolder if it.found == Some(Found::Nothing) || !path.exists() => {
                 (it.written, it.made) = (true, true);
             }
-            Access::List if it.names.is_none() && zone == Zone::Ordinary => {
-                it.names = listing::names(path, &self.spelling);
+            Access::List if matches!(zone, Zone::Ordinary | Zone::Cache | Zone::Temporary) => {
+                it.names = it.names.take().or_else(|| listing::names(path, &self.spelling));
+                it.is_listed_on_purpose |= !self.is_listing_for_import;
             }
             Access::ReadLink if it.leads_to.is_none() && path.is_symlink() => {
                 it.leads_to = fs::canonicalize(path).ok().map(|end| self.spelling.place(&end));
@@ -289,15 +346,32 @@ impl Observations {
 
 impl Observer for Observations {
     fn observe(&mut self, access: Access, path: &Path, program: &dyn Fn() -> Option<PathBuf>) {
+        // These are most of the calls of a large import, and none of them counts.
+        if access == Access::Probe && python::is_below_site(path) {
+            return;
+        }
         // Trackers ask Git whether the project has changes, and it then looks at every file.
         self.has_asked_git |= path.as_os_str().as_bytes().ends_with(b"/.git/index");
         let is_gits = self.has_asked_git
             && !is_writing(access)
             && !self.is_covered(path)
             && program().is_some_and(|program| program.ends_with("git"));
+        self.is_listing_for_import = self.follows_probe(access, path)
+            && access == Access::List
+            && !program().is_some_and(|program| zones::is_system_program(&program));
+        // Make decides by a file's times whether to read it, and so depends on it either way.
+        self.has_run_make |= access == Access::Run && is_make(path);
+        let is_makes = self.has_run_make
+            && access == Access::Probe
+            && program().is_some_and(|program| is_make(&program))
+            && path.is_file();
         if !is_gits {
-            self.see(access, path);
+            self.see(if is_makes { Access::Read } else { access }, path);
         }
+    }
+
+    fn switch_to(&mut self, thread: u32) {
+        self.thread = thread;
     }
 
     fn miss(&mut self) {
@@ -312,9 +386,11 @@ impl Observation {
             found: None,
             reading: None,
             names: None,
+            is_listed_on_purpose: false,
             leads_to: None,
             ran: false,
             written: false,
+            size_before_writing: None,
             read_after_writing: false,
             made: false,
         }
@@ -326,7 +402,11 @@ impl Observation {
 }
 
 fn is_writing(access: Access) -> bool {
-    matches!(access, Access::Write | Access::MakeFolder | Access::Replace)
+    matches!(access, Access::Write | Access::Amend | Access::MakeFolder | Access::Replace)
+}
+
+fn is_make(program: &Path) -> bool {
+    ["make", "gmake", "ninja", "ninja-build"].contains(&disk::name(program))
 }
 
 fn is_saved_in(path: &Path, checkpoint: &Path) -> bool {

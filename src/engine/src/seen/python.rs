@@ -32,6 +32,11 @@ pub fn is_site(path: &Path) -> bool {
     path.to_str().and_then(split_site).is_some_and(|(_, rest)| rest.is_empty())
 }
 
+pub fn is_below_site(path: &Path) -> bool {
+    let mut folders = path.as_os_str().as_encoded_bytes().rsplit(|byte| *byte == b'/').skip(1);
+    folders.any(|name| name == b"site-packages")
+}
+
 /// Whether Python could import it.
 pub fn is_module(path: &str) -> bool {
     let is_extension = || path.contains(".cpython-") || path.ends_with(".abi3.so");

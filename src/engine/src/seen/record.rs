@@ -36,6 +36,10 @@ pub enum Question {
     Stamp(Place),
     /// The hash of the names in a folder.
     Listing(Place, Counted),
+    /// The same for a folder in a tool's cache, or one that the job made. It may be emptied.
+    CachedListing(Place, Counted),
+    /// The hash of this SQLite database's write-ahead log, unless that is empty.
+    WriteAheadLog(Place),
     /// Whether there is a file or a folder.
     Presence(Place),
 }
@@ -50,6 +54,8 @@ impl Question {
             | Self::CachedContent(place)
             | Self::Stamp(place)
             | Self::Listing(place, _)
+            | Self::CachedListing(place, _)
+            | Self::WriteAheadLog(place)
             | Self::Presence(place) => Some(place),
             _ => None,
         }
@@ -59,7 +65,11 @@ impl Question {
     fn is_about_code(&self) -> bool {
         match self {
             Self::Content(place) | Self::Presence(place) => python::is_code(place.as_str()),
-            Self::CachedContent(_) | Self::Stamp(_) | Self::Listing(..) => false,
+            Self::CachedContent(_)
+            | Self::Stamp(_)
+            | Self::Listing(..)
+            | Self::CachedListing(..)
+            | Self::WriteAheadLog(_) => false,
             _ => true,
         }
     }
@@ -72,6 +82,8 @@ pub enum Answer {
     Absent,
     File,
     Folder,
+    /// A folder has no entry that counts.
+    Empty,
     /// Bash or one of the coreutils, wherever the system keeps it.
     System,
     Hash(Digest),
@@ -90,6 +102,9 @@ pub struct Record {
     pub(super) root: Place,
     /// The variables whose values were kept out of the paths.
     pub(super) concealed: Vec<String>,
+    /// For the label of each such value that is in an existing path, what finds it there again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) fingerprints: BTreeMap<String, Vec<String>>,
     /// Why the job was not watched, or not all of it.
     pub unwatched: Option<String>,
     /// Sorted.
@@ -104,6 +119,7 @@ impl Record {
     pub fn extend(&mut self, other: Self) {
         self.unwatched = self.unwatched.take().or(other.unwatched);
         self.packages.extend(other.packages);
+        self.fingerprints.extend(other.fingerprints);
         self.concealed.extend(other.concealed);
         self.concealed.sort_unstable();
         self.concealed.dedup();
@@ -122,7 +138,8 @@ impl Record {
         let (code, data): (Vec<_>, Vec<_>) =
             self.facts.drain(..).partition(|(question, _)| question.is_about_code());
         let (root, concealed) = (self.root.clone(), self.concealed.clone());
-        let data = Self { root, concealed, facts: data, ..Self::default() };
+        let fingerprints = self.fingerprints.clone();
+        let data = Self { root, concealed, fingerprints, facts: data, ..Self::default() };
         let code = Self { facts: code, ..self };
         if data.facts.is_empty() { vec![code] } else { vec![code, data] }
     }

@@ -1,6 +1,6 @@
 //! How a path is written in a record: from the project's root, and with no secret in it.
 
-use super::{python, variables::Variables};
+use super::{python, secrets::Secrets, variables::Variables};
 use serde::{Deserialize, Serialize};
 use std::{
     ffi::{OsStr, OsString},
@@ -9,15 +9,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// A shorter value, such as `1` or `true`, is in many paths by chance, and is no secret.
-const SHORTEST_SECRET: usize = 6;
-
 /// A path as text. `./` stands for the project's root and `${NAME}` for a variable's value. `%24`
 /// and the like stand for bytes that would be taken for those, or that are not UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place(String);
 
 impl Place {
+    pub fn spelt(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.0.contains("${")
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -28,10 +33,10 @@ impl Place {
 
     /// `None` if it names a variable that is not set.
     pub fn path(&self, root: &Path) -> Option<PathBuf> {
-        self.path_with(root, &|name| std::env::var_os(name))
+        self.path_with(root, &|label| Secrets::default().value(label))
     }
 
-    fn path_with(&self, root: &Path, value: &dyn Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    fn path_with(&self, root: &Path, value: &dyn Fn(&str) -> Option<Vec<u8>>) -> Option<PathBuf> {
         let (mut bytes, mut rest) = match self.0.strip_prefix('.') {
             Some(rest) => (root.as_os_str().as_bytes().to_vec(), rest),
             None => (Vec::new(), self.as_str()),
@@ -41,7 +46,7 @@ impl Place {
             rest = match rest[start..].strip_prefix("${") {
                 Some(variable) => {
                     let (name, rest) = variable.split_once('}')?;
-                    bytes.extend(value(name)?.as_bytes());
+                    bytes.extend(value(name)?);
                     rest
                 }
                 None => {
@@ -64,8 +69,7 @@ impl fmt::Display for Place {
 #[derive(Clone)]
 pub struct Spelling {
     pub root: PathBuf,
-    /// Each variable's name and value, the longest value first.
-    secrets: Vec<(String, Vec<u8>)>,
+    secrets: Secrets,
     /// Folders that the job was given by other means. A value that is part of their names, as a
     /// project's or a user's name may be, is there by chance.
     given: Vec<PathBuf>,
@@ -73,9 +77,8 @@ pub struct Spelling {
 
 impl Spelling {
     pub fn new(root: &Path, secrets: &[String], variables: &Variables) -> Self {
-        let values =
-            secrets.iter().filter_map(|name| Some((name.clone(), std::env::var_os(name)?)));
-        let mut spelling = Self::with_values(root, values);
+        let mut spelling =
+            Self { root: root.into(), secrets: Secrets::of(secrets), given: Vec::new() };
         if !spelling.secrets.is_empty() {
             let programs = variables.folders("PATH").iter().filter_map(|it| it.parent());
             spelling.given = programs.chain(variables.home()).map(PathBuf::from).collect();
@@ -83,17 +86,22 @@ impl Spelling {
         spelling
     }
 
-    fn with_values(root: &Path, values: impl Iterator<Item = (String, OsString)>) -> Self {
-        let mut secrets: Vec<_> = values.map(|(name, value)| (name, value.into_vec())).collect();
-        secrets.retain(|(name, value)| value.len() >= SHORTEST_SECRET && !name.contains('}'));
-        secrets.sort_by(|a, b| (b.1.len(), &a.0).cmp(&(a.1.len(), &b.0)));
-        Self { root: root.into(), secrets, given: Vec::new() }
+    /// The same, but with another value for one label of a secret.
+    pub fn with_value(&self, label: &str, value: Vec<u8>) -> Self {
+        Self { secrets: self.secrets.with((label.into(), value)), ..self.clone() }
+    }
+
+    pub fn value(&self, label: &str) -> Option<Vec<u8>> {
+        self.secrets.value(label)
     }
 
     pub fn secret_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.secrets.iter().map(|(name, _)| name.clone()).collect();
-        names.sort_unstable();
-        names
+        self.secrets.names()
+    }
+
+    /// `None` if it names a variable that is not set.
+    pub fn path(&self, place: &Place) -> Option<PathBuf> {
+        place.path_with(&self.root, &|label| self.value(label))
     }
 
     /// The root itself, as it is found from anywhere.
@@ -109,7 +117,7 @@ impl Spelling {
         let bytes = path.as_os_str().as_bytes();
         let length = |folder: &Path| is_within(path, folder).then_some(folder.as_os_str().len());
         let root = length(&self.root).filter(|length| from_root && *length > 1);
-        let leading = self.secrets.iter().find(|(_, value)| bytes.starts_with(value));
+        let leading = self.secrets.at_start_of(bytes);
         let (mut text, start) = match (leading, root) {
             (Some((name, value)), _) if Some(value.len()) >= root => {
                 (format!("${{{name}}}"), value.len())
@@ -124,38 +132,22 @@ impl Spelling {
             false => self.given.iter().filter_map(|it| length(it)).fold(start, usize::max),
         };
         escape(&bytes[start..chance], &mut text);
-        self.conceal(&bytes[chance..], &mut text);
+        self.secrets.conceal(&bytes[chance..], &mut text, escape);
         Place(text)
     }
 
     /// One name of a file or a module.
     pub fn name(&self, name: &OsStr) -> String {
         let mut text = String::new();
-        self.conceal(name.as_bytes(), &mut text);
+        self.secrets.conceal(name.as_bytes(), &mut text, escape);
         text
     }
 
-    fn conceal(&self, mut bytes: &[u8], text: &mut String) {
-        let first = |bytes: &[u8]| {
-            let at = |start: usize| {
-                let found = self.secrets.iter().find(|(_, it)| bytes[start..].starts_with(it));
-                found.map(|secret| (start, secret))
-            };
-            (0..bytes.len()).find_map(at)
-        };
-        while let Some((start, (name, value))) = first(bytes) {
-            escape(&bytes[..start], text);
-            text.extend(["${", name, "}"]);
-            bytes = &bytes[start + value.len()..];
-        }
-        escape(bytes, text);
+    /// The name that [`Self::name`] has spelt.
+    pub fn read_name(&self, name: &str) -> Option<PathBuf> {
+        let (dot, rest) = name.strip_prefix('.').map_or(("", name), |rest| ("%2E", rest));
+        self.path(&Place(format!("{dot}{rest}")))
     }
-}
-
-/// The name that [`Spelling::name`] has spelt.
-pub fn read_name(name: &str) -> Option<PathBuf> {
-    let (dot, rest) = name.strip_prefix('.').map_or(("", name), |rest| ("%2E", rest));
-    Place(format!("{dot}{rest}")).path(Path::new(""))
 }
 
 /// As [`Path::starts_with`] for normal paths, and much quicker.
@@ -188,10 +180,10 @@ mod tests {
 
     fn spelling() -> Spelling {
         let values = SECRETS.into_iter().map(|(name, value)| (name.into(), value.into()));
-        Spelling::with_values(Path::new("/the/root"), values)
+        Spelling { root: "/the/root".into(), secrets: Secrets::new(values), given: Vec::new() }
     }
 
-    fn value(name: &str) -> Option<OsString> {
+    fn value(name: &str) -> Option<Vec<u8>> {
         SECRETS.iter().find(|it| it.0 == name).map(|it| it.1.into())
     }
 

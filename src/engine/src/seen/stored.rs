@@ -10,8 +10,11 @@ use std::io;
 impl Record {
     /// Gives the names of its parts, for the result's entry.
     pub fn save(self, workspace: &Workspace) -> io::Result<Box<[Digest]>> {
-        let save = |part: &Self| workspace.keep_record(&serde_json::to_vec(part)?);
-        self.into_parts().iter().map(save).collect()
+        let save = |mut part: Self| {
+            part.add_fingerprints();
+            workspace.keep_record(&serde_json::to_vec(&part)?)
+        };
+        self.into_parts().into_iter().map(save).collect()
     }
 
     /// `None` if there are no parts, or one is missing or damaged.

@@ -34,7 +34,7 @@ pub(super) fn record(reason: &str, asker: &Asker) -> Record {
         concealed: asker.spelling.secret_names(),
         unwatched: Some(reason.into()),
         facts: questions.map(|it| (it.clone(), asker.answer(&it))).collect(),
-        packages: BTreeMap::new(),
+        ..Record::default()
     };
     record.sort();
     record

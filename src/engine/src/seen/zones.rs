@@ -6,7 +6,9 @@ use super::{python, spelling::is_within, variables::Variables};
 use crate::watch::normalize;
 use std::{
     env,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -19,7 +21,8 @@ pub enum Zone {
     Installed,
     /// A tool's cache. A file that is read counts for as long as it is there.
     Cache,
-    /// A folder for temporary files, or something directly in it. Only files that are read count.
+    /// A folder for temporary files, or something directly in it. Only files that are read count,
+    /// and their like where the folder is listed. A subfolder is ordinary once the job opens it.
     Temporary,
     /// A folder of the system's libraries, where they are searched for. Only files that are read,
     /// and are not such libraries, count.
@@ -40,15 +43,25 @@ const LIBRARIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 /// In the home folder.
 const CREDENTIALS: &[&str] =
     &[".netrc", ".ssh", ".aws", ".azure", ".config/gcloud", ".cache/huggingface/token"];
-/// A variable with one of these in its name, such as `SSL_CERT_FILE`, leads to certificates.
-const CERTIFICATE_WORDS: &[&str] = &["_CERT", "_CA_", "_SSL_", "X509_"];
 /// In the home folder.
-const CACHES: &[&str] = &[".cache", ".nv", ".triton", "scikit_learn_data"];
-/// Besides those with `CACHE` in their names.
+const CACHES: &[&str] = &[".cache", ".nv", ".triton", ".keras", "scikit_learn_data"];
+
+/// Where the certificates of trusted authorities are.
 #[rustfmt::skip]
-const CACHE_VARIABLES: &[&str] = &[
-    "HF_HOME", "TORCH_HOME", "TORCH_EXTENSIONS_DIR", "SCIKIT_LEARN_DATA", "CCACHE_DIR",
-    "CONDA_PKGS_DIRS",
+pub const CERTIFICATE_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE",
+    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "NODE_EXTRA_CA_CERTS", "PIP_CERT", "CONDA_SSL_VERIFY",
+    "CARGO_HTTP_CAINFO", "X509_CERT_DIR",
+];
+
+/// Where programs keep what they have downloaded or compiled.
+#[rustfmt::skip]
+pub const CACHE_VARIABLES: &[&str] = &[
+    "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "HUGGINGFACE_HUB_CACHE",
+    "TRANSFORMERS_CACHE", "TORCH_HOME", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR", "CUDA_CACHE_PATH", "JAX_COMPILATION_CACHE_DIR", "KERAS_HOME",
+    "TFHUB_CACHE_DIR", "NUMBA_CACHE_DIR", "SCIKIT_LEARN_DATA", "MPLCONFIGDIR", "PIP_CACHE_DIR",
+    "UV_CACHE_DIR", "CONDA_PKGS_DIRS", "APPTAINER_CACHEDIR", "SINGULARITY_CACHEDIR", "CCACHE_DIR",
 ];
 
 /// The names of experiment trackers' folders.
@@ -78,28 +91,37 @@ pub struct Zones {
 }
 
 impl Zones {
-    /// `passed` names the caller's variables that the job gets, besides `variables`.
-    pub fn new(root: &Path, variables: &Variables, passed: &[String]) -> Self {
-        let named = |name: &str| {
-            let path = PathBuf::from(env::var_os(name)?);
-            path.is_absolute().then(|| normalize(&path))
+    pub fn new(root: &Path, variables: &Variables) -> Self {
+        static NAMED: LazyLock<[Vec<PathBuf>; 3]> = LazyLock::new(|| {
+            [CERTIFICATE_VARIABLES, CACHE_VARIABLES, &["TMPDIR"]].map(|names| {
+                let paths = names.iter().filter_map(env::var_os).map(PathBuf::from);
+                paths.filter(|it| it.is_absolute()).map(|it| normalize(&it)).collect()
+            })
+        });
+        let [certificates, caches, temporary] = NAMED.clone();
+        let in_home = |names: &'static [&str]| {
+            names.iter().filter_map(|name| Some(variables.home()?.join(name)))
         };
-        let folders = |in_home: &[&str], is_named: &dyn Fn(&str) -> bool| {
-            let in_home = in_home.iter().filter_map(|name| Some(variables.home()?.join(name)));
-            let names = passed.iter().filter(|name| is_named(name));
-            in_home.chain(names.filter_map(|name| named(name))).collect()
-        };
-        let temporary = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
+        let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
         Self {
             root: root.into(),
-            credentials: folders(CREDENTIALS, &|name| {
-                CERTIFICATE_WORDS.iter().any(|it| name.contains(it))
-            }),
-            caches: folders(CACHES, &|name| {
-                name.contains("CACHE") || CACHE_VARIABLES.contains(&name)
-            }),
-            temporary: temporary.into_iter().chain(named("TMPDIR")).collect(),
+            credentials: in_home(CREDENTIALS).chain(certificates).collect(),
+            caches: in_home(CACHES).chain(caches).collect(),
+            temporary: usual.into_iter().chain(temporary).collect(),
         }
+    }
+
+    pub fn is_folder_for_temporary_files(&self, path: &Path) -> bool {
+        self.temporary.iter().any(|it| it == path)
+    }
+
+    /// Whether the path is in a tool's own folder, such as `/tmp/hsperfdata_me`.
+    fn is_in_temporary(&self, path: &Path, start_of_name: &str) -> bool {
+        self.temporary.iter().any(|folder| {
+            let rest = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes());
+            let rest = rest.and_then(|it| it.strip_prefix(b"/"));
+            rest.is_some_and(|it| it.starts_with(start_of_name.as_bytes()))
+        })
     }
 
     pub fn of(&self, path: &Path) -> Zone {
@@ -115,11 +137,15 @@ impl Zones {
             || is_system_library(path)
             || self.credentials.iter().any(|it| is_in(it))
             || path.iter().any(|name| name == ".git")
+            // Each Java process looks at the counters that the others keep there.
+            || self.is_in_temporary(path, "hsperfdata_")
         {
             Zone::Plumbing
         } else if is_system_program(path) {
             Zone::SystemProgram
-        } else if self.caches.iter().any(|it| is_in(it)) {
+        } else if self.caches.iter().any(|it| is_in(it))
+            || self.is_in_temporary(path, "torchinductor_")
+        {
             Zone::Cache
         } else if is_in_any(LIBRARIES) {
             Zone::LibrarySearch
@@ -173,7 +199,7 @@ mod tests {
     #[test]
     fn the_systems_plumbing_is_told_from_what_users_install_or_keep() {
         let variables = Variables::new(|name| (name == "HOME").then(|| "/home/me".into()));
-        let zones = Zones::new(Path::new("/run/user/project"), &variables, &[]);
+        let zones = Zones::new(Path::new("/run/user/project"), &variables);
         for (path, zone) in [
             ("/etc/localtime", Zone::Plumbing),
             ("/lib/x86_64-linux-gnu/libc.so.6", Zone::Plumbing),
@@ -181,6 +207,7 @@ mod tests {
             ("/usr/local/nvidia/lib64/libcuda.so.1", Zone::Plumbing),
             ("/home/me/.netrc", Zone::Plumbing),
             ("/run/user/project/.git/HEAD", Zone::Plumbing),
+            ("/tmp/hsperfdata_me/6141", Zone::Plumbing),
             ("/bin/cat", Zone::SystemProgram),
             ("/usr/lib64/python3.9/site-packages/numpy/core/x.so", Zone::Installed),
             ("/home/me/.cache/pypoetry/v/lib/python3.12/site-packages/a.py", Zone::Installed),

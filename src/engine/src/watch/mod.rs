@@ -42,8 +42,10 @@ pub enum Access {
     ReadLink,
     /// Makes a symbolic link that leads here.
     LinkTo,
-    /// Creates, overwrites, appends to or removes it.
+    /// Creates, overwrites or removes it.
     Write,
+    /// Opens it for writing or appending only, and keeps its content.
+    Amend,
     /// Creates this folder.
     MakeFolder,
     /// Renames something to this path.
@@ -58,6 +60,9 @@ pub trait Observer: Send + 'static {
     /// `path` is absolute, and has no `.` or `..` in it.
     /// `program` looks up what the process is running.
     fn observe(&mut self, access: Access, path: &Path, program: &dyn Fn() -> Option<PathBuf>);
+
+    /// The accesses that follow are those of the thread with this id.
+    fn switch_to(&mut self, _thread: u32) {}
 
     /// Some process used paths that could not be read.
     fn miss(&mut self);

@@ -6,13 +6,13 @@
 use super::original::Original;
 #[cfg(target_os = "linux")]
 use super::{landlock::Rules, mounts::Namespace};
-use crate::{Failure, execute::Trial, store};
+use crate::{Failure, disk, execute::Trial, sources::Sources, store};
 use anyhow::{Result, bail};
 use std::{
     collections::HashSet,
     fs, io,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    os::unix::fs::{MetadataExt, symlink},
+    path::{Component, Path, PathBuf},
     process::Command,
 };
 
@@ -50,6 +50,10 @@ pub struct Guarded {
     pub is_result: bool,
     /// A private copy that can be shown in its place.
     pub copy: Option<PathBuf>,
+    /// Where in the job's folder it is to be shown too.
+    pub place: Option<PathBuf>,
+    /// Whether it has a relative link to something outside it, which would break in another place.
+    pub leads_out: bool,
     /// What the links in it lead to, outside it.
     pub linked: Vec<PathBuf>,
     /// The folders in it that the command may still write to: other tools' caches.
@@ -61,9 +65,9 @@ pub struct Guarded {
 }
 
 impl Guarded {
-    pub fn survey(original: Original, root: &Path, copy: Option<PathBuf>) -> Result<Self> {
+    pub fn survey(original: Original, sources: &Sources, copy: Option<PathBuf>) -> Result<Self> {
         let (top, tagged) = match original {
-            Original::Declared(file) => (root.join(&file.declared), &*file.tagged),
+            Original::Declared(file) => (sources.root.join(&file.declared), &*file.tagged),
             Original::Result(_, folder) => (folder.into(), &[][..]),
             _ => bail!("a gathered input has no path of its own"),
         };
@@ -72,6 +76,10 @@ impl Guarded {
             tagged.iter().flat_map(|it| it.canonicalize()).filter(|it| it.starts_with(&path));
         let (mut attached, writable): (Vec<_>, _) = tagged.partition(|it| store::is_cache(it));
         attached.extend(Some(path.join(".git")).filter(|it| copy.is_some() && it.is_dir()));
+        let reports = sources.reports.canonicalize().ok().filter(|_| copy.is_some());
+        attached.extend(reports.filter(|it| it.starts_with(&path) && *it != path));
+        // The `.git` of a submodule is a file that holds such a link.
+        let mut leads_out = path.join(".git").is_file();
 
         let (mut linked, mut modes, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         let (files, device) = (original.files(), fs::metadata(&path)?.dev());
@@ -80,6 +88,7 @@ impl Guarded {
         for item in inside.filter(|item| seen.insert(*item)) {
             let stat = fs::symlink_metadata(item)?;
             if stat.is_symlink() {
+                leads_out |= item != top && climbs_out(item, &top)?;
                 linked.extend(Some(item.canonicalize()?).filter(|it| !it.starts_with(&path)));
                 modes.push((item.into(), fs::metadata(item)?.mode()));
                 continue;
@@ -92,8 +101,36 @@ impl Guarded {
         linked.sort();
         linked.dedup_by(|inner, outer| inner.starts_with(outer));
         let is_result = matches!(original, Original::Result(..));
-        Ok(Self { path, is_result, copy, linked, writable, attached, modes })
+        Ok(Self {
+            path,
+            is_result,
+            copy,
+            place: None,
+            leads_out,
+            linked,
+            writable,
+            attached,
+            modes,
+        })
     }
+
+    /// Makes the point at which it is to be mounted. The mount hides the links that this leaves.
+    /// They serve a program that the command has another process start, as `srun` does.
+    pub fn show_at(&mut self, place: &Path) -> io::Result<()> {
+        self.place = Some(place.into());
+        if !self.path.is_dir() {
+            return disk::in_parent(place, || symlink(&self.path, place));
+        }
+        fs::create_dir_all(place)?;
+        let link = |entry: fs::DirEntry| symlink(entry.path(), place.join(entry.file_name()));
+        fs::read_dir(&self.path)?.try_for_each(|entry| link(entry?))
+    }
+}
+
+/// Whether a link in `top` has more `..` than there are folders between the two.
+fn climbs_out(link: &Path, top: &Path) -> io::Result<bool> {
+    let steps = fs::read_link(link)?.components().filter(|it| *it == Component::ParentDir).count();
+    Ok(link.ancestors().nth(steps + 1).is_none_or(|it| !it.starts_with(top)))
 }
 
 /// A Btrfs subvolume has another device too, but is no mount.
@@ -159,6 +196,16 @@ impl Guard {
             Self::Mounts(ref namespace) => namespace.locate(path),
             #[cfg(target_os = "linux")]
             Self::Landlock(_) => path.canonicalize(),
+        }
+    }
+
+    /// The folder that has taken the command's writes to an original, if an overlay covered it.
+    pub fn upper_layer(&self, original: &Path) -> Option<&Path> {
+        match *self {
+            #[cfg(target_os = "linux")]
+            Self::Mounts(ref namespace) => namespace.upper_layer(original),
+            #[cfg(target_os = "linux")]
+            Self::Landlock(_) => None,
         }
     }
 

@@ -9,20 +9,23 @@ mod copies;
 mod guard;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod mentions;
 #[cfg(target_os = "linux")]
 mod mounts;
 mod original;
 mod strays;
+mod written;
 
 pub use copies::Copies;
 pub use guard::Protection;
 pub use strays::hide_strays;
 
-use super::{Supply, Task, Work, attempt::Trial};
+use super::{Supply, attempt::Trial};
 use crate::{disk, sources::Snapshot, words};
 use anyhow::{Context, Result, ensure};
 use copies::PrivateCopy;
 use guard::{Guard, Guarded};
+use mentions::Mentions;
 use original::{Original, Size};
 use pipe_api::Interrupted;
 use std::{
@@ -48,17 +51,30 @@ struct Part<'a> {
     copy: Option<PrivateCopy>,
     /// Whether the command reads some of it where it lies.
     is_in_place: bool,
+    /// Whether the guard shows the original at its `place`.
+    is_mounted: bool,
 }
 
 impl Part<'_> {
     fn is_absolute(&self) -> bool {
         self.name.is_absolute()
     }
+
+    /// Whether the command finds it in its own folder.
+    fn is_in_folder(&self) -> bool {
+        matches!(self.original, Original::Declared(_)) && !self.is_absolute()
+    }
+
+    fn fits_beside(&self, folder: &Path) -> bool {
+        self.original.size().bytes <= disk::free(folder)
+    }
 }
 
 /// What one command reads. Dropping it clears the copies of the inputs away.
 pub struct Provisions<'a> {
     trial: &'a Trial<'a>,
+    files: &'a [Snapshot],
+    mentions: Mentions,
     parts: Vec<Part<'a>>,
     guard: Option<Guard>,
 }
@@ -74,7 +90,10 @@ impl<'a> Provisions<'a> {
         if !trial.attempt.checkpoint.exists() {
             trial.venue.scratch.make_folder(&trial.attempt.checkpoint)?;
         }
-        let mut provisions = Self { trial, parts: parts(trial, files), guard: None };
+        let has_relative = files.iter().any(|file| file.declared.is_relative());
+        let mentions = if has_relative { Mentions::of(trial.task) } else { Mentions::default() };
+        let parts = parts(trial, files, &mentions);
+        let mut provisions = Self { trial, files, mentions, parts, guard: None };
         provisions.choose_guard(stopped)?;
         for index in 0..provisions.parts.len() {
             provisions.provide(index, stopped)?;
@@ -87,22 +106,29 @@ impl<'a> Provisions<'a> {
         if !self.parts.iter().any(needs_guard) {
             return Ok(());
         }
-        let Trial { task, venue, .. } = *self.trial;
+        let Trial { task, venue, attempt, .. } = *self.trial;
         // Both guards stop setuid programs, which is what a stage turns watching off for.
         let best = if task.spec.watch { Protection::best()? } else { Protection::Copies };
-        let mut wanted = Vec::new();
+        // Data that cannot be altered needs no guard, but a mount makes it plain files.
+        let (mut wanted, mut unalterable) = (Vec::new(), Vec::new());
         for (index, part) in self.parts.iter_mut().enumerate().filter(|(_, it)| needs_guard(it)) {
             let is_gathered = matches!(part.original, Original::Gathered(_));
+            let is_replaced = part.is_in_folder() && self.mentions.replaces(&part.name);
+            if is_replaced && part.fits_beside(&attempt.out) {
+                continue;
+            }
             if !is_gathered && !part.original.can_be_altered(&venue.sources.root) {
                 part.is_in_place = true;
+                unalterable.extend(part.is_in_folder().then_some(index));
             } else if !part.is_absolute() && part.original.can_be_cloned(venue.scratch) {
                 part.is_large = false;
             } else {
                 wanted.push(index);
             }
         }
-        if best == Protection::Mounts && !wanted.is_empty() && Guard::may_mount() {
-            self.try_mounts(&wanted, stopped)?;
+        let mounted = [&unalterable[..], &wanted].concat();
+        if best == Protection::Mounts && !mounted.is_empty() && Guard::may_mount() {
+            self.try_mounts(&mounted, stopped)?;
         }
         // Under Landlock a gathered input could only be links, so it is copied.
         wanted.retain(|&index| !matches!(self.parts[index].original, Original::Gathered(_)));
@@ -118,6 +144,7 @@ impl<'a> Provisions<'a> {
 
     fn try_mounts(&mut self, wanted: &[usize], stopped: &dyn Fn() -> bool) -> Result<()> {
         let (mut members, mut guarded) = (Vec::new(), Vec::new());
+        let root = &self.trial.venue.sources.root;
         for &index in wanted {
             match self.parts[index].original {
                 Original::Gathered(gathered) => {
@@ -125,26 +152,47 @@ impl<'a> Provisions<'a> {
                     members.extend(original::linked_members(gathered, &self.parts[index].place));
                     continue;
                 }
-                original if !self.parts[index].is_large => self.copy(index, original, stopped)?,
+                original if !self.parts[index].is_large && original.equals_its_copy(root) => {
+                    self.copy(index, original, stopped)?;
+                }
                 _ => {}
             }
-            guarded.push(self.guarded(&self.parts[index])?);
+            let mut original = self.guarded(&self.parts[index])?;
+            if self.can_mount_in_folder(&self.parts[index]) && !original.leads_out {
+                original.show_at(&self.parts[index].place)?;
+                self.parts[index].is_mounted = true;
+            }
+            guarded.push(original);
         }
         self.guard = Guard::mounts(&members, &guarded, self.trial);
         for &index in wanted {
             let part = &mut self.parts[index];
-            part.is_in_place = self.guard.is_some();
-            if self.guard.is_none() && matches!(part.original, Original::Gathered(_)) {
-                part.copy = None;
+            part.is_in_place |= self.guard.is_some();
+            let has_mount_points =
+                part.is_mounted || matches!(part.original, Original::Gathered(_));
+            if self.guard.is_none() && has_mount_points {
+                (part.copy, part.is_mounted) = (None, false);
                 disk::remove(&part.place)?;
             }
         }
         Ok(())
     }
 
+    fn can_mount_in_folder(&self, part: &Part) -> bool {
+        let is_around =
+            |other: &Part| other.place != part.place && part.place.starts_with(&other.place);
+        let is_nested = part.place.exists() || self.parts.iter().any(is_around);
+        // The listing of its folder still calls a mounted file a link, and `find` goes by that.
+        let is_file_to_find = self.mentions.runs("find")
+            && self.mentions.tells_links_apart(&part.name)
+            && self.trial.venue.sources.root.join(&part.name).is_file();
+        // Docker's daemon sees no mount of the job's, but can follow a link.
+        part.is_in_folder() && !(is_nested || is_file_to_find || self.mentions.runs("docker"))
+    }
+
     fn guarded(&self, part: &Part) -> Result<Guarded> {
         let copy = part.copy.as_ref().map(|_| part.place.clone());
-        Guarded::survey(part.original, &self.trial.venue.sources.root, copy)
+        Guarded::survey(part.original, self.trial.venue.sources, copy)
             .with_context(|| format!("cannot read {}", part.name.display()))
     }
 
@@ -156,7 +204,7 @@ impl<'a> Provisions<'a> {
                 part.is_in_place = true;
                 return Ok(());
             }
-            _ if part.copy.is_some() => return Ok(()),
+            _ if part.copy.is_some() || part.is_mounted => return Ok(()),
             // Declared paths are sorted, so a folder comes before a declared file in it. That file
             // is then there already, and a copy must not be written through a link onto it.
             Original::Declared(_) if part.place.exists() => {
@@ -164,7 +212,11 @@ impl<'a> Provisions<'a> {
                 part.is_in_place = !part.place.canonicalize()?.starts_with(folder);
                 return Ok(());
             }
-            Original::Declared(_) if part.is_in_place => {
+            Original::Declared(_)
+                if part.is_in_place
+                    && !(self.mentions.tells_links_apart(&part.name)
+                        && part.fits_beside(&self.trial.attempt.out)) =>
+            {
                 let source = venue.sources.root.join(&part.name);
                 return Ok(disk::in_parent(&part.place, || symlink(&source, &part.place))?);
             }
@@ -197,6 +249,10 @@ impl<'a> Provisions<'a> {
         };
         part.copy = Some(venue.copies.provide(original, &part.place, write)?);
         Ok(())
+    }
+
+    pub fn files(&self) -> &'a [Snapshot] {
+        self.files
     }
 
     /// The declared paths that the command reads where they lie.
@@ -245,7 +301,13 @@ impl<'a> Provisions<'a> {
     pub fn finish(&self, succeeded: bool) {
         let mut remarks = Vec::new();
         match &self.guard {
-            Some(guard) => remarks.extend(guard.finish(succeeded, &self.trial.attempt.log)),
+            Some(guard) => {
+                remarks.extend(guard.finish(succeeded, &self.trial.attempt.log));
+                for remark in self.parts.iter().filter_map(|it| self.keep_written(it, guard)) {
+                    self.trial.venue.note(format!("a job of `{}` {remark}", self.trial.task.stage));
+                    remarks.push(format!("this job {remark}"));
+                }
+            }
             None => {
                 for part in self.parts.iter().filter(|it| it.is_absolute() && it.copy.is_some()) {
                     let Original::Declared(file) = part.original else { continue };
@@ -257,6 +319,18 @@ impl<'a> Provisions<'a> {
             writeln!(&mut &*self.trial.log, "pipe: {remark}").ok();
         }
     }
+
+    fn keep_written(&self, part: &Part, guard: &Guard) -> Option<String> {
+        let Original::Declared(file) = part.original else { return None };
+        let layer = match part.copy {
+            _ if !part.is_absolute() => return None,
+            Some(_) => &part.place,
+            None => guard.upper_layer(&part.name.canonicalize().ok()?)?,
+        };
+        let Trial { task, venue, .. } = *self.trial;
+        let shelf = venue.watchers.shelf.join(format!("{}.written", task.key));
+        written::keep(file, &part.name, layer, &shelf)
+    }
 }
 
 impl Drop for Provisions<'_> {
@@ -264,8 +338,7 @@ impl Drop for Provisions<'_> {
         self.guard = None;
         let venue = self.trial.venue;
         for part in self.parts.drain(..) {
-            let is_in_folder =
-                matches!(part.original, Original::Declared(_)) && !part.is_absolute();
+            let is_in_folder = part.is_in_folder();
             let Some(copy) = part.copy else { continue };
             // The job's folder is kept if the job has failed, and removed as a whole if not.
             if !venue.copies.take_back(copy, &part.place, venue.scratch) && !is_in_folder {
@@ -275,7 +348,7 @@ impl Drop for Provisions<'_> {
     }
 }
 
-fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
+fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot], mentions: &Mentions) -> Vec<Part<'a>> {
     let part = |name, original, place| Part {
         name,
         original,
@@ -283,6 +356,7 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
         is_large: false,
         copy: None,
         is_in_place: false,
+        is_mounted: false,
     };
     let temporary = || trial.venue.scratch.temporary();
     let inputs = trial.task.inputs.iter().map(|(name, supply)| {
@@ -302,7 +376,7 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
     let mut parts: Vec<_> = inputs.chain(declared).collect();
     for file in files.iter().filter(|file| file.declared.is_relative()) {
         let path = trial.venue.sources.root.join(&file.declared);
-        if spells_out(trial.task, &path) {
+        if mentions.spells_out(&path) {
             parts.push(part(path.into(), Original::Declared(file), temporary()));
         }
     }
@@ -312,20 +386,15 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot]) -> Vec<Part<'a>> {
     by_size.sort_by_key(|(size, _)| size.bytes);
     let mut spent = Size::default();
     for (size, part) in by_size {
-        part.is_large = !(spent + size).fits(BUDGET) && !part.original.is_always_copied();
+        // Git would find a copy of a repository changed, as a copy has files for its links.
+        let is_repository = || {
+            part.is_in_folder() && trial.venue.sources.root.join(&part.name).join(".git").exists()
+        };
+        part.is_large =
+            !part.original.is_always_copied() && (!(spent + size).fits(BUDGET) || is_repository());
         if !part.is_large {
             spent = spent + size;
         }
     }
     parts
-}
-
-/// Whether the command, or one of its variables, holds this path or one below it.
-fn spells_out(task: &Task, path: &Path) -> bool {
-    let Work::Command { text, .. } = &task.work else { return false };
-    let path = path.to_string_lossy();
-    let continues_name = |next: char| next.is_alphanumeric() || "._-".contains(next);
-    let holds =
-        |text: &String| text.split(&*path).skip(1).any(|rest| !rest.starts_with(continues_name));
-    holds(text) || task.spec.variables.values().any(holds)
 }

@@ -11,14 +11,16 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use rustix::{
-    fs::{Mode, OFlags, ResolveFlags, StatVfsMountFlags, open, openat2, statvfs},
+    fs::{CWD, Mode, OFlags, ResolveFlags, StatVfsMountFlags, open, openat2, statvfs},
     mount::{
-        MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change, mount_remount,
+        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount,
+        mount_bind_recursive, mount_change, mount_remount, move_mount, open_tree,
     },
     process::{chdir, chroot, fchdir, getegid, geteuid},
     thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe},
 };
 use std::{
+    collections::HashMap,
     ffi::{CStr, CString},
     fs::{self, File},
     io,
@@ -35,6 +37,7 @@ pub struct Namespace {
     handles: Arc<Handles>,
     /// Holds the overlays' upper layers.
     layers: PathBuf,
+    upper_layers: HashMap<PathBuf, PathBuf>,
 }
 
 struct Handles {
@@ -52,6 +55,8 @@ struct Step {
     overlay: Option<CString>,
     /// The flags that make the bind mount read-only, if it is to be.
     read_only: Option<MountFlags>,
+    /// Whether the target is a link, which is itself to be covered.
+    is_on_link: bool,
 }
 
 impl Namespace {
@@ -63,7 +68,7 @@ impl Namespace {
     pub fn new(members: &[Member], guarded: &[Guarded], trial: &Trial) -> Result<Self> {
         let layers = trial.venue.scratch.temporary();
         fs::create_dir(&layers)?;
-        let mut plan = Plan { steps: Vec::new(), layers: layers.canonicalize()?, count: 0 };
+        let mut plan = Plan { layers: layers.canonicalize()?, ..Plan::default() };
         let mut make = || {
             for member in members {
                 plan.overlay(&member.result, &member.place)?;
@@ -73,7 +78,11 @@ impl Namespace {
             Handles::new(std::mem::take(&mut plan.steps))
         };
         let handles = make().inspect_err(|_| drop(disk::remove(&layers)))?;
-        Ok(Self { handles: Arc::new(handles), layers })
+        Ok(Self { handles: Arc::new(handles), layers, upper_layers: plan.upper_layers })
+    }
+
+    pub fn upper_layer(&self, original: &Path) -> Option<&Path> {
+        self.upper_layers.get(original).map(PathBuf::as_path)
     }
 
     pub fn apply(&self, command: &mut Command, folder: &Path) -> Result<()> {
@@ -168,6 +177,14 @@ fn separate(maps: Option<&[String; 2]>) -> io::Result<()> {
 impl Step {
     fn take(&self) -> io::Result<()> {
         let (source, target) = (&*self.source, &*self.target);
+        if self.is_on_link {
+            // `mount` would follow the link. Where these newer calls are refused, the link stays.
+            let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+            if let Ok(tree) = open_tree(CWD, source, flags) {
+                move_mount(&tree, c"", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH).ok();
+            }
+            return Ok(());
+        }
         if let Some(options) = self.overlay.as_deref()
             && mount(c"overlay", target, c"overlay", MountFlags::empty(), options).is_ok()
         {
@@ -178,9 +195,12 @@ impl Step {
     }
 }
 
+#[derive(Default)]
 struct Plan {
     steps: Vec<Step>,
     layers: PathBuf,
+    /// By the original that each lies over.
+    upper_layers: HashMap<PathBuf, PathBuf>,
     count: usize,
 }
 
@@ -201,11 +221,20 @@ impl Plan {
         }
         for &(source, is_writable) in &inside {
             let below = source.strip_prefix(path)?;
-            guarded.copy.iter().try_for_each(|copy| fs::create_dir_all(copy.join(below)))?;
+            if let Some(point) = guarded.copy.as_ref().map(|copy| copy.join(below)) {
+                // A copy may have a link to the original there, which would now lead to itself.
+                if point.is_symlink() {
+                    fs::remove_file(&point)?;
+                }
+                fs::create_dir_all(point)?;
+            }
             self.bind(source, &cover.join(below), is_writable)?;
         }
         if cover != *path {
             self.bind(&cover, path, true)?;
+        }
+        if let Some(place) = &guarded.place {
+            self.steps.push(Step { is_on_link: !path.is_dir(), ..Step::bind(path, place, true)? });
         }
         // A copy holds files where the original has links.
         for target in guarded.linked.iter().filter(|_| guarded.copy.is_none()) {
@@ -215,8 +244,9 @@ impl Plan {
     }
 
     fn overlay(&mut self, source: &Path, target: &Path) -> Result<()> {
-        let layers =
-            [("lower", source), ("upper", &self.new_folder()?), ("work", &self.new_folder()?)];
+        let (upper, work) = (self.new_folder()?, self.new_folder()?);
+        self.upper_layers.insert(source.into(), upper.clone());
+        let layers = [("lower", source), ("upper", &upper), ("work", &work)];
         // Without `volatile`, the end of an overlay would sync the cache's whole file system.
         let mut options =
             Vec::from(if geteuid().is_root() { "volatile" } else { "volatile,userxattr" });
@@ -248,7 +278,13 @@ impl Plan {
 impl Step {
     fn bind(source: &Path, target: &Path, is_writable: bool) -> Result<Self> {
         let read_only = (!is_writable).then(|| read_only_flags(source)).transpose()?;
-        Ok(Self { source: text(source)?, target: text(target)?, overlay: None, read_only })
+        Ok(Self {
+            source: text(source)?,
+            target: text(target)?,
+            overlay: None,
+            read_only,
+            is_on_link: false,
+        })
     }
 }
 

@@ -23,6 +23,7 @@ use std::{
     os::unix::fs::{MetadataExt, symlink},
     path::{Path, PathBuf},
 };
+use walkdir::{DirEntry, WalkDir};
 
 /// A member of a gathered input is cheaper to copy than to mount up to this size.
 const NOT_WORTH_A_MOUNT: Size = Size { bytes: 256 << 10, files: 20 };
@@ -84,6 +85,24 @@ impl Original<'_> {
             Self::Result(entry, _) => entry.artifact.has_strays(),
             Self::Gathered(_) | Self::GatheredInPart(_) => false,
         }
+    }
+
+    /// False if it has what a copy lacks: a link, an empty folder, a special file, or Git's records
+    /// anywhere but in a folder at its top.
+    pub fn equals_its_copy(self, root: &Path) -> bool {
+        let Self::Declared(file) = self else { return true };
+        let is_shown_anyway = |entry: &DirEntry| {
+            let is_git = entry.depth() == 1 && entry.file_name() == ".git";
+            entry.file_type().is_dir() && (is_git || entry.file_name() == "__pycache__")
+                || file.tagged.iter().any(|it| it == entry.path())
+        };
+        let is_copied = |entry: DirEntry| {
+            let has_entries = || fs::read_dir(entry.path()).is_ok_and(|mut it| it.next().is_some());
+            let kind = entry.file_type();
+            entry.file_name() != ".git" && (kind.is_file() || kind.is_dir() && has_entries())
+        };
+        let all = WalkDir::new(root.join(&file.declared)).min_depth(1).into_iter();
+        all.filter_entry(|it| !is_shown_anyway(it)).all(|it| it.is_ok_and(is_copied))
     }
 
     /// Two copies with the same identity can stand in for each other.
@@ -161,6 +180,8 @@ impl Original<'_> {
             Self::Result(entry, folder) => {
                 venue.scratch.make_folder(place)?;
                 let damage = entry.artifact.copy(folder, place, stopped)?;
+                let folders = entry.artifact.0.iter().skip(1).filter(|it| it.content.is_none());
+                folders.for_each(|it| copy_time(&folder.join(&*it.path), &place.join(&*it.path)));
                 damage.map_or(Ok(()), |damage| bail!(Differs(damage)))
             }
             Self::Gathered(gathered) | Self::GatheredInPart(gathered) => {
@@ -224,13 +245,29 @@ fn write_declared(
         };
         ensure!(is_same, Differs(String::new()));
     }
+    let above = file.files.iter().flat_map(|(path, _)| path.ancestors().skip(1));
+    for folder in HashSet::<&Path>::from_iter(above.filter(|it| it.starts_with(top) && *it != top))
+    {
+        copy_time(folder, &place.join(folder.strip_prefix(top)?));
+    }
     // These are in the key of a large folder, and a job may add to them.
     let is_shown = |cache: &&PathBuf| !file.is_copied && !store::is_cache(cache);
     for cache in file.tagged.iter().filter(is_shown).filter(|_| file.declared.is_relative()) {
         let link = place.join(cache.strip_prefix(top)?);
         disk::in_parent(&link, || symlink(cache, &link))?;
     }
+    // Without its own records, Git would answer for a repository around the cache.
+    if !file.is_copied && file.declared.is_relative() && top.join(".git").exists() {
+        disk::copy_at_rest(&top.join(".git"), &place.join(".git"))?;
+    }
     Ok(())
+}
+
+/// Gives a copied folder its original's mtime, by which a command may pick the newest checkpoint.
+fn copy_time(original: &Path, copy: &Path) {
+    let modified = fs::metadata(original).and_then(|stat| stat.modified());
+    // If either is missing, the caller finds that out by itself.
+    modified.and_then(|time| fs::File::open(copy)?.set_modified(time)).ok();
 }
 
 fn is_worth_a_mount(entry: &Entry) -> bool {

@@ -5,6 +5,7 @@ use crate::seen::{
     asking::Stamp,
     observations::{Observation, Reading},
     record::{Answer, Question},
+    spelling::Place,
     zones::Zone,
 };
 use rayon::prelude::*;
@@ -34,6 +35,10 @@ impl Rules<'_> {
                 Zone::Cache if bytes > MOST_HASHED => continue,
                 _ if bytes > MOST_HASHED => (Question::Stamp(place), reading.stamp.answer()),
                 Zone::Cache => (Question::CachedContent(place), self.content(path, reading)),
+                // Another program's scratch file may go at any time.
+                Zone::Temporary if !path.exists() => {
+                    (Question::CachedContent(place), self.content(path, reading))
+                }
                 _ => (Question::Content(place), self.content(path, reading)),
             };
             // A file that the job could write to and that has changed, or is an empty lock, is its
@@ -94,11 +99,29 @@ impl Rules<'_> {
         self.asker.answer(&Question::Content(self.asker.spelling.place(path)))
     }
 
-    /// What a job wrote is not among its inputs, but for two cases: it read the file first and left
-    /// the same content, or it installed a package and then imported it.
+    /// `by_content` is the question to ask, unless the file is too large to hash.
+    pub(super) fn add_as_it_is_now(&mut self, path: &Path, by_content: fn(Place) -> Question) {
+        let is_huge = stamp_at(path).is_some_and(|it| it.size > MOST_HASHED);
+        let place = self.asker.spelling.place(path);
+        let question = if is_huge { Question::Stamp(place) } else { by_content(place) };
+        let answer = self.asker.answer(&question);
+        self.add(question, answer);
+    }
+
+    /// What a job wrote is not among its inputs, unless it read the file and left it as it was, or
+    /// installed a package and then imported it.
     fn own_content(&mut self, path: &Path, it: &Observation) {
         let first = it.reading.as_ref().and_then(|reading| reading.hash).map(Answer::Hash);
         let was_read = it.reading.is_some() || it.read_after_writing;
+        // `touch` opens a file for writing, and writes nothing.
+        if let Some(size) = it.size_before_writing.filter(|_| was_read && first.is_none())
+            && it.zone == Zone::Ordinary
+            && stamp_at(path).is_some_and(|now| now.size == size)
+        {
+            // An empty file that is gone would only be made again.
+            let question = if size == 0 { Question::CachedContent } else { Question::Content };
+            return self.add_as_it_is_now(path, question);
+        }
         let answer = match it.zone {
             Zone::Installed if was_read => {
                 Some(self.content_now(path)).filter(|it| *it != Answer::Absent)
@@ -118,6 +141,6 @@ impl Rules<'_> {
     }
 }
 
-fn stamp_at(path: &Path) -> Option<Stamp> {
+pub(super) fn stamp_at(path: &Path) -> Option<Stamp> {
     fs::metadata(path).ok().map(|stat| Stamp::of(&stat))
 }

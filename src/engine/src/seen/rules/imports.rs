@@ -81,7 +81,8 @@ impl<'a> Rules<'a> {
                 } else if rest.contains('/') && !is_package(&folder.join(name)) {
                     namespaces.insert(name);
                 }
-                imports.folders.extend(file.ancestors().skip(1).map(PathBuf::from));
+                let searched = file.ancestors().skip(1).take_while(|it| is_within(it, folder));
+                imports.folders.extend(searched.map(PathBuf::from));
             }
         }
 

@@ -3,9 +3,11 @@
 //! Each rule errs in neither direction if it can help it: a missing fact serves a stale result,
 //! and a needless one reruns a job for nothing.
 
+mod databases;
 mod files;
 mod folders;
 mod imports;
+mod listings;
 mod lookups;
 
 use super::{
@@ -57,7 +59,9 @@ pub fn record(observations: &mut Observations) -> Record {
     let programs = rules.programs();
     rules.libraries();
     rules.variables(&programs, imports.has_python);
-    rules.contents(&imports.idle_path_files);
+    let companions = rules.databases();
+    let idle = imports.idle_path_files.into_iter().chain(companions.iter().map(PathBuf::as_path));
+    rules.contents(&Vec::from_iter(idle));
     rules.folders(&imports.folders);
 
     let Rules { mut record, asker, .. } = rules;
@@ -78,7 +82,7 @@ fn take_trackers_for_caches(paths: &mut Paths) {
         written.filter_map(|(path, _)| zones::tracker(path.as_ref())).map(PathBuf::from).collect();
     for (path, it) in paths.iter_mut().filter(|(_, it)| it.zone == Zone::Ordinary) {
         if trackers.iter().any(|tracker| is_within(path.as_ref(), tracker)) {
-            it.zone = Zone::Cache;
+            (it.zone, it.names) = (Zone::Cache, None);
         }
     }
 }

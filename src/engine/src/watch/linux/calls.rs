@@ -94,6 +94,7 @@ pub fn report(
         let folder = folder.map_or(libc::AT_FDCWD, |folder| data.args[folder] as c_int);
         process.path(folder, data.args[path])
     };
+    observer.switch_to(process.0);
     let mut tell = |access, path: Option<PathBuf>| {
         if let Some(path) = path {
             observer.observe(access, &path, &|| process.program().ok());
@@ -136,10 +137,11 @@ fn access_of(flags: c_int) -> Access {
     match flags & libc::O_ACCMODE {
         _ if has(libc::O_DIRECTORY) => Access::Enter,
         _ if has(libc::O_PATH) => Access::Probe,
-        _ if has(libc::O_TRUNC | libc::O_APPEND) => Access::Write,
+        _ if has(libc::O_TRUNC) => Access::Write,
         _ if has(libc::O_CREAT) && has(libc::O_EXCL) => Access::Write,
+        _ if has(libc::O_APPEND) => Access::Amend,
         libc::O_RDONLY if !has(libc::O_CREAT) => Access::Read,
-        libc::O_WRONLY => Access::Write,
+        libc::O_WRONLY => Access::Amend,
         _ => Access::Update,
     }
 }

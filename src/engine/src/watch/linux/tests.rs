@@ -44,7 +44,7 @@ fn each_kind_of_access_is_reported_with_its_absolute_path() {
         ("cd deep/er; (cat ../file)", Access::Read, "deep/file"),
         ("grep -r x deep || true", Access::Read, "deep/file"),
         ("true <> deep/file", Access::Update, "deep/file"),
-        ("true >> log", Access::Write, "log"),
+        ("true >> log", Access::Amend, "log"),
         ("./absent 2> /dev/null || true", Access::Run, "absent"),
         (&format!("[ ! -e {long} ]"), Access::Probe, &long),
         ("cd link", Access::Enter, "link"),
