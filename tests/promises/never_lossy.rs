@@ -208,12 +208,13 @@ fn a_large_declared_path_is_plain_files_that_its_command_can_replace() {
     let yaml = r#"
 stages:
   list: {files: [raw], run: 'find raw -type f | sort > "$out/x"; tar -cf - raw/a | tar -xOf - >> "$out/x"'}
-  remove: {files: [raw], run: 'rm -rf raw; ls > "$out/x"'}
+  remove: {files: [raw, remove.sh], run: 'bash remove.sh; ls > "$out/x"'}
   all: {files: [a.gz], run: 'find . -type f > "$out/x"'}
   unpack: {files: [a.gz], run: 'gunzip -q a.gz || true; ls > "$out/x"'}
 "#;
     for protection in PROTECTIONS {
         let project = vandalized(yaml, protection).with("raw/a", "a\n");
+        project.write("remove.sh", "rm -rf raw remove.sh # It's gone.");
         let pad = MAKE_BIG.replace("big", "a.gz");
         project.sh(&format!("gzip < raw/a > a.gz; {pad}; cd raw; {MAKE_BIG}")).exits(0);
         let run = project.run("");
@@ -226,9 +227,10 @@ stages:
 #[test]
 #[ignore = "needs root on Linux with user namespaces and overlays"]
 fn with_mounts_a_large_declared_path_is_plain_files_to_a_script_too() {
-    let yaml = r#"stages: {a: {files: [raw, big, find.sh], run: 'bash find.sh > "$out/x"'}}"#;
+    let yaml =
+        r#"stages: {a: {files: [raw, big, find.sh], run: 'bash find.sh big raw > "$out/x"'}}"#;
     for user in ["root", "daemon"] {
-        let project = vandalized(yaml, "mounts").with("find.sh", "find big raw -type f | xargs");
+        let project = vandalized(yaml, "mounts").with("find.sh", "find $@ -type f | xargs");
         project.sh(&format!("{MAKE_BIG}; mkdir raw; cd raw; {MAKE_BIG}")).exits(0);
         let run = as_user(&project, user, "pipe run p.yaml --json").exits(0);
         assert_eq!(run.read("a", "x"), "big raw/big\n");

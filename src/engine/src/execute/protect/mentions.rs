@@ -1,12 +1,15 @@
 //! What the text of a command and its variables say about its declared paths.
 //!
-//! This reads only plain words, and no script that the command runs. So it chooses among ways to
-//! provide a path, and never makes one less safe.
+//! This reads only plain words of the shell. So it chooses among ways to provide a path, and never
+//! makes one less safe.
 
-use crate::execute::{Task, Work, asked_for};
+use crate::{
+    execute::{Task, Work, asked_for},
+    sources::Snapshot,
+};
 use glob::{MatchOptions, Pattern};
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -36,6 +39,20 @@ impl Mentions {
         let values = Vec::from_iter(passed.iter().filter_map(|name| value(name)));
         let texts = commands.iter().flatten().chain(own.values()).chain(&values);
         Self { paths: texts.flat_map(|text| absolute_paths(text)).collect(), commands }
+    }
+
+    /// Adds the commands of the declared shell scripts. Only large data is worth reading them for.
+    pub fn read_scripts(&mut self, files: &[Snapshot]) {
+        const LONGEST: u64 = 64 << 10;
+        for (path, signature) in files.iter().flat_map(|it| &it.files) {
+            let is_script = path.extension().is_some_and(|it| it == "sh" || it == "bash");
+            if is_script
+                && signature.bytes() <= LONGEST
+                && let Ok(text) = fs::read_to_string(path)
+            {
+                self.commands.extend(split(&text, &|_| None));
+            }
+        }
     }
 
     /// Whether an absolute path leads to `original` or into it, through whatever links.

@@ -107,6 +107,9 @@ impl<'a> Provisions<'a> {
             return Ok(());
         }
         let Trial { task, venue, attempt, .. } = *self.trial;
+        if self.parts.iter().any(|it| it.is_large && it.is_in_folder()) {
+            self.mentions.read_scripts(self.files);
+        }
         // Both guards stop setuid programs, which is what a stage turns watching off for.
         let best = if task.spec.watch { Protection::best()? } else { Protection::Copies };
         // Data that cannot be altered needs no guard, but a mount makes it plain files.
