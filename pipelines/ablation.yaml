@@ -1,9 +1,10 @@
 # Does a second critic, on the derivative, help a WGAN? (Dooney, Bromuri and Curier 2022)
-# 4 data sets × WGAN and DVGAN × 5 seeds.
+# 4 data sets × WGAN, DVGAN and a WGAN in a fitted basis × 5 seeds.
 
 params:
   title: WGAN and DVGAN on gravitational-wave signals
   seeds: [0, 1, 2, 3, 4]
+  # The settings of `train` for the WGAN and the DVGAN.
   eta1: 0.5
   eta2: 0.5
   architecture: small
@@ -13,7 +14,10 @@ params:
   penalty: 1
   average: 0.99
   precision: f32
+  # The model `basis` has a recipe of its own.
+  basis: {steps: 60000}
   sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
+  score_epochs: 20
   smoke_test: false
 
 profiles:
@@ -21,11 +25,14 @@ profiles:
   quick:
     seeds: [0]
     schedule: {steps: 500}
+    basis: {steps: 1000}
     sizes: {signals: 1300, holdout: 300, generated: 300, templates: 1000, matched: 100, embedded: 200, compared: 100}
+    score_epochs: 2
     smoke_test: true
   # Five times the training. Narrow it with --where dataset=ringdown.
   long:
     schedule: {steps: 60000}
+    basis: {steps: 300000}
   # The paper's recipe, in full. It is thousands of core-hours, or hours on a GPU: see --executor and --device.
   paper:
     seeds: [0, 1, 2, 3, 4]
@@ -80,16 +87,28 @@ stages:
       average: $average
       precision: $precision
       seed: $seed
+  train_basis:
+    uses: train
+    inputs: {signals: preprocess}
+    matrix:
+      model:
+        basis: {signal: 1}
+      seed: $seeds
+    with: {critics: $model, architecture: basis, schedule: $basis, precision: $precision, seed: $seed}
   generate:
     uses: generate
-    inputs: {model: train}
+    inputs: {model: [train, train_basis]}
     with: {count: $sizes.generated, seed: $seed}
   score:
     uses: evaluate.score
     inputs: {real: preprocess, fake: generate}
-    with: {seed: $seed}
+    with: {epochs: $score_epochs, seed: $seed}
   distribution:
     uses: evaluate.distribution
+    inputs: {real: preprocess, fake: generate}
+    with: {count: $sizes.compared, seed: $seed}
+  features:
+    uses: evaluate.features
     inputs: {real: preprocess, fake: generate}
     with: {count: $sizes.compared, seed: $seed}
   tsne:
@@ -109,6 +128,11 @@ stages:
   score_floor:
     uses: floor.score
     inputs: {real: preprocess}
+    with: {epochs: $score_epochs}
+  features_floor:
+    uses: floor.features
+    inputs: {real: preprocess}
+    with: {count: $sizes.compared}
   distribution_floor:
     uses: floor.distribution
     inputs: {real: preprocess}
@@ -125,14 +149,16 @@ stages:
     partial: true
     inputs:
       real: preprocess
-      train: train
+      train: [train, train_basis]
       fake: generate
       score: score
       distribution: distribution
+      features: features
       tsne: tsne
       match: match
       score_floor: score_floor
       distribution_floor: distribution_floor
+      features_floor: features_floor
       match_floor: match_floor
     with: {title: $title, smoke_test: $smoke_test}
     publish: true

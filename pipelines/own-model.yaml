@@ -1,6 +1,6 @@
-# A Python script as a third model in Table I. It needs python3 with NumPy.
+# A Python script as a further model in Table I. It needs python3 with NumPy.
 extends: ablation.yaml
-params: {title: Two GANs against a Gaussian}
+params: {title: The GANs against a Gaussian}
 stages:
   gaussian:
     inputs: {real: preprocess}
@@ -11,6 +11,7 @@ stages:
     run: python3 pipelines/scripts/gaussian.py "$real" "$out" "$count" "$seed"
   score: {inputs: {fake: [generate, gaussian]}}
   distribution: {inputs: {fake: [generate, gaussian]}}
+  features: {inputs: {fake: [generate, gaussian]}}
   tsne: {inputs: {fake: [generate, gaussian]}}
   match: {inputs: {fake: [generate, gaussian]}}
   report: {inputs: {fake: [generate, gaussian]}}

@@ -1,5 +1,6 @@
 # Do generated pulsars help a classifier of pulsar candidates? (Bao et al. 2022)
-# 2 plots × WGAN and DVGAN × 3 seeds, on simulated candidates. pulsar-htru.yaml takes real ones.
+# 2 plots × WGAN, DVGAN and a WGAN in a fitted basis × 3 seeds, on simulated candidates, against
+# the real pulsars at random phases. pulsar-htru.yaml takes real candidates.
 
 params:
   title: Generated pulsars for a candidate classifier
@@ -8,7 +9,7 @@ params:
   models:
     wgan: {signal: 1}
     dvgan: {signal: 0.5, derivative: 0.5}
-  # The settings of `train`.
+  # The settings of `train` for those.
   architecture: small
   schedule: {steps: 6000, batch_size: 16, critic_steps: 1}
   optimizer: {method: adam, rate: 0.001, decay: 0.5, beta1: 0, beta2: 0.99}
@@ -16,6 +17,8 @@ params:
   clip: null
   initialization: glorot
   average: 0.99
+  # The model `basis` has a recipe of its own.
+  basis: {steps: 10000}
   sizes: {pulsars: 1196, others: 10500, tested: 500, trained: 10000}
   epochs: 4
   smoke_test: false
@@ -25,8 +28,15 @@ profiles:
   quick:
     seeds: [0]
     schedule: {steps: 200}
+    basis: {steps: 500}
     sizes: {pulsars: 300, others: 1100, tested: 100, trained: 1000}
     smoke_test: true
+  # The paper's networks, under the default recipe at a lower rate. They do learn.
+  paper-networks:
+    models: {dvgan: null}
+    architecture: pulsar
+    schedule: {steps: 3000}
+    optimizer: {rate: 0.0003}
   # The paper's networks and recipe. They do not learn the simulated pulsars: look at the images.
   paper:
     models: {dvgan: null}
@@ -73,19 +83,30 @@ stages:
       initialization: $initialization
       average: $average
       seed: $seed
+  train_basis:
+    uses: train
+    inputs: {signals: positives}
+    matrix: {model: [basis], seed: $seeds}
+    with: {architecture: basis, schedule: $basis, seed: $seed}
   generate:
     uses: generate
-    inputs: {model: train}
+    inputs: {model: [train, train_basis]}
+    with: {count: $sizes.trained, seed: $seed}
+  # The control, which learns nothing.
+  rolled:
+    uses: roll
+    inputs: {signals: positives}
+    matrix: {model: [rolled], seed: $seeds}
     with: {count: $sizes.trained, seed: $seed}
   augmentation:
     uses: evaluate.augmentation
-    inputs: {real: positives, negatives: negatives, fake: generate}
+    inputs: {real: positives, negatives: negatives, fake: [generate, rolled]}
     with: {count: $sizes.trained, epochs: $epochs, seed: $seed}
   report:
     uses: report
     local: true
     gather: all
     partial: true
-    inputs: {real: positives, negatives: negatives, train: train, fake: generate, augmentation: augmentation}
+    inputs: {real: positives, negatives: negatives, train: [train, train_basis], fake: [generate, rolled], augmentation: augmentation}
     with: {title: $title, smoke_test: $smoke_test}
     publish: true

@@ -3,7 +3,7 @@
 use crate::project::{NOTHING, Output, Project, tree};
 use serde_json::json;
 
-const TINY: &str = "--profile quick --set schedule.steps=2 \
+const TINY: &str = "--profile quick --set schedule.steps=2 --set basis.steps=2 --set score_epochs=1 \
     --set stages.score.with.epochs=1 --set stages.score_floor.with.epochs=1 \
     --set 'sizes={signals: 100, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
 
@@ -19,22 +19,26 @@ fn run(project: &Project, name: &str, options: &str) -> Output {
 }
 
 fn trained(output: &Output) -> Vec<String> {
-    output.ran().into_iter().filter(|job| job.starts_with("train")).collect()
+    output.ran().into_iter().filter(|job| job.starts_with("train[")).collect()
 }
 
 #[test]
 fn the_ablation_makes_every_figure_and_then_reruns_only_what_a_change_touches() {
     let project = project();
     let first = run(&project, "ablation", TINY).exits(0);
-    for figure in ["3-losses-blip", "4-signals", "5-tsne-pulse", "6-masses-bbh"] {
+    for figure in ["3-losses-blip", "4-signals", "5-tsne-pulse", "6-masses-bbh", "7-spectra"] {
         assert!(first.path("report", &format!("figure-{figure}.png")).exists(), "{figure}");
     }
     let page = first.read("report", "index.html").to_lowercase();
-    assert!(["table i", "smoke test", "blip (simulated)"].iter().all(|text| page.contains(text)));
+    assert!(
+        ["table i", ">basis<", "smoke test", "blip (simulated)"]
+            .iter()
+            .all(|text| page.contains(text))
+    );
     assert!(page.contains("classifier") && page.contains("26,881"));
-    // Each table of the three evaluations has a floor, of one job a data set.
-    assert_eq!(page.matches(">floor</th>").count(), 5);
-    assert_eq!(first.ran().iter().filter(|job| job.contains("_floor")).count(), 4 + 1 + 4);
+    // Each table of the four evaluations has a floor, of one job a data set.
+    assert_eq!(page.matches(">floor</th>").count(), 6);
+    assert_eq!(first.ran().iter().filter(|job| job.contains("_floor")).count(), 4 + 1 + 4 + 4);
 
     assert_eq!(run(&project, "ablation", TINY).exits(0).ran(), NOTHING);
     assert_eq!(
@@ -80,19 +84,35 @@ fn the_controls_reuse_the_ablation_and_smooth_its_wgan() {
     assert!(signals("smooth", "smoothed") != signals("generate", "wgan"));
     let (results, page) =
         (output.read("report", "results.csv"), output.read("report", "index.html"));
-    for model in ["smoothed", "two-critics"] {
+    for (model, name) in [
+        ("smoothed", "smoothed"),
+        ("two-critics", "two-critics"),
+        ("blend", "Blend"),
+        ("basis-dv", "Basis + derivative"),
+    ] {
         assert!(results.contains(&format!("distribution,bbh,{model},0,recall,")), "{results}");
-        assert!(page.contains(&format!("{model} against DVGAN")));
+        assert!(page.contains(&format!("{name} against DVGAN")));
     }
 }
 
 #[test]
-fn the_architecture_sweep_trains_the_four_presets() {
+fn the_architecture_sweep_gives_each_variants_cost_and_has_the_papers_four_as_a_profile() {
     let project = project();
-    let output =
-        run(&project, "sweep-architecture", &format!("{TINY} --where model=dvgan")).exits(0);
-    assert_eq!(trained(&output).len(), 4);
-    assert!(output.read("report", "results.csv").contains("paper-3.5m"));
+    let output = run(&project, "sweep-architecture", TINY).exits(0);
+    let results = output.read("report", "results.csv");
+    let cost = |model: &str| -> f64 {
+        let (_, rest) = results.split_once(&format!(",{model},0,training_tflop,")).expect(model);
+        rest.split(',').next().unwrap().parse().unwrap()
+    };
+    assert!(cost("narrow") < cost("dvgan") && cost("dvgan") < cost("wide"));
+    assert!(["shallow", "short-kernel", "basis"].iter().all(|it| cost(it) < cost("dvgan")));
+
+    let papers = run(&project, "sweep-architecture", &format!("--profile table-2 {TINY} train"));
+    let papers = trained(&papers.exits(0));
+    assert!(
+        papers.len() == 4 && papers.iter().all(|job| job.contains("model=paper")),
+        "{papers:?}"
+    );
 }
 
 #[test]
@@ -183,11 +203,11 @@ fn the_example_without_a_gan_draws_its_sweep() {
 
 #[test]
 #[ignore = "needs python3 with numpy"]
-fn a_python_script_is_a_third_model_in_table_i() {
+fn a_python_script_is_a_further_model_in_table_i() {
     let project = project();
     let output = run(&project, "own-model", &format!("{TINY} --where dataset=bbh")).exits(0);
     let results = output.read("report", "results.csv");
-    for model in ["wgan", "dvgan", "gaussian"] {
+    for model in ["wgan", "dvgan", "basis", "gaussian"] {
         assert!(results.contains(&format!("score,bbh,{model},0,score,")), "{results}");
         assert!(results.contains(&format!("distribution,bbh,{model},0,recall,")), "{results}");
         assert!(results.contains(&format!("match,bbh,{model},0,match,")), "{results}");
@@ -263,8 +283,7 @@ fn real_data_glitches_of_each_class_and_strain_go_through_to_a_report() {
     assert!(output.read("report", "index.html").contains("chose 2 of 2 triggers"));
 }
 
-const PULSARS: &str =
-    "--profile quick --set schedule.steps=2 --set epochs=1 --set plots=[sub-bands]";
+const PULSARS: &str = "--profile quick --set schedule.steps=2 --set basis.steps=2 --set epochs=1 --set plots=[sub-bands]";
 
 #[test]
 fn the_pulsar_experiment_shows_images_and_its_f1_table_under_either_recipe() {
@@ -274,8 +293,15 @@ fn the_pulsar_experiment_shows_images_and_its_f1_table_under_either_recipe() {
     let output = run(&project, "pulsar", &options).exits(0);
     assert!(output.path("report", "figure-4-images-sub-bands.png").exists());
     let page = output.read("report", "index.html");
-    let rows =
-        ["Sub-bands (simulated)", "As they are<", "Repeated<", "With generated, DVGAN", "0.973"];
+    let rows = [
+        "Sub-bands (simulated)",
+        "As they are<",
+        "Repeated<",
+        "With generated, DVGAN",
+        "Basis",
+        "at random phases",
+        "0.973",
+    ];
     assert!(rows.iter().all(|text| page.contains(text)));
 
     let arguments = "pipe plan pipelines/pulsar.yaml --profile paper --json train";

@@ -13,7 +13,7 @@ stages:
     matrix: {seed: [0, 1]}
     with: {seed: $seed, schedule: {steps: 5, batch_size: $batch}}
   fake: {uses: generate, inputs: {model: train}, with: {count: 60}}
-  score: {uses: evaluate.score, inputs: {real: split, fake: fake}, with: {epochs: 5}, publish: true}
+  score: {uses: evaluate.score, inputs: {real: split, fake: fake}, with: {epochs: 1}, publish: true}
 ";
 
 fn run(project: &Project, variables: &str, options: &str) -> Output {

@@ -47,7 +47,9 @@ impl Builtin {
 }
 
 fn check<S: Stage>(with: &Value, inputs: &Outlines) -> Result<Checked, SettingError> {
-    let stage: S = serde_path_to_error::deserialize(with)?;
+    let mut with = with.clone();
+    S::fill_in(&mut with);
+    let stage: S = serde_path_to_error::deserialize(&with)?;
     Ok(Checked {
         outline: stage.check(inputs)?,
         files: stage.files().into_iter().map(Path::to_path_buf).collect(),

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 pub const METRICS: &str = "metrics.json";
 
-/// Stands alone in place of an evaluation's metrics, and holds how many signals there were.
+/// Stands in place of an evaluation's metrics, and holds how many signals there were.
 pub const TOO_FEW: &str = "too_few_signals";
 
 pub type Metrics = BTreeMap<String, f64>;

@@ -31,6 +31,10 @@ pub struct Model {
     pub data: Meta,
     /// The generator's layers, as a pipeline would list them.
     pub generator: Value,
+    /// The coordinates that the generator works in, if they are not the signals' own samples. Its
+    /// first layer then takes only the first of the `latent` numbers, and the residual the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Value>,
     /// For `generator` and each critic's view, a row for each layer.
     pub networks: BTreeMap<String, Vec<LayerSummary>>,
 }

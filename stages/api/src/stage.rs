@@ -23,6 +23,9 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema {
     /// Whether it asks for [`Job::gpu`]. If so, `--device cuda` asks a cluster for one.
     const GPU: bool = false;
 
+    /// Adds to a `with:` mapping the defaults that depend on its other settings.
+    fn fill_in(_with: &mut serde_json::Value) {}
+
     /// The files, folders or patterns that the settings name, from the project root or absolute.
     /// Their content goes into the key. The stage reads no other file of the user's.
     fn files(&self) -> Vec<&Path> {

@@ -1,11 +1,14 @@
 //! The `architecture` setting, and the networks that it gives for signals of one shape.
 
 use crate::{
-    presets::{Preset, Sized},
+    basis::{Fitted, Landmark, MOST_COMPONENTS},
+    lens::{Lens, Part},
+    presets::{self, Preset, Sized},
     view::View,
 };
-use pipe_api::{SettingError, model::LayerSummary};
-use pipe_nn::{Layer, Plan, PlanError};
+use anyhow::Result;
+use pipe_api::{Interrupted, SettingError, model::LayerSummary, signals::Signals};
+use pipe_nn::{Activation, Layer, Plan, PlanError};
 use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -29,6 +32,13 @@ pub struct Layers {
     /// The length of the generator's input.
     #[serde(skip_serializing_if = "Option::is_none")]
     latent: Option<usize>,
+    /// For `basis`: the landmark that signals are rolled to. By default, the one that makes them simplest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    align: Option<Landmark>,
+    /// For `basis`: the most principal components. By default, as many as the training set supports.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    components: Option<usize>,
+    /// For `basis`, all but the last layer.
     #[serde(skip_serializing_if = "Option::is_none")]
     generator: Option<Vec<Layer>>,
     /// The critic of the `signal` view, and of the others if `auxiliary` is not given.
@@ -44,47 +54,118 @@ pub struct Layers {
 pub struct Networks {
     pub generator: Plan,
     pub critics: BTreeMap<View, Plan>,
+    /// What each critic is shown of the generator's output.
+    pub(crate) lenses: BTreeMap<View, Lens>,
 }
 
 impl Architecture {
+    fn listed(&self) -> Layers {
+        match self {
+            Self::Preset(preset) => Layers { preset: *preset, ..Layers::default() },
+            Self::Layers(layers) => layers.clone(),
+        }
+    }
+
+    pub fn has_basis(&self) -> bool {
+        self.listed().preset == Preset::Basis
+    }
+
+    /// What can be checked without the signals' shape.
+    pub fn check(&self) -> Result<(), SettingError> {
+        let listed = self.listed();
+        for (name, is_set) in
+            [("align", listed.align.is_some()), ("components", listed.components.is_some())]
+        {
+            let path = format!("architecture.{name}");
+            SettingError::unless(!is_set || self.has_basis(), &path, "it needs `preset: basis`")?;
+        }
+        SettingError::unless(
+            listed.components.is_none_or(|it| (1..=MOST_COMPONENTS).contains(&it)),
+            "architecture.components",
+            format!("must be from 1 to {MOST_COMPONENTS}"),
+        )
+    }
+
+    /// The basis for these signals, if the networks work in one.
+    pub fn fit(
+        &self,
+        signals: &Signals,
+        proceed: impl Fn() -> Result<(), Interrupted>,
+    ) -> Result<Option<Fitted>, Interrupted> {
+        let Layers { align, components, .. } = self.listed();
+        self.has_basis().then(|| Fitted::new(signals, align, components, proceed)).transpose()
+    }
+
+    /// The networks for signals of `shape`. For an architecture with a basis they only serve to
+    /// check the settings, as their sizes depend on the training set.
     pub fn networks(
         &self,
         views: impl Iterator<Item = View>,
         shape: &[usize],
         width: f64,
     ) -> Result<Networks, SettingError> {
-        let listed = match self {
-            Self::Preset(preset) => &Layers { preset: *preset, ..Layers::default() },
-            Self::Layers(layers) => layers,
+        let listed = self.listed();
+        let lens = |view: View| {
+            let transform = view.transform(shape);
+            let short = format!("signals of shape {shape:?} have no {}", view.name());
+            let seen = transform.shape(shape).ok_or(SettingError::new("critics", short))?;
+            let seen = if self.has_basis() { vec![1] } else { seen };
+            Ok((view, Lens { parts: vec![Part::Transform(transform)], shape: seen }))
         };
-        let unused = width != 1.0 && listed.generator.is_some() && listed.critic.is_some();
+        let lenses = views.map(lens).collect::<Result<_, SettingError>>()?;
+        listed.build(if self.has_basis() { &[1] } else { shape }, None, lenses, width)
+    }
+
+    /// The networks in a basis that was fitted to signals of `shape`.
+    pub fn networks_in(
+        &self,
+        fitted: &Fitted,
+        views: impl Iterator<Item = View>,
+        shape: &[usize],
+        width: f64,
+    ) -> Result<Networks> {
+        let lenses =
+            views.map(|view| Ok((view, fitted.lens(view, shape)?))).collect::<Result<_>>()?;
+        Ok(self.listed().build(&fitted.coordinates.shape, Some(fitted.latent()), lenses, width)?)
+    }
+}
+
+impl Layers {
+    /// `shape` is that of the generator's output, and `latent` stands in for the preset's.
+    fn build(
+        self,
+        shape: &[usize],
+        latent: Option<usize>,
+        lenses: BTreeMap<View, Lens>,
+        width: f64,
+    ) -> Result<Networks, SettingError> {
+        let unused = width != 1.0 && self.generator.is_some() && self.critic.is_some();
         SettingError::unless(!unused, "width", "it scales a preset, but every network is listed")?;
-        let preset = Sized::new(listed.preset, shape, width)?;
-        let latent = listed.latent.unwrap_or(preset.latent());
+        let preset = Sized::new(self.preset, shape, width)?;
+        let latent = self.latent.or(latent).unwrap_or(preset.latent());
         SettingError::unless(latent > 0, "architecture.latent", "must be at least 1")?;
 
-        let generator = match &listed.generator {
-            Some(layers) => Plan::generator(layers, latent, shape).map_err(at("generator")),
-            None => Plan::generator(&preset.generator(), latent, shape).map_err(in_preset),
+        let plan = |mut layers: Vec<Layer>| {
+            let last = || presets::dense(shape[0], Activation::Linear, 0.0);
+            layers.extend((self.preset == Preset::Basis).then(last));
+            Plan::generator(&layers, latent, shape)
+        };
+        let generator = match self.generator {
+            Some(layers) => plan(layers).map_err(at("generator")),
+            None => plan(preset.generator()).map_err(in_preset),
         }?;
-        let critic = |view: View| {
-            let short = || {
-                SettingError::new(
-                    "critics",
-                    format!("signals of shape {shape:?} have no {}", view.name()),
-                )
-            };
-            let (seen, main) =
-                (view.transform(shape).shape(shape).ok_or_else(short)?, view == View::Signal);
-            let plan = match (&listed.critic, &listed.auxiliary) {
-                (_, Some(layers)) if !main => Plan::scorer(layers, &seen).map_err(at("auxiliary")),
-                (Some(layers), _) => Plan::scorer(layers, &seen).map_err(at("critic")),
-                _ if main => Plan::scorer(&preset.critic(), &seen).map_err(in_preset),
-                _ => Plan::scorer(&preset.auxiliary(), &seen).map_err(in_preset),
+        let critic = |(&view, Lens { shape: seen, .. }): (&View, &Lens)| {
+            let main = view == View::Signal;
+            let plan = match (&self.critic, &self.auxiliary) {
+                (_, Some(layers)) if !main => Plan::scorer(layers, seen).map_err(at("auxiliary")),
+                (Some(layers), _) => Plan::scorer(layers, seen).map_err(at("critic")),
+                _ if main => Plan::scorer(&preset.critic(), seen).map_err(in_preset),
+                _ => Plan::scorer(&preset.auxiliary(), seen).map_err(in_preset),
             };
             Ok((view, plan?))
         };
-        Ok(Networks { generator, critics: views.map(critic).collect::<Result<_, SettingError>>()? })
+        let critics = lenses.iter().map(critic).collect::<Result<_, SettingError>>()?;
+        Ok(Networks { generator, critics, lenses })
     }
 }
 

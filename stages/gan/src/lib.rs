@@ -1,9 +1,11 @@
 //! The stages that train a WGAN with any set of critics, and generate signals with it.
 
 mod architecture;
+mod basis;
 mod checkpoint;
 mod fitness;
 mod generate;
+mod lens;
 mod losses;
 mod presets;
 mod recipe;

@@ -11,6 +11,8 @@ pub enum Preset {
     /// Few channels and a wide field of view: trains in minutes on one core.
     #[default]
     Small,
+    /// Dense networks in a basis that is fitted to the training set. It brings its own recipe.
+    Basis,
     /// The DVGAN paper's Table II, with linear heads.
     Paper,
     /// Table II to the letter: sigmoid heads, and a dense layer before the derivative critic.
@@ -39,10 +41,12 @@ impl<'a> Sized<'a> {
     pub fn new(preset: Preset, shape: &'a [usize], width: f64) -> Result<Self, SettingError> {
         let message = match (preset, shape) {
             (Preset::Pulsar, [_]) => "`pulsar` is for images, and these signals are series",
-            (Preset::Small | Preset::Pulsar, _) | (_, [_]) => {
+            (Preset::Small | Preset::Basis | Preset::Pulsar, _) | (_, [_]) => {
                 return Ok(Self { preset, shape, width });
             }
-            _ => "the DVGAN paper's networks are for series; images take `small` or `pulsar`",
+            _ => {
+                "the DVGAN paper's networks are for series; images take `basis`, `small` or `pulsar`"
+            }
         };
         Err(SettingError::new("architecture", message))
     }
@@ -60,9 +64,11 @@ impl<'a> Sized<'a> {
         }
     }
 
+    /// In a basis it lacks the last layer, whose size depends on the training set.
     pub fn generator(&self) -> Vec<Layer> {
         // The channels after the dense layer, and after each transposed convolution but the last.
         let (channels, batch_norms): (&[usize], _) = match self.preset {
+            Preset::Basis => return self.hidden_layers(),
             Preset::Small => (&[64, 32, 16], 0),
             Preset::Paper | Preset::PaperLiteral => (&[512, 256, 128, 64], 1),
             Preset::Paper25 => (&[512, 256, 128, 64, 32], 2),
@@ -100,6 +106,7 @@ impl<'a> Sized<'a> {
     pub fn critic(&self) -> Vec<Layer> {
         let channels: &[usize] = match self.preset {
             Preset::Small => return self.small_critic(),
+            Preset::Basis => return [self.hidden_layers(), vec![self.head()]].concat(),
             Preset::Pulsar => return self.pulsar_critic(),
             Preset::Paper | Preset::PaperLiteral => &[64, 128, 256, 512],
             Preset::Paper25 => &[32, 64, 128, 256, 512],
@@ -114,14 +121,18 @@ impl<'a> Sized<'a> {
     /// The critic of any other view.
     pub fn auxiliary(&self) -> Vec<Layer> {
         let start = match self.preset {
-            Preset::Small => return self.small_critic(),
-            Preset::Pulsar => return self.pulsar_critic(),
+            Preset::Small | Preset::Basis | Preset::Pulsar => return self.critic(),
             Preset::PaperLiteral => {
                 vec![dense(1024, Activation::Linear, 0.0), Layer::Reshape(vec![512, 2])]
             }
             _ => Vec::new(),
         };
         start.into_iter().chain(self.paper_convs(&[64, 128, 256])).chain([self.head()]).collect()
+    }
+
+    /// Of both networks in a basis.
+    fn hidden_layers(&self) -> Vec<Layer> {
+        vec![dense(self.scaled(128), Activation::Leaky(0.1), 0.0); 3]
     }
 
     fn small_critic(&self) -> Vec<Layer> {
@@ -176,7 +187,7 @@ impl<'a> Sized<'a> {
     }
 }
 
-fn dense(units: usize, activation: Activation, dropout: f64) -> Layer {
+pub fn dense(units: usize, activation: Activation, dropout: f64) -> Layer {
     Layer::Dense(Dense { units, batch_norm: false, activation, dropout })
 }
 

@@ -4,11 +4,33 @@ use pipe_api::SettingError;
 use pipe_nn::Update;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
 const STEPS: usize = 12_000;
 const MAX_STEPS: usize = 10_000_000;
 const MAX_BATCH: usize = 65_536;
 const MAX_CRITIC_STEPS: usize = 100;
+
+/// Adds the defaults that `architecture: basis` has in place of the usual ones.
+pub fn fill_in_for_basis(with: &mut Value) {
+    let mut recipe = json!({
+        "schedule": {"steps": 60_000, "batch_size": 64},
+        "optimizer": {"decay": 1},
+        "penalty": 0.1,
+        "average": 0.999,
+    });
+    if !with["schedule"]["epochs"].is_null() {
+        recipe["schedule"]["steps"] = Value::Null;
+    }
+    fill_in(with, recipe);
+}
+
+fn fill_in(given: &mut Value, defaults: Value) {
+    let (Value::Object(given), Value::Object(defaults)) = (given, defaults) else { return };
+    for (name, default) in defaults {
+        fill_in(given.entry(name).or_insert(default.clone()), default);
+    }
+}
 
 /// How long to train. It takes `steps` or `epochs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use crate::{
     Trainer,
     architecture::{Architecture, Networks},
+    basis::Fitted,
     checkpoint, fitness,
     presets::Preset,
     recipe::{self, Optimizer, Schedule},
@@ -10,7 +11,7 @@ use crate::{
 };
 use anyhow::{Result, anyhow, ensure};
 use pipe_api::{
-    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage,
+    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics,
     model::{self, Model},
     signals::{Meta, Signals},
 };
@@ -38,7 +39,7 @@ pub struct Train {
     pub(crate) critics: BTreeMap<View, f64>,
     /// A preset's name, or lists of layers.
     architecture: Architecture,
-    /// Scales the channels of a preset's convolutions.
+    /// Scales the channels of a preset's convolutions, or the units of `basis`.
     width: f64,
     #[serde(deserialize_with = "Schedule::read")]
     pub(crate) schedule: Schedule,
@@ -81,6 +82,12 @@ impl Stage for Train {
     const INPUTS: InputSpec = InputSpec::Named(&["signals"]);
     const GPU: bool = true;
 
+    fn fill_in(with: &mut serde_json::Value) {
+        if Architecture::deserialize(&with["architecture"]).is_ok_and(|it| it.has_basis()) {
+            recipe::fill_in_for_basis(with);
+        }
+    }
+
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
         let signals = inputs.get("signals");
         for (view, &eta) in &self.critics {
@@ -109,6 +116,7 @@ impl Stage for Train {
         recipe::check_share("average", self.average)?;
         self.schedule.check(signals.count)?;
         self.optimizer.check()?;
+        self.architecture.check()?;
         if let Some(shape) = &signals.shape {
             self.networks(shape)?;
         }
@@ -122,6 +130,21 @@ impl Stage for Train {
         self.schedule.check(Some(count))?;
         let networks = self.networks(&shape)?;
         fitness::check_scale(&signals)?;
+        let (networks, signals, basis) = match self
+            .architecture
+            .fit(&signals, || job.progress(0, self.schedule.total(count)))?
+        {
+            Some(fitted) => {
+                let views = self.critics.keys().copied();
+                let networks = job.parallel(|| {
+                    self.architecture.networks_in(&fitted, views, &shape, self.width)
+                })?;
+                job.log(describe(&fitted, &networks));
+                drop(signals);
+                (networks, fitted.coordinates, Some(fitted.basis))
+            }
+            None => (networks, signals, None),
+        };
         let batch = self.schedule.batch_size.min(count);
         if count < self.schedule.batch_size {
             job.log(format!("there are only {count} signals, so a batch is all of them"));
@@ -132,7 +155,7 @@ impl Stage for Train {
         let bytes =
             cuda::memory(critics.chain([(&networks.generator, batch)]), signals.values.len());
         let gains = cuda::gains(self.schedule.total(count), self.operations(&networks, count));
-        let weights = match job.gpu(GpuUse { bytes, gains })? {
+        let mut weights = match job.gpu(GpuUse { bytes, gains })? {
             Some(gpu) => {
                 let fit = || self.fit(job, &self.cuda(gpu)?, &networks, signals);
                 fit().map_err(|error| match error.downcast_ref() {
@@ -147,15 +170,19 @@ impl Stage for Train {
                 self.fit(job, &self.cpu(), &networks, signals)?
             }
         };
+        let cost = self.schedule.total(count) as f64 * self.operations(&networks, count);
+        metrics::write(job.out, &[("training_tflop".into(), cost / 1e12)].into())?;
+        basis.iter().for_each(|basis| basis.store(&mut weights));
         fs::write(job.out.join(model::WEIGHTS), weights.to_safetensors()?)?;
         let layers: Vec<_> = networks.generator.rows.iter().map(|row| &row.layer).collect();
-        let (latent, generator) = (networks.generator.input, serde_json::to_value(layers)?);
+        let latent = networks.generator.input + basis.as_ref().map_or(0, |it| it.noise());
         Model {
             version: Model::VERSION,
             shape,
             latent,
             data,
-            generator,
+            generator: serde_json::to_value(layers)?,
+            basis: basis.map(|it| serde_json::to_value(it.description)).transpose()?,
             networks: networks.summaries(),
         }
         .write(job.out)
@@ -217,6 +244,18 @@ impl Train {
     pub fn networks(&self, shape: &[usize]) -> Result<Networks, SettingError> {
         self.architecture.networks(self.critics.keys().copied(), shape, self.width)
     }
+}
+
+fn describe(fitted: &Fitted, networks: &Networks) -> String {
+    let it = &fitted.basis.description;
+    format!(
+        "basis: align {}; {} components leave {:.1e} of the variance{}; latent {}",
+        it.align.name(),
+        it.components,
+        fitted.left,
+        if it.residual { ", which is drawn as noise" } else { "" },
+        networks.generator.input
+    )
 }
 
 fn train(job: &Job, trainer: &mut Trainer<impl Backend>) -> Result<()> {

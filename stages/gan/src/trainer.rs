@@ -6,6 +6,7 @@
 
 use crate::{
     Networks, Train,
+    lens::Loaded,
     losses::{Losses, Outcome},
     view::View,
 };
@@ -17,22 +18,26 @@ use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Loss, Mode, State, Term, Upd
 /// of the losses that have been read. That much takes a card from a tenth of a second to a few.
 const MOST_AHEAD: (f64, usize) = (3e13, 256);
 
+/// A step of fewer floating-point operations is over too soon to be worth stopping within.
+const SHORT_STEP: f64 = 1e9;
+
 pub struct Trainer<'a, B: Backend> {
     backend: &'a B,
     settings: &'a Train,
     draws: Draws,
     data: B::Batch,
     count: usize,
-    shape: Vec<usize>,
     latent: usize,
     generator: B::Network,
-    critics: Vec<(View, B::Network)>,
+    critics: Vec<(View, Loaded<B>, B::Network)>,
     /// The steps that are done, and the moves made in the next.
     step: usize,
     moves: usize,
     losses: Losses<'a, B::Mean>,
     /// The steps after which the losses are read.
     ahead: usize,
+    /// Whether [`Self::advance`] makes the rest of a step, and not one move.
+    by_steps: bool,
     /// An epoch, and the order of the training set in it.
     order: Option<(usize, Vec<usize>)>,
 }
@@ -59,8 +64,9 @@ impl<'a, B: Backend> Trainer<'a, B> {
             Ok(backend.network(plan, &state)?)
         };
         let generator = network("generator", &networks.generator)?;
-        let critics =
-            networks.critics.iter().map(|(&view, plan)| Ok((view, network(view.name(), plan)?)));
+        let critics = networks.critics.iter().map(|(&view, plan)| {
+            Ok((view, networks.lenses[&view].load(backend)?, network(view.name(), plan)?))
+        });
         let critics = critics.collect::<Result<_>>()?;
         let (moves, losses) = match saved {
             Some(Arrays(mut arrays)) => {
@@ -72,18 +78,19 @@ impl<'a, B: Backend> Trainer<'a, B> {
             None => (0, Vec::new()),
         };
         let (count, size, latent) = (data.count(), data.size(), networks.generator.input);
-        let (data, shape) = (backend.upload(data.values, size)?, data.shape);
+        let data = backend.upload(data.values, size)?;
         let losses = Losses::new(settings, losses);
-        let ahead = (MOST_AHEAD.0 / settings.operations(networks, count)) as usize;
+        let operations = settings.operations(networks, count);
+        let ahead = (MOST_AHEAD.0 / operations) as usize;
         Ok(Self {
             step: losses.steps_read(),
             ahead: if B::QUEUES { ahead.min(MOST_AHEAD.1) } else { 0 },
+            by_steps: B::QUEUES || operations < SHORT_STEP,
             backend,
             settings,
             draws,
             data,
             count,
-            shape,
             latent,
             generator,
             critics,
@@ -96,7 +103,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
     pub fn save(&mut self) -> Result<Arrays> {
         let (mut arrays, losses) = (Arrays::default(), self.losses()?.to_vec());
         self.backend.state(&self.generator)?.store("generator", &mut arrays);
-        for (view, critic) in &self.critics {
+        for (view, _, critic) in &self.critics {
             self.backend.state(critic)?.store(view.name(), &mut arrays);
         }
         for (name, values) in [("moves", vec![self.moves as f32]), ("losses", losses)] {
@@ -129,10 +136,10 @@ impl<'a, B: Backend> Trainer<'a, B> {
         Ok(self.backend.state(&self.generator)?.average)
     }
 
-    /// Makes the next move or, on a device that queues its work, the rest of the step.
+    /// Makes the next move or, if a step is short or the device queues its work, the rest of the step.
     pub fn advance(&mut self) -> Result<()> {
         self.make_move()?;
-        while B::QUEUES && self.moves > 0 {
+        while self.by_steps && self.moves > 0 {
             self.make_move()?;
         }
         self.backend.submit()?;
@@ -169,12 +176,9 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let real = self.real_batch(step)?;
         let fake = self.fake_batch(draws, Mode::Sample(draws.named("generator")))?;
         let mut losses = Vec::new();
-        for (view, critic) in &mut self.critics {
+        for (view, lens, critic) in &mut self.critics {
             let draws = draws.named(view.name());
-            let (real, fake) = (
-                backend.transform(&real, view.transform(&self.shape))?,
-                backend.transform(&fake, view.transform(&self.shape))?,
-            );
+            let (real, fake) = (lens.apply(backend, &real)?, lens.apply(backend, &fake)?);
             let mixed = backend.mix(&real, &fake, draws.named("mix"))?;
             let terms = [
                 Term { input: &real, loss: Loss::Score, weight: -1.0, draws: draws.named("real") },
@@ -204,15 +208,16 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let backend = self.backend;
         let fake = self.fake_batch(draws, Mode::Learn(draws.named("generator")))?;
         let (mut scores, mut gradients) = (Vec::new(), Vec::new());
-        for (view, critic) in &mut self.critics {
-            let (eta, seen) = (
-                self.settings.critics[view],
-                backend.transform(&fake, view.transform(&self.shape))?,
-            );
-            let (score, gradient) =
-                backend.input_gradient(critic, &seen, -eta as f32, draws.named(view.name()))?;
+        for (view, lens, critic) in &mut self.critics {
+            let (eta, trace) = (self.settings.critics[view], lens.trace(backend, &fake)?);
+            let (score, gradient) = backend.input_gradient(
+                critic,
+                &trace[trace.len() - 1],
+                -eta as f32,
+                draws.named(view.name()),
+            )?;
             scores.push(score);
-            gradients.push((view.transform(&self.shape), gradient));
+            gradients.push(lens.gradient(backend, &trace, gradient)?);
         }
         backend.backward(&mut self.generator, &backend.transform_gradient(&fake, &gradients)?)?;
         // Early on the average has a shorter memory, so that it forgets the random start.

@@ -38,7 +38,7 @@ impl View {
     /// On an image, a filter runs along each axis.
     pub fn transform(self, shape: &[usize]) -> Transform {
         let taps: &[f32] = match self {
-            Self::Signal | Self::SignalAgain => return Transform::Filter(&[1.0]),
+            Self::Signal | Self::SignalAgain => return Transform::IDENTITY,
             Self::Spectrum => return Transform::Amplitude { floor: 1e-3 },
             Self::Derivative => &[-1.0, 1.0],
             Self::SecondDerivative => &[1.0, -2.0, 1.0],

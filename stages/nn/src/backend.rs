@@ -29,6 +29,8 @@ pub trait Backend: Sync {
     /// `t·b + (1 − t)·a`, with one `t` from U(0, 1) for each sample.
     fn mix(&self, a: &Self::Batch, b: &Self::Batch, draws: Draws) -> Result<Self::Batch, Fault>;
     fn transform(&self, batch: &Self::Batch, transform: Transform) -> Result<Self::Batch, Fault>;
+    /// `x·A + b` for each sample `x`, in f32. The samples of `map` are the rows of `A`, and then `b`.
+    fn affine(&self, batch: &Self::Batch, map: &Self::Batch) -> Result<Self::Batch, Fault>;
     /// The gradient of `batch`: the sum over its transforms, given the gradient of each.
     fn transform_gradient(
         &self,

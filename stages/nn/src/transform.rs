@@ -12,6 +12,8 @@ pub enum Transform {
 }
 
 impl Transform {
+    pub const IDENTITY: Self = Self::Filter(&[1.0]);
+
     /// The result's shape with its channels, if a signal of `shape` is large enough to have one.
     pub fn shape(self, shape: &[usize]) -> Option<Vec<usize>> {
         let filtered = |taps: &[f32], channels| {

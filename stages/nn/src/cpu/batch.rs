@@ -32,6 +32,24 @@ impl Batch {
         Self { values: rows.concat(), size: self.size }
     }
 
+    pub(super) fn affine(&self, isa: Isa, map: &Self) -> Self {
+        assert_eq!(map.rows(), self.size + 1);
+        let (matrix, offset) = map.values.split_at(self.size * map.size);
+        let mut values = offset.repeat(self.rows());
+        isa.run(
+            #[inline(always)]
+            || {
+                for (sums, sample) in values.chunks_mut(map.size).zip(self.values.chunks(self.size))
+                {
+                    for (value, row) in sample.iter().zip(matrix.chunks(map.size)) {
+                        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += value * weight);
+                    }
+                }
+            },
+        );
+        Self { values, size: map.size }
+    }
+
     pub(super) fn mix(&self, isa: Isa, other: &Self, draws: Draws) -> Self {
         assert_eq!((self.size, self.rows()), (other.size, other.rows()));
         let mut mixed = self.clone();

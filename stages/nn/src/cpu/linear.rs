@@ -82,7 +82,7 @@ impl Linear {
             input_side: geometry.input(),
             group: usize::div_ceil(rows, lowering.rows),
             slabs: Slab::split(multiplier, device, state, &step.name("weight"), &lowering),
-            repeated_bias: activation::repeat(&bias.values()),
+            repeated_bias: repeat(&bias.values(), &step),
             bias,
         }
     }
@@ -204,7 +204,7 @@ impl Linear {
         let bias = self
             .bias
             .update(update, |sum| lanes().for_each(|lane| activation::fold(&lane.bias, sum)));
-        self.repeated_bias = activation::repeat(&bias);
+        self.repeated_bias = repeat(&bias, &self.step);
     }
 
     /// Writes the sum of the lanes' gradients to `arrays`.
@@ -253,6 +253,13 @@ impl Linear {
             slab.correlate(wide, narrow, gradient, add);
         }
     }
+}
+
+/// A bias, repeated as the activation's kernels take it, but not past the end of a sample.
+fn repeat(bias: &[f32], step: &Step) -> Vec<f32> {
+    let mut repeated = activation::repeat(bias);
+    repeated.truncate(step.output);
+    repeated
 }
 
 fn kept(planes: &mut Vec<Planes>, group: usize) -> &mut Planes {

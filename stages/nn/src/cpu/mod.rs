@@ -32,6 +32,9 @@ use std::{ops::Range, sync::Mutex};
 
 /// The most samples in a block. Fewer would not pay for reading a large dense layer's weights.
 const BLOCK: usize = 16;
+/// A network whose layers all have at most so many values takes twice as many, which still stay in
+/// the L1 cache and halve what is spent on each block and lane.
+const NARROW: usize = 256;
 /// The most lanes. Each holds a whole gradient.
 const LANES: usize = 8;
 
@@ -59,9 +62,9 @@ impl Cpu {
     /// through [`Backend::backward`] holds a layer's values for the `whole_batch`.
     pub fn memory(plan: &Plan, rows: usize, whole_batch: bool) -> u64 {
         // The weights, two moments, two packed copies, the lanes' gradients and a saved state.
-        let copies = 5 + blocks(rows).len().min(LANES) + 4;
+        let copies = 5 + blocks(plan, rows).len().min(LANES) + 4;
         let sizes = || plan.steps.iter().map(|step| step.output);
-        let traces = 2 * blocks(rows)[0].len() * sizes().sum::<usize>();
+        let traces = 2 * blocks(plan, rows)[0].len() * sizes().sum::<usize>();
         let values = if whole_batch { rows * sizes().max().unwrap_or(0) } else { 0 };
         (size_of::<f32>() * (copies * plan.parameters() + traces + values)) as u64
     }
@@ -76,8 +79,9 @@ impl Cpu {
 }
 
 /// The rows of each block of a batch.
-fn blocks(rows: usize) -> Vec<Range<usize>> {
-    let size = rows.div_ceil(rows.div_ceil(BLOCK).max(2));
+fn blocks(plan: &Plan, rows: usize) -> Vec<Range<usize>> {
+    let is_narrow = plan.steps.iter().all(|step| step.input.max(step.output) <= NARROW);
+    let size = rows.div_ceil(rows.div_ceil(if is_narrow { 2 * BLOCK } else { BLOCK }).max(2));
     (0..rows).step_by(size).map(|first| first..rows.min(first + size)).collect()
 }
 
@@ -118,6 +122,10 @@ impl Backend for Cpu {
         Ok(transform::apply(self.isa, transform, batch))
     }
 
+    fn affine(&self, batch: &Batch, map: &Batch) -> Result<Batch, Fault> {
+        Ok(batch.affine(self.isa, map))
+    }
+
     fn transform_gradient(
         &self,
         batch: &Batch,
@@ -145,7 +153,7 @@ impl Backend for Cpu {
     fn forward(&self, network: &mut Network, input: &Batch, mode: Mode) -> Result<Batch, Fault> {
         assert_eq!(input.size, network.body.plan.input);
         let (draws, keep) = (mode.draws(), matches!(mode, Mode::Learn(_)));
-        let rows = blocks(input.rows());
+        let rows = blocks(&network.body.plan, input.rows());
         network.blocks.resize_with(rows.len(), Block::default);
         network
             .blocks
@@ -220,7 +228,7 @@ impl Backend for Cpu {
     fn accumulate(&self, scorer: &mut Network, terms: &[Term<Batch>]) -> Result<Vec<f64>, Fault> {
         let count = terms[0].input.rows();
         assert!(terms.iter().all(|term| (term.input.rows(), term.input.size) == (count, scorer.body.plan.input)));
-        let blocks = blocks(count);
+        let blocks = blocks(&scorer.body.plan, count);
         let shares = blocks.par_chunks(blocks.len().div_ceil(LANES));
         scorer.open_lanes(shares.len());
         let lanes = shares.zip(&mut scorer.lanes).map(|(blocks, lane)| {
@@ -258,7 +266,7 @@ impl Backend for Cpu {
         draws: Draws,
     ) -> Result<(f64, Batch), Fault> {
         assert_eq!(input.size, scorer.body.plan.input);
-        let (count, blocks) = (input.rows(), blocks(input.rows()));
+        let (count, blocks) = (input.rows(), blocks(&scorer.body.plan, input.rows()));
         let mut gradient = Batch::zeros(count, input.size);
         let parts = gradient.values.par_chunks_mut(blocks[0].len() * input.size).zip(blocks);
         let sums = parts.map(|(part, rows)| {

@@ -155,6 +155,17 @@ impl Backend for Cuda {
         transform::apply(self, transform, batch)
     }
 
+    fn affine(&self, batch: &Batch, map: &Batch) -> Result<Batch, Fault> {
+        assert_eq!(map.rows, batch.size + 1);
+        let to = Batch::empty(&self.stream, batch.rows, map.size)?;
+        self.stream.launch(
+            "affine",
+            to.rows * to.size,
+            &[&batch.size, &to.size, &map.values, &batch.values, &to.values],
+        )?;
+        Ok(to)
+    }
+
     fn transform_gradient(
         &self,
         batch: &Batch,

@@ -5,7 +5,7 @@ use crate::{Fault, Transform};
 use std::f64::consts::TAU;
 
 pub(super) fn apply(cuda: &Cuda, transform: Transform, input: &Batch) -> Result<Batch, Fault> {
-    if transform == Transform::Filter(&[1.0]) {
+    if transform == Transform::IDENTITY {
         return Ok(input.clone());
     }
     let stream = &cuda.stream;

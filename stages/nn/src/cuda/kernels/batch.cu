@@ -18,6 +18,15 @@ KERNEL mix(u64 threads, u64 size, const u64* draws, const float* a, const float*
   to[id] = a[id] + share * (b[id] - a[id]);
 }
 
+// `map` has a row for each input, and then the offset.
+KERNEL affine(u64 threads, u64 inputs, u64 outputs, const float* map, const float* from, float* to) {
+  THREAD(id);
+  from += id / outputs * inputs, map += id % outputs;
+  float sum = map[inputs * outputs];
+  for (u64 input = 0; input < inputs; input++) sum += from[input] * map[input * outputs];
+  to[id] = sum;
+}
+
 // With two `channels`, the first is filtered down the image and the second across it. A series is
 // an image of one row.
 KERNEL filter(u64 threads, u32 size, u32 results, u32 width, u32 channels, const float* taps,

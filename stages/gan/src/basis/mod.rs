@@ -1,0 +1,140 @@
+//! Coordinates that are fitted to a training set, for dense networks to work in.
+//!
+//! Signals of one family lie on a thin, curved sheet, whose short directions a critic on raw samples
+//! hardly sees. So each signal is rolled to a landmark and projected on the principal components,
+//! which are scaled to be more alike in size. A signal's *coordinates* are its weight on each
+//! component, then its shift if it was rolled, and then the logarithm of its residual's length if
+//! the components leave one.
+
+mod align;
+mod dimension;
+mod fit;
+mod pca;
+mod residual;
+mod stored;
+mod views;
+
+pub use align::Landmark;
+pub use fit::{Fitted, MOST_COMPONENTS};
+
+use anyhow::Result;
+use nalgebra::DMatrix;
+use pipe_nn::Arrays;
+use residual::Residual;
+use serde::{Deserialize, Serialize};
+use stored::Stored;
+
+/// What `model.json` says of a basis. Its arrays lie among the generator's weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub align: Landmark,
+    pub components: usize,
+    pub residual: bool,
+    /// The largest magnitude of a signal, where all training signals have the same.
+    pub peak: Option<f32>,
+    /// The least and the greatest value, each where over a tenth of the training signals come near it.
+    pub range: [Option<f32>; 2],
+}
+
+#[derive(Debug)]
+pub struct Basis {
+    pub description: Description,
+    /// The length of the signals' last axis.
+    width: usize,
+    /// Of the aligned signals.
+    mean: Vec<f64>,
+    directions: DMatrix<f64>,
+    /// What a coordinate stands for is its `offset` plus its `scale` times itself.
+    offsets: Vec<f64>,
+    scales: Vec<f64>,
+    residual: Option<Residual>,
+}
+
+impl Basis {
+    /// The number of coordinates.
+    pub fn size(&self) -> usize {
+        self.scales.len()
+    }
+
+    /// The standard normal numbers that a signal takes for its residual.
+    pub fn noise(&self) -> usize {
+        self.residual.as_ref().map_or(0, Residual::inputs)
+    }
+
+    /// The signals of rows of coordinates, given as many rows of [`Self::noise`] numbers.
+    pub fn decode(&self, coordinates: &[f32], noise: &[f32]) -> Vec<f32> {
+        let (size, components) = (self.size(), self.description.components);
+        let count = coordinates.len() / size;
+        let values = DMatrix::from_fn(size, count, |row, column| {
+            self.offsets[row] + self.scales[row] * f64::from(coordinates[column * size + row])
+        });
+        let mut signals = &self.directions * values.rows(0, components);
+        if let Some(residual) = &self.residual {
+            let noise =
+                DMatrix::from_iterator(self.noise(), count, noise.iter().map(|&it| it.into()));
+            let drawn = residual.draw(&noise, &self.directions, self.width);
+            for (column, mut signal) in signals.column_iter_mut().enumerate() {
+                signal.axpy(values[(size - 1, column)].exp(), &drawn.column(column), 1.0);
+            }
+        }
+        let with_mean = signals.iter().zip(self.mean.iter().cycle());
+        let mut signals = Vec::from_iter(with_mean.map(|(value, mean)| (value + mean) as f32));
+        for (column, signal) in signals.chunks_mut(self.mean.len()).enumerate() {
+            if self.description.align != Landmark::None {
+                align::roll(signal, self.width, values[(components, column)].round() as isize);
+            }
+            self.description.confine(signal);
+        }
+        signals
+    }
+
+    pub fn store(&self, arrays: &mut Arrays) {
+        let stored = &mut Stored(arrays);
+        stored.put("mean", &self.mean);
+        stored.put_columns("directions", &self.directions);
+        stored.put("offsets", &self.offsets);
+        stored.put("scales", &self.scales);
+        self.residual.iter().for_each(|residual| residual.store(stored));
+    }
+
+    /// Takes out what [`Self::store`] added, for signals of `shape`.
+    pub fn restore(description: Description, shape: &[usize], arrays: &mut Arrays) -> Result<Self> {
+        let (stored, size, width) =
+            (&mut Stored(arrays), shape.iter().product(), shape[shape.len() - 1]);
+        let directions = stored.take_columns("directions", size)?;
+        let description = Description { components: directions.ncols(), ..description };
+        Ok(Self {
+            width,
+            mean: stored.take("mean", size)?,
+            directions,
+            offsets: stored.take("offsets", description.coordinates())?,
+            scales: stored.take("scales", description.coordinates())?,
+            residual: description
+                .residual
+                .then(|| Residual::restore(stored, size, width))
+                .transpose()?,
+            description,
+        })
+    }
+}
+
+impl Description {
+    fn coordinates(&self) -> usize {
+        self.components + usize::from(self.align != Landmark::None) + usize::from(self.residual)
+    }
+
+    /// Gives a signal the peak and the range that the training signals share.
+    fn confine(&self, signal: &mut [f32]) {
+        let own = signal.iter().fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
+        let factor = self.peak.map_or(1.0, |peak| peak / own);
+        let [least, greatest] = self.range;
+        for value in signal {
+            // Written so that a value that is not a number stays one.
+            *value *= factor;
+            *value = least
+                .filter(|it| *value < *it)
+                .or(greatest.filter(|it| *value > *it))
+                .unwrap_or(*value);
+        }
+    }
+}
