@@ -4,7 +4,6 @@ use crate::project::{NOTHING, Output, Project, tree};
 use serde_json::json;
 
 const TINY: &str = "--profile quick --set schedule.steps=2 --set basis.steps=2 --set score_epochs=1 \
-    --set stages.score.with.epochs=1 --set stages.score_floor.with.epochs=1 \
     --set 'sizes={signals: 100, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
 
 fn project() -> Project {
