@@ -6,3 +6,7 @@ sweep:
   eta1,eta2: [[0.9, 0.1], [0.5, 0.5], [0.1, 0.9]]
 stages:
   simulate: {where: {dataset: $datasets}}
+  # `basis` has one critic, so η does not touch it.
+  train_basis: null
+  generate: {inputs: {model: train}}
+  report: {inputs: {train: train}}

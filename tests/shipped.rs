@@ -59,7 +59,8 @@ fn a_sweep_of_eta2_trains_each_wgan_once_and_reuses_the_ablation() {
     assert_eq!((cold.len(), cold.iter().filter(|job| job.contains("=wgan")).count()), (4, 1));
 
     run(&project, "ablation", &format!("{options} train")).exits(0);
-    for output in [run(&project, "ablation", &sweep), run(&project, "sweep-eta", TINY)] {
+    let no_basis = TINY.replace("--set basis.steps=2", "");
+    for output in [run(&project, "ablation", &sweep), run(&project, "sweep-eta", &no_basis)] {
         let new = trained(&output.exits(0));
         assert!(
             new.len() == 2 && new.iter().all(|job| job.contains("dvgan") && !job.contains("0.5")),

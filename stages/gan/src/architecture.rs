@@ -1,7 +1,7 @@
 //! The `architecture` setting, and the networks that it gives for signals of one shape.
 
 use crate::{
-    basis::{Fitted, Landmark, MOST_COMPONENTS},
+    basis::{Fitted, Landmark, MOST_COMPONENTS, MOST_ROWS},
     lens::{Lens, Part},
     presets::{self, Preset, Sized},
     view::View,
@@ -105,6 +105,13 @@ impl Architecture {
         width: f64,
     ) -> Result<Networks, SettingError> {
         let listed = self.listed();
+        SettingError::unless(
+            !self.has_basis() || shape.len() < 2 || shape[0] <= MOST_ROWS,
+            "architecture",
+            format!(
+                "`basis` takes images of at most {MOST_ROWS} rows, and these are {shape:?}; time must be the last axis"
+            ),
+        )?;
         let lens = |view: View| {
             let transform = view.transform(shape);
             let short = format!("signals of shape {shape:?} have no {}", view.name());

@@ -7,6 +7,7 @@ use crate::{
     checkpoint, fitness,
     presets::Preset,
     recipe::{self, Optimizer, Schedule},
+    trainer,
     view::View,
 };
 use anyhow::{Result, anyhow, ensure};
@@ -224,6 +225,13 @@ impl Train {
         let saved = checkpoint::read(job.checkpoint).unwrap_or_else(|error| {
             job.log(format!("starting afresh, as the checkpoint is damaged: {error}"));
             None
+        });
+        let saved = saved.filter(|saved| {
+            let fits = trainer::was_trained_on(saved, &signals);
+            if !fits {
+                job.log("starting afresh, as the checkpoint was made in another basis");
+            }
+            fits
         });
         let mut trainer = Trainer::new(backend, self, networks, signals, saved)?;
         if trainer.step() > 0 {

@@ -21,11 +21,23 @@ const MOST_AHEAD: (f64, usize) = (3e13, 256);
 /// A step of fewer floating-point operations is over too soon to be worth stopping within.
 const SHORT_STEP: f64 = 1e9;
 
+/// A saved training holds so many of its data's first values, under this name.
+const SAMPLE: (usize, &str) = (1024, "sample");
+
+/// Whether a saved training was on this data. A basis is fitted again when a job resumes, and a
+/// machine that rounds otherwise may break a near tie the other way.
+pub(crate) fn was_trained_on(saved: &Arrays, data: &Signals) -> bool {
+    let is_near = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-2;
+    let is_same = |it: &Array| it.values.iter().zip(&data.values).all(is_near);
+    saved.0.get(SAMPLE.1).is_some_and(is_same)
+}
+
 pub struct Trainer<'a, B: Backend> {
     backend: &'a B,
     settings: &'a Train,
     draws: Draws,
     data: B::Batch,
+    sample: Vec<f32>,
     count: usize,
     latent: usize,
     generator: B::Network,
@@ -78,6 +90,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
             None => (0, Vec::new()),
         };
         let (count, size, latent) = (data.count(), data.size(), networks.generator.input);
+        let sample = data.values.iter().take(SAMPLE.0).copied().collect();
         let data = backend.upload(data.values, size)?;
         let losses = Losses::new(settings, losses);
         let operations = settings.operations(networks, count);
@@ -90,6 +103,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
             settings,
             draws,
             data,
+            sample,
             count,
             latent,
             generator,
@@ -106,7 +120,11 @@ impl<'a, B: Backend> Trainer<'a, B> {
         for (view, _, critic) in &self.critics {
             self.backend.state(critic)?.store(view.name(), &mut arrays);
         }
-        for (name, values) in [("moves", vec![self.moves as f32]), ("losses", losses)] {
+        for (name, values) in [
+            ("moves", vec![self.moves as f32]),
+            ("losses", losses),
+            (SAMPLE.1, self.sample.clone()),
+        ] {
             arrays.0.insert(name.into(), Array { shape: vec![values.len()], values });
         }
         Ok(arrays)

@@ -78,6 +78,31 @@ fn bumps_are_aligned_and_come_back_at_their_places_widths_and_height() {
 }
 
 #[test]
+fn dips_in_a_baseline_are_aligned_and_keep_the_baseline() {
+    let (basis, fake) = fit(&with(300), &data(200, &[LENGTH], |it, at| 1.0 - 0.5 * bump(it, at)));
+    assert!(basis["align"] == "center" && basis["peak"].is_null(), "{basis}");
+    assert!(fake.rows().all(|row| (row[0] - 1.0).abs() < 1e-3));
+}
+
+#[test]
+fn a_checkpoint_of_another_basis_is_not_resumed() {
+    let (data, mut with) = (noisy_bumps(), with(6));
+    let stopped = Bench { interrupt_at: Some(3), ..Bench::default() };
+    train(&stopped, &with, &data, "broken").unwrap_err();
+    with["architecture"] = json!({"preset": "basis", "align": "none"});
+    let [resumed, whole] =
+        ["broken", "model"].map(|it| train(&Bench::default(), &with, &data, it).unwrap());
+    assert!(resumed == whole);
+}
+
+#[test]
+fn an_image_of_too_many_rows_is_refused() {
+    let error =
+        train(&Bench::default(), &with(1), &data(2, &[1025, 2], bump), "model").unwrap_err();
+    assert!(error.to_string().contains("at most 1024 rows"), "{error}");
+}
+
+#[test]
 fn signals_that_are_simplest_where_they_lie_are_not_rolled() {
     let wave =
         |draws: Draws, at| draws.at(0).normal() * (at as f32 / 9.0).sin() + draws.at(1).normal();

@@ -23,7 +23,7 @@ pub enum Landmark {
     Onset,
     /// Where 10% of the energy has passed.
     Rise,
-    /// The largest magnitude. In an image it is that of the sum of the rows, less its mean.
+    /// Where the signal is furthest from its background.
     Peak,
 }
 
@@ -40,11 +40,15 @@ impl Landmark {
         rows: &[usize],
         proceed: impl Fn() -> Result<(), E>,
     ) -> Result<Self, E> {
+        let width = signals.shape[signals.shape.len() - 1];
+        // An image's profile is the sum of its rows.
+        let of_row = |&row: &usize| energies(signals.row(row), width).iter().sum::<f64>();
+        let energy =
+            rows.iter().map(of_row).sum::<f64>() / (rows.len() * signals.size() / width) as f64;
         let mut best = (Self::None, (usize::MAX, f64::INFINITY));
         for landmark in Self::ALL {
             proceed()?;
             let mut aligned = aligned(signals, rows, &landmark.shifts(signals, rows));
-            let energy = aligned.norm_squared() / rows.len() as f64;
             pca::center(&mut aligned);
             let components = Components::of(aligned.as_view(), MOST);
             // Any few signals lie in the span of as many components, which says nothing.
@@ -79,14 +83,8 @@ impl Landmark {
         if self == Self::None {
             return 0;
         }
-        let mut profile = vec![0.0; width];
-        for row in signal.chunks(width) {
-            profile.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
-        }
-        // An image's background is its mean, and a series's is zero.
-        let level =
-            if signal.len() > width { profile.iter().sum::<f64>() / width as f64 } else { 0.0 };
-        let energy = || profile.iter().map(|value| (value - level).powi(2));
+        let energies = energies(signal, width);
+        let energy = || energies.iter().copied();
         let total: f64 = energy().sum();
         let passed = |share: f64| {
             let mut sum = 0.0;
@@ -109,6 +107,21 @@ impl Landmark {
         };
         place as isize
     }
+}
+
+/// The square of a signal's distance from its background, at each place along the last axis. A
+/// series's background is its median. An image counts as the sum of its rows, about their mean.
+fn energies(signal: &[f32], width: usize) -> Vec<f64> {
+    let mut profile = vec![0.0; width];
+    for row in signal.chunks(width) {
+        profile.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    let background = if signal.len() > width {
+        profile.iter().sum::<f64>() / width as f64
+    } else {
+        *profile.clone().select_nth_unstable_by(width / 2, f64::total_cmp).1
+    };
+    profile.iter().map(|value| (value - background).powi(2)).collect()
 }
 
 /// These rows as columns, each rolled to the left by its shift.

@@ -148,5 +148,9 @@ fn bounds(signals: &Signals) -> (Option<f32>, [Option<f32>; 2]) {
         let reaching = all.iter().filter(|own| is_near(own[end], extremes[end])).count();
         (reaching > 1 && reaching > all.len() / 10).then_some(extremes[end])
     });
-    (all.iter().all(|own| own[1].max(-own[0]) >= (1.0 - 1e-6) * peak).then_some(peak), range)
+    // Signals that stay at their peak were clipped or are flat there. They were not scaled to it.
+    let at_peak = |row: &[f32]| row.iter().filter(|it| it.abs() >= (1.0 - 1e-6) * peak).count();
+    let mut counts = Vec::from_iter(signals.rows().map(at_peak));
+    counts.sort_unstable();
+    ((counts[0] > 0 && counts[counts.len() / 2] <= 2 && peak > 0.0).then_some(peak), range)
 }

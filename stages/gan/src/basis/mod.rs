@@ -16,8 +16,9 @@ mod views;
 
 pub use align::Landmark;
 pub use fit::{Fitted, MOST_COMPONENTS};
+pub use residual::MOST_ROWS;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nalgebra::DMatrix;
 use pipe_nn::Arrays;
 use residual::Residual;
@@ -30,7 +31,7 @@ pub struct Description {
     pub align: Landmark,
     pub components: usize,
     pub residual: bool,
-    /// The largest magnitude of a signal, where all training signals have the same.
+    /// The largest magnitude of a signal, where the training signals were all scaled to one.
     pub peak: Option<f32>,
     /// The least and the greatest value, each where over a tenth of the training signals come near it.
     pub range: [Option<f32>; 2],
@@ -102,7 +103,14 @@ impl Basis {
         let (stored, size, width) =
             (&mut Stored(arrays), shape.iter().product(), shape[shape.len() - 1]);
         let directions = stored.take_columns("directions", size)?;
-        let description = Description { components: directions.ncols(), ..description };
+        let Description { components, peak, range: [least, greatest], .. } = description;
+        ensure!(
+            components == directions.ncols(),
+            "the basis has {} components, not {components}",
+            directions.ncols()
+        );
+        ensure!(peak.is_none_or(|it| it > 0.0), "the basis's `peak` must be above 0");
+        ensure!(least.zip(greatest).is_none_or(|(a, b)| a <= b), "the basis's `range` is reversed");
         Ok(Self {
             width,
             mean: stored.take("mean", size)?,

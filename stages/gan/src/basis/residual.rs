@@ -10,6 +10,8 @@ use nalgebra::{DMatrix, DMatrixView};
 use realfft::RealFftPlanner;
 
 const MOST_COMPONENTS: usize = 128;
+/// Of an image. The time to correlate them grows with the cube of their number.
+pub const MOST_ROWS: usize = 1024;
 
 /// Of residuals that each have a length of 1.
 #[derive(Debug)]
