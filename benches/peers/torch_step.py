@@ -94,7 +94,7 @@ class Network:
 
 def captured(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """The step as one CUDA graph, by the recipe of PyTorch's manual."""
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
         for _ in range(3):
             step()
     torch.cuda.synchronize()

@@ -17,7 +17,7 @@ use pipe_api::{
     signals::{Meta, Signals},
 };
 use pipe_nn::{
-    Arrays, Backend, Fault, Initialization, Plan, Precision,
+    Arrays, Backend, Draws, Fault, Initialization, Mode, Plan, Precision, State,
     cpu::{Cpu, Isa},
     cuda::{self, Cuda},
 };
@@ -131,7 +131,7 @@ impl Stage for Train {
         self.schedule.check(Some(count))?;
         let networks = self.networks(&shape)?;
         fitness::check_scale(&signals)?;
-        let (networks, signals, basis) = match self
+        let (networks, signals, mut basis) = match self
             .architecture
             .fit(&signals, || job.progress(0, self.schedule.total(count)))?
         {
@@ -146,6 +146,7 @@ impl Stage for Train {
             }
             None => (networks, signals, None),
         };
+        let coordinates = basis.as_ref().map(|_| signals.values.clone());
         let batch = self.schedule.batch_size.min(count);
         if count < self.schedule.batch_size {
             job.log(format!("there are only {count} signals, so a batch is all of them"));
@@ -173,7 +174,10 @@ impl Stage for Train {
         };
         let cost = self.schedule.total(count) as f64 * self.operations(&networks, count);
         metrics::write(job.out, &[("training_tflop".into(), cost / 1e12)].into())?;
-        basis.iter().for_each(|basis| basis.store(&mut weights));
+        if let Some((basis, real)) = basis.as_mut().zip(coordinates) {
+            basis.calibrate(&job.parallel(|| sample(&networks.generator, &weights))?, &real);
+            basis.store(&mut weights);
+        }
         fs::write(job.out.join(model::WEIGHTS), weights.to_safetensors()?)?;
         let layers: Vec<_> = networks.generator.rows.iter().map(|row| &row.layer).collect();
         let latent = networks.generator.input + basis.as_ref().map_or(0, |it| it.noise());
@@ -252,6 +256,14 @@ impl Train {
     pub fn networks(&self, shape: &[usize]) -> Result<Networks, SettingError> {
         self.architecture.networks(self.critics.keys().copied(), shape, self.width)
     }
+}
+
+/// Enough of a trained generator's outputs to find their quantiles.
+fn sample(plan: &Plan, weights: &Arrays) -> Result<Vec<f32>> {
+    let cpu = Cpu::default();
+    let mut network = cpu.network(plan, &State::with_weights(plan, weights.clone())?)?;
+    let noise = cpu.normal(0..1 << 15, plan.input, Draws::new(0).named("calibrate"))?;
+    Ok(cpu.download(cpu.forward(&mut network, &noise, Mode::Infer)?)?)
 }
 
 fn describe(fitted: &Fitted, networks: &Networks) -> String {

@@ -122,7 +122,16 @@ impl Fitted {
         let description =
             Description { align, components, residual: residual.is_some(), peak, range };
         Ok(Self {
-            basis: Basis { description, width, mean, directions, offsets, scales, residual },
+            basis: Basis {
+                description,
+                width,
+                mean,
+                directions,
+                offsets,
+                scales,
+                residual,
+                shifts: None,
+            },
             sample: chosen.iter().flat_map(|&row| coordinates.row(row)).copied().collect(),
             coordinates,
             left,

@@ -10,6 +10,7 @@ mod align;
 mod dimension;
 mod fit;
 mod pca;
+mod quantiles;
 mod residual;
 mod stored;
 mod views;
@@ -21,6 +22,7 @@ pub use residual::MOST_ROWS;
 use anyhow::{Result, ensure};
 use nalgebra::DMatrix;
 use pipe_nn::Arrays;
+use quantiles::Quantiles;
 use residual::Residual;
 use serde::{Deserialize, Serialize};
 use stored::Stored;
@@ -49,6 +51,8 @@ pub struct Basis {
     offsets: Vec<f64>,
     scales: Vec<f64>,
     residual: Option<Residual>,
+    /// From the generator's shifts to real ones. It is there once a rolled basis is calibrated.
+    shifts: Option<Quantiles>,
 }
 
 impl Basis {
@@ -60,6 +64,18 @@ impl Basis {
     /// The standard normal numbers that a signal takes for its residual.
     pub fn noise(&self) -> usize {
         self.residual.as_ref().map_or(0, Residual::inputs)
+    }
+
+    /// Takes rows of coordinates from the trained generator, and those of the training set.
+    pub fn calibrate(&mut self, made: &[f32], real: &[f32]) {
+        let (size, at) = (self.size(), self.description.components);
+        let shifts = |rows: &[f32]| {
+            rows.chunks(size)
+                .map(|row| self.offsets[at] + self.scales[at] * f64::from(row[at]))
+                .collect()
+        };
+        let is_rolled = self.description.align != Landmark::None;
+        self.shifts = is_rolled.then(|| Quantiles::new(shifts(made), shifts(real)));
     }
 
     /// The signals of rows of coordinates, given as many rows of [`Self::noise`] numbers.
@@ -81,8 +97,9 @@ impl Basis {
         let with_mean = signals.iter().zip(self.mean.iter().cycle());
         let mut signals = Vec::from_iter(with_mean.map(|(value, mean)| (value + mean) as f32));
         for (column, signal) in signals.chunks_mut(self.mean.len()).enumerate() {
-            if self.description.align != Landmark::None {
-                align::roll(signal, self.width, values[(components, column)].round() as isize);
+            if let Some(shifts) = &self.shifts {
+                let shift = shifts.map(values[(components, column)]);
+                align::roll(signal, self.width, shift.round() as isize);
             }
             self.description.confine(signal);
         }
@@ -95,6 +112,7 @@ impl Basis {
         stored.put_columns("directions", &self.directions);
         stored.put("offsets", &self.offsets);
         stored.put("scales", &self.scales);
+        self.shifts.iter().for_each(|shifts| shifts.store(stored));
         self.residual.iter().for_each(|residual| residual.store(stored));
     }
 
@@ -115,6 +133,9 @@ impl Basis {
             width,
             mean: stored.take("mean", size)?,
             directions,
+            shifts: (description.align != Landmark::None)
+                .then(|| Quantiles::restore(stored))
+                .transpose()?,
             offsets: stored.take("offsets", description.coordinates())?,
             scales: stored.take("scales", description.coordinates())?,
             residual: description
