@@ -203,9 +203,17 @@ pub fn write_model(folder: &Path, views: &[&str], rng: &mut ChaCha8Rng) {
         views.iter().map(|&view| (view.into(), critic.clone())).collect();
     networks.insert("generator".into(), vec![layer("dense 1024", &[1024], 17408)]);
     let (version, data) = (Model::VERSION, Meta::default());
-    Model { version, shape: vec![1024], latent: 16, data, generator: json!([]), networks }
-        .write(folder)
-        .unwrap();
+    Model {
+        version,
+        shape: vec![1024],
+        latent: 16,
+        data,
+        generator: json!([]),
+        basis: None,
+        networks,
+    }
+    .write(folder)
+    .unwrap();
 }
 
 pub fn write_embedding(folder: &Path, rng: &mut ChaCha8Rng) {
