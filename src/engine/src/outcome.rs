@@ -61,8 +61,13 @@ impl Failure {
 
     /// The last lines of the log.
     pub fn tail(&self) -> Vec<String> {
-        self.log.as_deref().and_then(|log| tail(log).ok()).unwrap_or_default()
+        self.log.as_deref().map(log_tail).unwrap_or_default()
     }
+}
+
+/// The last lines of a log, or none if it cannot be read.
+pub(crate) fn log_tail(log: &std::path::Path) -> Vec<String> {
+    tail(log).unwrap_or_default()
 }
 
 fn tail(log: &std::path::Path) -> std::io::Result<Vec<String>> {

@@ -4,7 +4,7 @@ use super::{
     attempt::Trial,
     failed_line::{self, FailedLine},
 };
-use crate::{Failure, disk, script::Script};
+use crate::{disk, outcome::log_tail, script::Script};
 use anyhow::{Result, bail};
 use signal_hook::low_level::signal_name;
 use std::{os::unix::process::ExitStatusExt, path::Path, process::ExitStatus};
@@ -60,7 +60,7 @@ pub fn check_status(trial: &Trial, text: &str, status: ExitStatus) -> Result<()>
             (format!("killed by {name}"), 128 + signal.unwrap_or(0))
         }
     };
-    let log = Failure { log: Some(trial.attempt.log.clone()), ..Failure::new("") }.tail();
+    let log = log_tail(&trial.attempt.log);
     let line = failed_line::find(text, &trial.attempt.out, code, &log);
     if let Some(FailedLine { statement, .. }) = &line {
         message += &format!(" at line {}, `{}`", statement.line, abridge(statement.text));
@@ -71,6 +71,10 @@ pub fn check_status(trial: &Trial, text: &str, status: ExitStatus) -> Result<()>
         });
     message.extend(cause.iter().map(|cause| format!(": {}", cause.words)));
     bail!(Exited { message, hint: cause.and_then(|cause| cause.hint) })
+}
+
+fn says(log: &[String], words: &str) -> bool {
+    log.iter().any(|line| line.contains(words))
 }
 
 /// A statement on one short line.
@@ -86,7 +90,6 @@ fn abridge(statement: &str) -> String {
 /// The log is on the cache's disk too, so it cannot be relied on to tell of that one.
 fn full_disk(out: &Path, log: &[String]) -> Option<Cause> {
     const SPARE_BYTES: u64 = 64 << 10;
-    let says = |words: &str| log.iter().any(|line| line.contains(words));
     let is_full = rustix::fs::statvfs(out).is_ok_and(|disk| {
         let blocks =
             if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
@@ -97,11 +100,11 @@ fn full_disk(out: &Path, log: &[String]) -> Option<Cause> {
     let gc = "`pipe cache gc` frees space";
     if is_full {
         Some(Cause::new("the disk is full").hint(gc))
-    } else if says("No space left") {
+    } else if says(log, "No space left") {
         let hint = format!("see `df` for the cache, TMPDIR and /dev/shm; in the cache, {gc}");
         Some(Cause::new("a disk was full").hint(hint))
     } else {
-        says("Disk quota exceeded").then(|| Cause::new("the disk quota is used up").hint(gc))
+        says(log, "Disk quota exceeded").then(|| Cause::new("the disk quota is used up").hint(gc))
     }
 }
 
@@ -144,9 +147,7 @@ fn of_status(line: &FailedLine, code: i32, log: &[String]) -> Option<Cause> {
     Some(match (code, program) {
         (_, Some("exit")) => return None,
         _ if code - 128 == libc::SIGPIPE => lost_reader("was killed by SIGPIPE"),
-        _ if has_reader && log.iter().any(|it| it.contains("Broken pipe")) => {
-            lost_reader("could not write")
-        }
+        _ if has_reader && says(log, "Broken pipe") => lost_reader("could not write"),
         (1, Some("grep" | "egrep" | "fgrep" | "zgrep" | "rg")) => {
             Cause::new(format!("{subject} found no match"))
                 .hint("if that is no error, write `{ grep … || [ $? = 1 ]; }`")
@@ -189,10 +190,9 @@ pub fn hint(
     log: &[String],
 ) -> Option<String> {
     let stage = &trial.task.stage;
-    let says = |words: &str| log.iter().any(|line| line.contains(words));
     let unset = |field: &str, names: &[String]| {
         let name = names.iter().find(|name| {
-            std::env::var_os(name).is_none() && says(&format!(" {name}: unbound variable"))
+            std::env::var_os(name).is_none() && says(log, &format!(" {name}: unbound variable"))
         })?;
         Some(format!("`{name}` is under `{field}:`, but is not set; export it before `pipe run`"))
     };
@@ -200,11 +200,11 @@ pub fn hint(
     let known = known.or_else(|| unset("env", env));
     if let Some(hint) = known.or_else(|| unset("pass_env", &trial.task.spec.pass_env)) {
         Some(hint)
-    } else if says("unbound variable") {
+    } else if says(log, "unbound variable") {
         Some(format!(
             "a command sees only its own variables; to pass one of yours, list it in `{stage}` under `env:`, or under `pass_env:` if it changes no result"
         ))
-    } else if MISSING.into_iter().any(says) {
+    } else if MISSING.into_iter().any(|words| says(log, words)) {
         Some(format!(
             "a command sees only the files that it declares; list each script, import and data file under `files:` in `{stage}`"
         ))

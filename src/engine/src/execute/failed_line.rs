@@ -43,7 +43,8 @@ pub fn trap(text: &str, out: &Path) -> Option<OsString> {
     Some(OsString::from_vec(trap.concat()))
 }
 
-fn is_one_program(text: &str) -> bool {
+/// Whether the text has nothing by which bash would run a second program.
+pub fn is_one_program(text: &str) -> bool {
     !text.trim().contains(['\n', '|', ';', '&', '(', '`'])
 }
 

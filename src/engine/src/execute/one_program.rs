@@ -3,6 +3,7 @@
 //! Bash itself becomes the program of a command that has no redirection. Putting `exec` before the
 //! others makes such a trivial job about a tenth quicker.
 
+use super::failed_line::is_one_program;
 use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
 
 /// Quick programs that do not care whether they lead their process group. Any other may call
@@ -20,11 +21,10 @@ pub fn with_exec<'a>(
     text: &str,
     mut variables: impl Iterator<Item = &'a String>,
 ) -> Option<String> {
-    let (line, name) = (text.trim_end(), text.split_once(' ')?.0);
-    let is_alone = !line.contains(['\n', '|', ';', '&', '(', '`']);
+    let (name, _) = text.split_once(' ')?;
     (PLAIN_PROGRAMS.contains(&name)
-        && is_alone
-        && line.contains(['<', '>'])
+        && is_one_program(text)
+        && text.contains(['<', '>'])
         && !variables.any(|it| it.starts_with("BASH")))
     .then(|| format!("exec {text}"))
 }

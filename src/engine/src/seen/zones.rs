@@ -3,7 +3,7 @@
 //! `docs/watching.md` gives these lists to users; keep the two alike.
 
 use super::{python, spelling::is_within, variables::Variables};
-use crate::watch::normalize;
+use crate::{disk::name, watch::normalize};
 use std::{
     env,
     os::unix::ffi::OsStrExt,
@@ -157,10 +157,6 @@ impl Zones {
             Zone::Ordinary
         }
     }
-}
-
-fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 /// The tracker's folder that a path is or lies in.

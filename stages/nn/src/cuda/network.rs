@@ -3,7 +3,7 @@
 use super::{
     Batch, Products,
     command::Varying,
-    layout::{Layout, View},
+    layout::View,
     memory::Buffer,
     parameter::Descent,
     stream::Stream,
@@ -190,7 +190,7 @@ impl Network {
 
     /// Copies a batch into the first step's operand, from the sample `first` on.
     fn load(&self, batch: &Batch, first: usize) -> Result<(), Fault> {
-        let from = Layout::plain(batch.size).over(&batch.values);
+        let from = batch.view();
         let to = self.input(0).expect("a plan has a step").skip(first);
         Transfer { size: batch.size, samples: batch.rows, from, to }.copy(&self.stream)
     }

@@ -6,7 +6,7 @@
 use super::original::Original;
 #[cfg(target_os = "linux")]
 use super::{landlock::Rules, mounts::Namespace};
-use crate::{Failure, disk, execute::Trial, sources::Sources, store};
+use crate::{disk, execute::Trial, outcome::log_tail, sources::Sources, store};
 use anyhow::{Result, bail};
 use std::{
     collections::HashSet,
@@ -227,9 +227,8 @@ impl Guard {
                 )
             }
         };
-        let tail = || Failure { log: Some(log.into()), ..Failure::new("") }.tail();
         let is_cause = |line: &String| errors.iter().any(|error| line.contains(error));
-        (!succeeded && tail().iter().any(is_cause))
+        (!succeeded && log_tail(log).iter().any(is_cause))
             .then(|| format!("{rule}; write to $out, or run with {VARIABLE}=copies"))
     }
 }
