@@ -15,7 +15,7 @@ params:
   average: 0.99
   precision: f32
   # The model `basis` has a recipe of its own.
-  basis: {steps: 60000}
+  basis: {steps: 66000}
   sizes: {signals: 9000, holdout: 3000, generated: 6000, templates: 20000, matched: 500, embedded: 1000, compared: 2000}
   score_epochs: 20
   smoke_test: false
@@ -32,7 +32,7 @@ profiles:
   # Five times the training. Narrow it with --where dataset=ringdown.
   long:
     schedule: {steps: 60000}
-    basis: {steps: 300000}
+    basis: {steps: 330000}
   # The paper's recipe, in full. It is thousands of core-hours, or hours on a GPU: see --executor and --device.
   paper:
     seeds: [0, 1, 2, 3, 4]
@@ -160,5 +160,45 @@ stages:
       distribution_floor: distribution_floor
       features_floor: features_floor
       match_floor: match_floor
-    with: {title: $title, smoke_test: $smoke_test}
     publish: true
+    with:
+      title: $title
+      smoke_test: $smoke_test
+      metrics: [nn_accuracy] # the goal that leads the page
+      labels:
+        dataset: {pulse: Pulse, ringdown: Ringdown, bbh: BBH, blip: Blip, real-blip: Blip}
+        model: {wgan: WGAN, dvgan: DVGAN, basis: Basis}
+      reference:
+        Paper:
+          source: >-
+            Dooney, Bromuri and Curier (2022), Table I, beside our reproduction at its size or at the default one. Its bounds are over
+            five iterations, which may be evaluations of one model. Its blips were real, and it may define the shift differently.
+          settings: {train: {architecture: [small, paper], width: 1, critics: [{signal: 1}, {signal: 0.5, derivative: 0.5}]}}
+          values:
+            - {labels: {dataset: pulse, model: wgan}, metrics: {score: [0.029, 0.018, 0.011]}}
+            - {labels: {dataset: pulse, model: dvgan}, metrics: {score: [0.009, 0.008, 0.008]}}
+            - {labels: {dataset: ringdown, model: wgan}, metrics: {score: [0.041, 0.029, 0.009]}}
+            - {labels: {dataset: ringdown, model: dvgan}, metrics: {score: [0.017, 0.009, 0.009]}}
+            - {labels: {dataset: blip, model: wgan}, metrics: &wgan-blips {score: [0.453, 0.012, 0.010]}}
+            - {labels: {dataset: blip, model: dvgan}, metrics: &dvgan-blips {score: [0.129, 0.012, 0.011]}}
+            # A file of glitches gets them only once its class is chosen.
+            - {labels: {model: wgan}, settings: {load: &blips {label: [[Blip], [blip]]}}, metrics: *wgan-blips}
+            - {labels: {model: dvgan}, settings: {load: *blips}, metrics: *dvgan-blips}
+            - {labels: {model: wgan}, settings: {extract: *blips}, metrics: *wgan-blips}
+            - {labels: {model: dvgan}, settings: {extract: *blips}, metrics: *dvgan-blips}
+            - labels: {dataset: bbh, model: wgan}
+              metrics:
+                score: [0.499, 0, 0.001]
+                match: 0.9918
+                rmse: [0.0486, 0.0005, 0.0007]
+                shift: [0.1740, 0.0019, 0.0020]
+                ks_m1: [0.106, 0.007, 0.010]
+                ks_m2: [0.114, 0.014, 0.008]
+            - labels: {dataset: bbh, model: dvgan}
+              metrics:
+                score: [0.199, 0.135, 0.137]
+                match: 0.9917
+                rmse: [0.0428, 0.0001, 0.0002]
+                shift: [0.1535, 0.0015, 0.0015]
+                ks_m1: [0.102, 0.011, 0.021]
+                ks_m2: [0.143, 0.009, 0.005]

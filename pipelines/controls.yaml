@@ -38,4 +38,9 @@ stages:
   features: {inputs: *both}
   tsne: {inputs: *both}
   match: {inputs: *both}
-  report: {inputs: *both, with: {baseline: dvgan}}
+  report:
+    inputs: *both
+    with:
+      baseline: dvgan
+      labels:
+        model: {basis-dv: Basis + derivative, blend: Blend, smoothed: Smoothed WGAN, two-critics: Two critics}

@@ -18,5 +18,7 @@ stages:
     uses: report
     gather: all
     inputs: {estimate: estimate}
-    with: {title: Estimating π}
+    with:
+      title: Estimating π
+      metrics: {error: {goal: min, label: Error}, pi: {label: Estimate}}
     publish: true

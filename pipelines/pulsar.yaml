@@ -108,5 +108,24 @@ stages:
     gather: all
     partial: true
     inputs: {real: positives, negatives: negatives, train: [train, train_basis], fake: [generate, rolled], augmentation: augmentation}
-    with: {title: $title, smoke_test: $smoke_test}
     publish: true
+    with:
+      title: $title
+      smoke_test: $smoke_test
+      labels:
+        dataset: {sub-integrations: Sub-integrations, sub-bands: Sub-bands}
+        model: {wgan: WGAN, dvgan: DVGAN, basis: Basis, rolled: "Real, at random phases"}
+      reference:
+        Paper's CNN:
+          source: Bao et al. (2022), on real HTRU candidates and with its own classifiers. Compare the gains, and not the levels.
+          values:
+            - {labels: {dataset: sub-integrations}, metrics: {f1_imbalanced: 0.956}}
+            - {labels: {dataset: sub-bands}, metrics: {f1_imbalanced: 0.958}}
+            - {labels: {dataset: sub-integrations}, settings: &wgan {train: {architecture: [small, pulsar], critics: {signal: 1}}}, metrics: {f1_generated: 0.969}}
+            - {labels: {dataset: sub-bands}, settings: *wgan, metrics: {f1_generated: 0.973}}
+        Paper's ResNet:
+          values:
+            - {labels: {dataset: sub-integrations}, metrics: {f1_imbalanced: 0.973}}
+            - {labels: {dataset: sub-bands}, metrics: {f1_imbalanced: 0.975}}
+            - {labels: {dataset: sub-integrations}, settings: *wgan, metrics: {f1_generated: 0.982}}
+            - {labels: {dataset: sub-bands}, settings: *wgan, metrics: {f1_generated: 0.983}}

@@ -61,3 +61,7 @@ stages:
   train:
     matrix: !replace {model: $variants, seed: $seeds}
     with: {critics: $critics, architecture: $model.architecture, width: $model.width}
+  report:
+    with:
+      labels:
+        model: {narrow: Narrow, wide: Wide, shallow: Shallow, short-kernel: Short kernel}

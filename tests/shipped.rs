@@ -2,6 +2,7 @@
 
 use crate::project::{NOTHING, Output, Project, tree};
 use serde_json::json;
+use std::{fs, path::Path};
 
 const TINY: &str = "--profile quick --set schedule.steps=2 --set basis.steps=2 --set score_epochs=1 \
     --set 'sizes={signals: 100, holdout: 50, generated: 50, templates: 30, matched: 8, embedded: 12}'";
@@ -78,7 +79,7 @@ fn the_controls_reuse_the_ablation_and_smooth_its_wgan() {
 
     let signals = |stage: &str, model: &str| {
         let folder = output.path(&format!("{stage}[dataset=bbh,model={model},seed=0]"), "");
-        pipe_api::signals::Signals::read(&folder).unwrap()
+        pipe_format_signals::Signals::read(&folder).unwrap()
     };
     assert!(signals("rough", "smoothed") == signals("generate", "wgan"));
     assert!(signals("smooth", "smoothed") != signals("generate", "wgan"));
@@ -182,12 +183,23 @@ fn the_paper_profile_is_the_papers_recipe() {
 #[path = "../src/builtins.rs"]
 mod builtins;
 
-/// A key holds the code that its stage lists. Figures are drawn by the report's crate alone.
+/// A built-in's key holds the code of its crate and of those that it depends on.
 #[test]
-fn editing_a_figure_retrains_nothing() {
-    let listing =
-        builtins::BUILTINS.iter().filter(|builtin| builtin.code.contains(&pipe_report::CODE));
-    assert_eq!(Vec::from_iter(listing.map(|builtin| builtin.name)), ["report"]);
+fn editing_a_figure_or_another_stages_format_retrains_nothing() {
+    let manifest =
+        |path: &str| fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path));
+    let mut needed = vec!["gan".to_owned()];
+    let mut next = 0;
+    while let Some(name) = needed.get(next) {
+        let manifest = manifest(&format!("stages/{name}/Cargo.toml")).unwrap();
+        let own = manifest.split("[build-dependencies]").next().unwrap().lines();
+        needed
+            .extend(own.filter_map(|it| Some(it.strip_prefix("pipe-")?.split_once('.')?.0.into())));
+        next += 1;
+    }
+    needed.sort();
+    needed.dedup();
+    assert_eq!(needed, ["api", "format-model", "format-signals", "gan", "nn"]);
 }
 
 #[test]
@@ -271,7 +283,7 @@ fn real_data_glitches_of_each_class_and_strain_go_through_to_a_report() {
                 .contains(&format!("{count} of 60 rows have the label"))
         );
         let generated = output.path("generate[dataset=real-blip,model=dvgan,seed=0]", "");
-        assert_eq!(pipe_api::signals::Signals::read(&generated).unwrap().size(), 938);
+        assert_eq!(pipe_format_signals::Signals::read(&generated).unwrap().size(), 938);
     }
 
     project.write(

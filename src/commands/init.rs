@@ -18,12 +18,14 @@ macro_rules! shipped {
 
 const PIPELINES: &[(&str, &str)] = &shipped![
     "ablation.yaml",
+    "classifiers.yaml",
     "controls.yaml",
     "monte-carlo.yaml",
     "own-model.yaml",
     "pulsar-htru.yaml",
     "pulsar.yaml",
     "real-blips.yaml",
+    "scripts/classify.py",
     "scripts/gaussian.py",
     "strain-blips.yaml",
     "sweep-architecture.yaml",

@@ -1,7 +1,7 @@
 //! What each release has stored, by the script `make`, still opens.
 
 use crate::project::{NOTHING, Project};
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use std::{fs, path::Path};
 
 fn releases() -> Vec<Project> {

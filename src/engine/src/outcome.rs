@@ -48,6 +48,8 @@ impl Outcome {
 pub struct Failure {
     /// A partial gatherer is shown this, so it enters keys and names no stage, time or folder.
     pub message: String,
+    /// See [`pipe_api::Member::cause`].
+    pub cause: Option<String>,
     pub hint: Option<String>,
     pub log: Option<PathBuf>,
     /// Holds the `out` and the `folder` of the job, if it left anything in them.
@@ -56,7 +58,7 @@ pub struct Failure {
 
 impl Failure {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: None, log: None, kept: None }
+        Self { message: message.into(), cause: None, hint: None, log: None, kept: None }
     }
 
     /// The last lines of the log.

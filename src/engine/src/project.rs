@@ -214,7 +214,8 @@ impl<'a> Project<'a> {
         };
         self.save_memo(&workspace);
         crate::failures::settle(self, &outcomes);
-        strays(&workspace).into_iter().for_each(|warning| tell(Event::Warning(warning)));
+        let warnings = strays(&workspace).into_iter().chain(self.warnings(&outcomes));
+        warnings.for_each(|warning| tell(Event::Warning(warning)));
 
         let mut finished = Finished {
             counts: Counts::of(self.jobs().map(|job| &outcomes[job.0 as usize])),
@@ -236,6 +237,21 @@ impl<'a> Project<'a> {
             }
         }
         Ok(finished)
+    }
+
+    /// What the built-ins that have just run want the user to know.
+    fn warnings(&self, outcomes: &[Outcome]) -> Vec<String> {
+        let of_job = |job: JobId| {
+            let (outcome, pipeline) = (&outcomes[job.0 as usize], self.pipeline);
+            let is_builtin =
+                matches!(pipeline.stage(pipeline.job(job).stage).action, Action::Builtin(_));
+            let entry =
+                outcome.entry.as_ref().filter(|_| is_builtin && outcome.status == Status::Ran)?;
+            let text =
+                std::fs::read_to_string(self.store.path(entry).join(pipe_api::WARNINGS)).ok()?;
+            Some(Vec::from_iter(text.lines().map(|line| format!("{}: {line}", pipeline.name(job)))))
+        };
+        self.jobs().filter_map(of_job).flatten().collect()
     }
 
     fn save_memo(&self, workspace: &Workspace) {

@@ -22,7 +22,7 @@ struct Toy {
 impl Stage for Toy {
     const NAME: &'static str = "toy";
     const ABOUT: &'static str = "Counts";
-    const CODE: &'static [&'static str] = &["1"];
+    const CODE: u128 = 1;
     const INPUTS: InputSpec = InputSpec::Named(&[]);
 
     fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {

@@ -7,6 +7,15 @@ use serde_path_to_error::Segment;
 #[error("interrupted")]
 pub struct Interrupted;
 
+/// A failure of a known kind. A report shows its `cause` in place of the missing results.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Caused {
+    /// A word or two, such as `diverged`.
+    pub cause: &'static str,
+    pub message: String,
+}
+
 /// A setting that a stage refuses. The engine finds its line in the pipeline.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{}{}{message}", path.join("."), if path.is_empty() { "" } else { ": " })]

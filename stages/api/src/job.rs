@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
+    borrow::Cow,
     cell::RefCell,
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -52,6 +53,8 @@ pub struct Member {
     /// Its output, or under `partial: true` why there is none: the error of the job that failed,
     /// be it this one or one upstream.
     pub folder: Result<PathBuf, String>,
+    /// The kind of that error, if it is known: a [`Caused`](crate::Caused)'s, or a command's exit status.
+    pub cause: Option<String>,
     /// That job, then each job upstream of it through inputs that are not gathered, nearest first.
     pub lineage: Vec<Origin>,
 }
@@ -61,12 +64,25 @@ pub struct Member {
 pub struct Origin {
     /// The built-in's name, or `run` for a command.
     pub uses: String,
-    /// With defaults filled in; for a command, its `with`.
+    /// With defaults filled in; for a command, its `with` and the params that it reads.
     pub settings: Value,
     /// The fingerprint of the built-in's code, or the command's text.
     pub code: String,
+    /// See [`Stage::MEANING`](crate::Stage::MEANING). Empty for a command.
+    pub meaning: Cow<'static, str>,
+    /// How many steps it lies upstream of the gathered job: 0 for that job, and 1 for its inputs.
+    pub depth: usize,
     /// Equal for jobs that share their work. `None` for a job skipped after a failure upstream.
     pub key: Option<String>,
+}
+
+impl Origin {
+    /// What a command has in place of a built-in's name.
+    pub const COMMAND: &str = "run";
+
+    pub fn is_command(&self) -> bool {
+        self.uses == Self::COMMAND
+    }
 }
 
 /// A job in progress.

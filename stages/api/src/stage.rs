@@ -15,8 +15,13 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     /// One line for `pipe stages`.
     const ABOUT: &'static str;
-    /// The `CODE` of the stage's crate and of each workspace crate that it depends on.
-    const CODE: &'static [&'static str];
+    /// `crate::CODE`, which the crate's build script makes from its source and its dependencies.
+    const CODE: u128;
+    /// What its files and metrics mean, as the YAML that the report reads. Keep it in a file outside
+    /// `src`, so that a new label reruns nothing but reports.
+    const MEANING: &'static str = "";
+    /// Whether its mappings come in their written order. It must then serialise them as lists.
+    const KEEPS_ORDER: bool = false;
     const INPUTS: InputSpec;
     /// Whether the stage may give several cores work. If so, it is offered the idle ones.
     const PARALLEL: bool = true;
@@ -41,6 +46,9 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema {
     /// lacked an outline, and calls [`Job::progress`] often enough to stop within a second or so.
     fn run(&self, job: &Job) -> anyhow::Result<()>;
 }
+
+/// The lines of this file in a built-in's output are shown in the terminal after the job has run.
+pub const WARNINGS: &str = "warnings.txt";
 
 /// The inputs that a stage takes.
 #[derive(Clone, Copy, Debug)]

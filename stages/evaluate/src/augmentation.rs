@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use pipe_api::{
     InputSpec, Job, Outline, Outlines, SettingError, Stage,
     metrics::{self, Metrics},
-    signals::{HOLDOUT, Signals},
 };
+use pipe_format_signals::{HOLDOUT, Signals};
 use pipe_nn::{Activation, Conv, Dense, Draws, Layer, Optimizer, Plan, Update};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -48,7 +48,8 @@ fn no_holdout(input: &str) -> String {
 impl Stage for Augmentation {
     const NAME: &str = "evaluate.augmentation";
     const ABOUT: &str = "Measures whether generated positives improve a classifier";
-    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../meanings/augmentation.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&INPUTS);
     const GPU: bool = true;
 
@@ -91,7 +92,7 @@ impl Stage for Augmentation {
             job.log(format!(
                 "no metrics: they need {FEWEST} test signals of each class, and one has {side}"
             ));
-            return metrics::write(job.out, &[(metrics::TOO_FEW.into(), side as f64)].into());
+            return metrics::write(job.out, &[(sets::TOO_FEW.into(), side as f64)].into());
         }
         refuse_leaks([&real, &negatives, &fake], &tests)?;
         let (rare, common) = (real.count(), negatives.count().min(self.count));

@@ -1,7 +1,8 @@
 //! Trains a network to tell two classes apart, and tests it.
 
 use anyhow::{Result, ensure};
-use pipe_api::{GpuUse, Job, model::LayerSummary};
+use pipe_api::{GpuUse, Job};
+use pipe_format_model::LayerSummary;
 use pipe_nn::{
     Backend, Draws, Initialization, Loss, Mode, Plan, Precision, State, Term, Update,
     cpu::Cpu,

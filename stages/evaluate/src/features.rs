@@ -9,8 +9,8 @@ use anyhow::Result;
 use pipe_api::{
     InputSpec, Job, Outline, Outlines, SettingError, Stage,
     metrics::{self, Metrics},
-    table::Table,
 };
+use pipe_format_table::Table;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
@@ -50,7 +50,8 @@ fn check_series(shape: &[usize]) -> Result<(), SettingError> {
 impl Stage for Features {
     const NAME: &str = "evaluate.features";
     const ABOUT: &str = "Compares peak frequency, bandwidth, duration and amplitude";
-    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../meanings/features.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

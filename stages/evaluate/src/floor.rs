@@ -1,7 +1,8 @@
 //! The `floor.*` stages: an evaluation with real signals in place of generated ones.
 
 use anyhow::Result;
-use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics, signals::HOLDOUT};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics};
+use pipe_format_signals::HOLDOUT;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -52,7 +53,8 @@ impl<E: Evaluation> JsonSchema for Floor<E> {
 impl<E: Evaluation> Stage for Floor<E> {
     const NAME: &'static str = E::FLOOR;
     const ABOUT: &'static str = E::FLOOR_ABOUT;
-    const CODE: &'static [&'static str] = E::CODE;
+    const CODE: u128 = E::CODE;
+    const MEANING: &'static str = E::MEANING;
     const INPUTS: InputSpec = InputSpec::Named(E::FLOOR_INPUTS);
     const GPU: bool = E::GPU;
 
@@ -65,6 +67,6 @@ impl<E: Evaluation> Stage for Floor<E> {
             return self.0.measure(job, Subject::Real);
         }
         job.log("no floor: `real` holds no signals out; set the `holdout` of `preprocess`");
-        metrics::write(job.out, &[(metrics::TOO_FEW.into(), 0.0)].into())
+        metrics::write(job.out, &[(crate::sets::TOO_FEW.into(), 0.0)].into())
     }
 }

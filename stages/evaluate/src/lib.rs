@@ -19,5 +19,4 @@ pub use matching::Match;
 pub use score::Score;
 pub use tsne::Tsne;
 
-/// The fingerprint of this crate's code.
-pub const CODE: &str = env!("PIPE_CODE");
+include!(concat!(env!("OUT_DIR"), "/code.rs"));

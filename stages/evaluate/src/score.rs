@@ -6,7 +6,8 @@ use crate::{
     sets::{self, COMPARED, FEWEST, Sides},
 };
 use anyhow::Result;
-use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics, signals::Signals};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics};
+use pipe_format_signals::Signals;
 use pipe_nn::{Activation, Conv, Dense, Draws, Layer, Optimizer, Plan, Update};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -41,7 +42,8 @@ impl Default for Score {
 impl Stage for Score {
     const NAME: &str = "evaluate.score";
     const ABOUT: &str = "Measures how well a small CNN tells real from generated signals";
-    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../meanings/score.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
     const GPU: bool = true;
 
@@ -85,6 +87,8 @@ impl Evaluation for Score {
         let share = |part: usize| part as f64 / test.len() as f64;
         let values = [
             ("accuracy".into(), share(right)),
+            // The mean score of a classifier that only guesses.
+            ("chance".into(), (std::f64::consts::TAU * test.len() as f64).sqrt().recip()),
             ("score".into(), share(right.abs_diff(test.len() / 2))),
         ];
         metrics::write(job.out, &values.into())
@@ -150,7 +154,7 @@ mod tests {
         bench
             .run::<Score>(serde_json::json!({}), &[("real", &real), ("fake", &fake)], &out)
             .unwrap();
-        metrics::read(&out).unwrap().unwrap()
+        pipe_measures::metrics::read(&out).unwrap().numbers
     }
 
     #[test]
@@ -164,6 +168,6 @@ mod tests {
 
     #[test]
     fn too_few_signals_give_no_score() {
-        assert_eq!(measure(12, 0.5, 1.0, 1), [(metrics::TOO_FEW.into(), 12.0)].into());
+        assert_eq!(measure(12, 0.5, 1.0, 1), [(sets::TOO_FEW.into(), 12.0)].into());
     }
 }

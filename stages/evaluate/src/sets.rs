@@ -2,14 +2,14 @@
 
 use crate::floor::Subject;
 use anyhow::{Context, Result, bail};
-use pipe_api::{
-    Interrupted, Job, SettingError,
-    metrics::{Metrics, TOO_FEW},
-    signals::{Meta, Signals},
-};
+use pipe_api::{Interrupted, Job, SettingError, metrics::Metrics};
+use pipe_format_signals::{Meta, Signals};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use std::path::Path;
+
+/// Stands in place of an evaluation's metrics, and holds how many signals there were.
+pub const TOO_FEW: &str = "too_few_signals";
 
 pub(crate) const COMPARED: [&str; 2] = ["real", "fake"];
 /// The fewest signals a side that are compared.

@@ -4,7 +4,7 @@
 //! it takes that many steps and prints the seconds that one took.
 
 use anyhow::{Result, bail};
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use pipe_gan::{Train, Trainer};
 use pipe_nn::{Backend, cpu::Isa, cuda::Card};
 use serde_json::{Map, json};

@@ -7,7 +7,9 @@ use crate::{
     view::View,
 };
 use anyhow::Result;
-use pipe_api::{Interrupted, SettingError, model::LayerSummary, signals::Signals};
+use pipe_api::{Interrupted, SettingError};
+use pipe_format_model::LayerSummary;
+use pipe_format_signals::Signals;
 use pipe_nn::{Activation, Layer, Plan, PlanError};
 use schemars::JsonSchema;
 use serde::{

@@ -2,7 +2,7 @@
 
 use crate::Networks;
 use anyhow::{Result, ensure};
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use pipe_nn::cpu::Cpu;
 
 /// A network starts out making values near 1, and learns nothing of signals far from that scale.

@@ -2,12 +2,9 @@
 
 use crate::basis::{Basis, Description};
 use anyhow::{Context, Result, ensure};
-use pipe_api::{
-    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage,
-    model::{MODEL, Model, WEIGHTS},
-    npy,
-    signals::{Meta, Signals},
-};
+use pipe_api::{GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_model::{MODEL, Model, WEIGHTS};
+use pipe_format_signals::{Meta, Signals, npy};
 use pipe_nn::{
     Arrays, Backend, Draws, Layer, Mode, Plan, State,
     cpu::Cpu,
@@ -122,7 +119,8 @@ impl Generate {
 impl Stage for Generate {
     const NAME: &str = "generate";
     const ABOUT: &str = "Draws signals from a trained generator";
-    const CODE: &[&str] = crate::CODE;
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../meanings/generate.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&["model"]);
     const GPU: bool = true;
 
@@ -155,7 +153,7 @@ impl Stage for Generate {
         values.truncate(self.count * shape.iter().product::<usize>());
         ensure!(
             values.iter().all(|value| value.is_finite()),
-            "the model has diverged: its signals are not finite"
+            crate::diverged("the model has diverged: its signals are not finite".into())
         );
         Signals { shape, values }.write(job.out)?;
         let values = self.inputs(0..self.count, 0..latent);

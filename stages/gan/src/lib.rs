@@ -18,5 +18,8 @@ pub use generate::Generate;
 pub use train::Train;
 pub use trainer::Trainer;
 
-/// The fingerprints of the code behind this crate's stages.
-const CODE: &[&str] = &[env!("PIPE_CODE"), pipe_api::CODE, pipe_nn::CODE];
+include!(concat!(env!("OUT_DIR"), "/code.rs"));
+
+fn diverged(message: String) -> pipe_api::Caused {
+    pipe_api::Caused { cause: "diverged", message }
+}

@@ -64,7 +64,8 @@ impl<'a, Mean: Clone> Losses<'a, Mean> {
                 }
             };
             if let Some(loss) = losses.iter().find(|loss| !loss.is_finite()) {
-                bail!("diverged at step {}: {whose} loss is {loss}", self.steps_read() + 1);
+                let step = self.steps_read() + 1;
+                bail!(crate::diverged(format!("diverged at step {step}: {whose} loss is {loss}")));
             }
             if is_recorded {
                 self.values.extend(losses);

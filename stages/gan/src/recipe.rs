@@ -14,7 +14,7 @@ const MAX_CRITIC_STEPS: usize = 100;
 /// Adds the defaults that `architecture: basis` has in place of the usual ones.
 pub fn fill_in_for_basis(with: &mut Value) {
     let mut recipe = json!({
-        "schedule": {"steps": 60_000, "batch_size": 64},
+        "schedule": {"steps": 66_000, "batch_size": 64},
         "optimizer": {"decay": 1},
         "penalty": 0.1,
         "average": 0.999,

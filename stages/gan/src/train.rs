@@ -11,11 +11,9 @@ use crate::{
     view::View,
 };
 use anyhow::{Result, anyhow, ensure};
-use pipe_api::{
-    GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics,
-    model::{self, Model},
-    signals::{Meta, Signals},
-};
+use pipe_api::{GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics};
+use pipe_format_model::{self as model, Model};
+use pipe_format_signals::{Meta, Signals};
 use pipe_nn::{
     Arrays, Backend, Draws, Fault, Initialization, Mode, Plan, Precision, State,
     cpu::{Cpu, Isa},
@@ -79,7 +77,8 @@ impl Default for Train {
 impl Stage for Train {
     const NAME: &str = "train";
     const ABOUT: &str = "Trains a WGAN with a critic for each view: a WGAN, a DVGAN or another mix";
-    const CODE: &[&str] = crate::CODE;
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../meanings/train.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&["signals"]);
     const GPU: bool = true;
 
@@ -246,8 +245,10 @@ impl Train {
         let weights = trainer.generator_weights()?;
         ensure!(
             weights.is_finite(),
-            "diverged at step {}: a weight is not finite",
-            trainer.steps()
+            crate::diverged(format!(
+                "diverged at step {}: a weight is not finite",
+                trainer.steps()
+            ))
         );
         Ok(weights)
     }
@@ -269,8 +270,9 @@ fn sample(plan: &Plan, weights: &Arrays) -> Result<Vec<f32>> {
 fn describe(fitted: &Fitted, networks: &Networks) -> String {
     let it = &fitted.basis.description;
     format!(
-        "basis: align {}; {} components leave {:.1e} of the variance{}; latent {}",
+        "basis: align {}{}; {} components leave {:.1e} of the variance{}; latent {}",
         it.align.name(),
+        if it.free_shift { ", with a free shift" } else { "" },
         it.components,
         fitted.left,
         if it.residual { ", which is drawn as noise" } else { "" },

@@ -11,7 +11,7 @@ use crate::{
     view::View,
 };
 use anyhow::{Context, Result};
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Loss, Mode, State, Term, Update};
 
 /// A device that queues its work may be so many floating-point operations, and so many steps, ahead

@@ -1,12 +1,9 @@
 //! `architecture: basis`, through `train` and `generate`.
 
-use pipe_api::{
-    Builtin, Interrupted, Outlines,
-    model::{LOSSES, Model, WEIGHTS},
-    signals::Signals,
-    table::Table,
-    testing::Bench,
-};
+use pipe_api::{Builtin, Interrupted, Outlines, testing::Bench};
+use pipe_format_model::{LOSSES, Model, WEIGHTS};
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use pipe_gan::{Generate, Train};
 use pipe_nn::{Arrays, Draws};
 use serde_json::{Value, json};

@@ -1,12 +1,9 @@
 //! `train` and `generate`, run as the engine runs them.
 
-use pipe_api::{
-    Builtin, Interrupted, Outline, Outlines,
-    model::{LOSSES, MODEL, WEIGHTS},
-    signals::Signals,
-    table::Table,
-    testing::Bench,
-};
+use pipe_api::{Builtin, Interrupted, Outline, Outlines, testing::Bench};
+use pipe_format_model::{LOSSES, MODEL, WEIGHTS};
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use pipe_gan::{Generate, Train};
 use pipe_nn::Arrays;
 use serde_json::{Value, from_value, json};

@@ -23,5 +23,4 @@ pub use plan::{Plan, PlanError, Row};
 pub use state::{Array, Arrays, Initialization, State};
 pub use transform::Transform;
 
-/// The fingerprint of this crate's code.
-pub const CODE: &str = env!("PIPE_CODE");
+include!(concat!(env!("OUT_DIR"), "/code.rs"));

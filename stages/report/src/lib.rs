@@ -1,133 +1,86 @@
-//! The pipe stage that makes tables, figures and an HTML page.
+//! The pipe stage that makes tables, figures and an HTML page. It knows no other stage, label or
+//! paper by name. Each module uses only those above it:
 //!
 //! ```text
-//! study     the gathered jobs: what each holds, and what the axes stand for
-//! summary   means and bounds of the metrics, by polars
-//! floors    which floor may stand beside which result
-//! contrast  differences between models, and their tests
-//! plot      sheets, panels and scales, by plotters
-//! figures   one module for each figure
-//! page      index.html, and Table I as LaTeX and Markdown
-//! results   results.csv
+//! told        what stages and users say that files, metrics and axes mean
+//! study       the gathered jobs: what each holds, and what the axes stand for
+//! provenance  the settings behind them
+//! results     the tidy frame, and each metric's statistics, by polars
+//! compare     the best on each goal, rankings, and tests of differences
+//! plot        sheets, panels and scales, by plotters
+//! figures     one module for each figure
+//! tables      each table, as HTML, LaTeX and CSV
+//! page        index.html
 //! ```
 
-mod catalogue;
-mod contrast;
+mod compare;
 mod figures;
-mod floors;
 mod number;
 mod page;
-mod paper;
 mod plot;
+mod provenance;
 mod results;
-mod settings;
-mod stability;
 mod study;
-mod summary;
+mod tables;
 mod text;
+mod told;
+
+pub use told::Report;
 
 use anyhow::{Result, bail};
-use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use compare::Findings;
+use pipe_api::{Input, InputSpec, Job, Outline, Outlines, SettingError, Stage, WARNINGS};
+use results::Frame;
 use std::fs;
-use study::{Axes, Labels, Study};
+use study::Study;
+use tables::Tables;
+use told::Meanings;
 
-/// The fingerprint of this crate's code.
-pub const CODE: &str = env!("PIPE_CODE");
-
-/// Makes one HTML page of tables and figures from whatever its inputs hold.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Report {
-    /// The page's heading.
-    pub title: String,
-    /// The axes to average. Every other axis groups.
-    pub over: Vec<String>,
-    /// Says in a banner that the numbers are not results.
-    pub smoke_test: bool,
-    /// A paragraph of plain text under the heading.
-    pub note: Option<String>,
-    /// The model that the others are tested against: by default the first.
-    pub baseline: Option<String>,
-    /// Draws the signals that are shown.
-    pub seed: u64,
-}
-
-impl Default for Report {
-    fn default() -> Self {
-        Self {
-            title: "Report".into(),
-            over: vec!["seed".into()],
-            smoke_test: false,
-            note: None,
-            baseline: None,
-            seed: 0,
-        }
-    }
-}
+include!(concat!(env!("OUT_DIR"), "/code.rs"));
 
 impl Stage for Report {
     const NAME: &str = "report";
     const ABOUT: &str = "Makes one HTML page of tables and figures, and results.csv";
-    const CODE: &[&str] = &[CODE, pipe_api::CODE];
+    const CODE: u128 = crate::CODE;
     const INPUTS: InputSpec = InputSpec::Gathered;
-    const PARALLEL: bool = false;
+    const KEEPS_ORDER: bool = true;
 
     fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {
-        SettingError::unless(!self.title.trim().is_empty(), "title", "must not be empty")?;
-        Ok(Outline::default())
+        self.check_settings().map(|()| Outline::default())
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let study = Study::read(job, &self.over, self.baseline.as_ref())?;
-        self.check_over(&study.axes)?;
-        let baseline = self.baseline(&study.axes)?;
-        let measurements = summary::measurements(&study);
-        results::write(&job.out.join("results.csv"), &study, &measurements)?;
-        let series = summary::summarise(&study, &measurements)?;
+        let mut inputs = Vec::new();
+        for (name, input) in job.inputs {
+            let Input::Gathered(members) = input else {
+                bail!("the input `{name}` must be gathered")
+            };
+            inputs.push((name.as_str(), members.as_slice()));
+        }
+        let meanings = Meanings::of(inputs.iter().flat_map(|it| it.1).flat_map(|it| &it.lineage))?;
+        let study = Study::read(job, &inputs, self, &meanings)?;
+        let frame = Frame::of(&study)?;
+        frame.write_csv(&job.out.join("results.csv"))?;
+        let series = frame.summarise()?;
+        let findings = Findings::of(&study, &series);
 
-        let figures = figures::draw(&study, &series, self.seed, job)?;
-        for figure in &figures {
-            let file = job.out.join(&figure.file);
-            fs::write(file.with_extension("png"), &figure.picture.png)?;
-            fs::write(file.with_extension("svg"), &figure.picture.svg)?;
-            for collision in &figure.picture.collisions {
-                job.log(format!("{}: {collision}", figure.file));
-            }
+        let write = |name: &str, bytes: &[u8]| fs::write(job.out.join(name), bytes);
+        let figures = figures::draw(&findings, job)?;
+        for figures::Figure { file, picture, .. } in &figures {
+            write(&format!("{file}.png"), &picture.png)?;
+            write(&format!("{file}.svg"), picture.svg.as_bytes())?;
+            write(&format!("{file}.pdf"), &picture.pdf)?;
+            picture.collisions.iter().for_each(|it| job.log(format!("{file}: {it}")));
         }
-        for (file, text) in page::export::table_one(self, &study, &series) {
-            fs::write(job.out.join(file), text)?;
+        let mut tables = Tables::new(&study);
+        write("index.html", page::render(&findings, &mut tables, &figures)?.0.as_bytes())?;
+        tables.files.iter().try_for_each(|(name, text)| write(name, text.as_bytes()))?;
+        let lines = String::from_iter(
+            study.left_out().iter().map(|it| it.replace(char::is_control, " ") + "\n"),
+        );
+        if !lines.is_empty() {
+            write(WARNINGS, lines.as_bytes())?;
         }
-        let page = page::render(self, &study, &series, &baseline, &figures);
-        Ok(fs::write(job.out.join("index.html"), page.into_string())?)
-    }
-}
-
-impl Report {
-    /// Empty where there are no models to compare.
-    fn baseline(&self, axes: &Axes) -> Result<Labels> {
-        let Some(axis) = axes.model.as_ref().filter(|axis| axes.labels[*axis].len() > 1) else {
-            return Ok(Labels::new());
-        };
-        let models = &axes.labels[axis];
-        let label = self.baseline.as_ref().unwrap_or(&models[0]);
-        if !models.contains(label) {
-            let models = text::list(models.iter().cloned());
-            bail!("baseline: no model is `{label}`; the models are: {models}");
-        }
-        Ok([(axis.clone(), label.clone())].into())
-    }
-
-    /// A pipeline need not have the default's axis, but any other name must be an axis.
-    fn check_over(&self, axes: &Axes) -> Result<()> {
-        let default = Self::default().over;
-        let is_unknown =
-            |axis: &&String| !axes.labels.contains_key(*axis) && !default.contains(axis);
-        let Some(unknown) = self.over.iter().find(is_unknown) else { return Ok(()) };
-        match pipe_api::nearest(unknown, axes.labels.keys().map(String::as_str)) {
-            Some(near) => bail!("over: no input has the axis `{unknown}`; did you mean `{near}`?"),
-            None => bail!("over: no input has the axis `{unknown}`"),
-        }
+        Ok(())
     }
 }

@@ -65,6 +65,11 @@ pub struct Spread {
 }
 
 impl Spread {
+    /// Of one value.
+    pub fn of(mean: f64) -> Self {
+        Self { mean, above: 0.0, below: 0.0 }
+    }
+
     pub fn ends(self) -> [f64; 2] {
         [self.mean - self.below, self.mean + self.above]
     }

@@ -17,5 +17,4 @@ pub use load::Load;
 pub use preprocess::Preprocess;
 pub use simulate::Simulate;
 
-/// The fingerprint of this crate's code.
-pub const CODE: &str = env!("PIPE_CODE");
+include!(concat!(env!("OUT_DIR"), "/code.rs"));

@@ -1,7 +1,7 @@
 //! A row of parameters for each signal. Cells are kept as they are, text included.
 
 use anyhow::{Context, Result, ensure};
-use pipe_api::table::inert;
+use pipe_format_table::inert;
 use std::path::Path;
 
 /// A row that is shorter than the names lacks the last ones.

@@ -78,7 +78,7 @@ pub enum Receipt {
         seen: Option<Box<Record>>,
     },
     /// If `void`, no other try can help, and the checkpoint is not to be trusted.
-    Failed { message: String, hint: Option<String>, void: bool },
+    Failed { message: String, cause: Option<String>, hint: Option<String>, void: bool },
     /// See [`Ending::Edited`](crate::execute::Ending::Edited).
     Edited { message: String },
 }

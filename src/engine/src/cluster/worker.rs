@@ -81,9 +81,12 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
         hide_strays(&mut task, &venue).map(|()| task)
     });
     let receipt = match task {
-        Err(error) => {
-            Some(Receipt::Failed { message: format!("{error:#}"), hint: None, void: false })
-        }
+        Err(error) => Some(Receipt::Failed {
+            message: format!("{error:#}"),
+            cause: None,
+            hint: None,
+            void: false,
+        }),
         Ok(task) => {
             let resources = task.spec.resources;
             let gpus = if resources.gpus > 0 { crate::machine::gpus().into() } else { Vec::new() };
@@ -254,13 +257,19 @@ fn conclude(
         Err(error) => trial.explain(&error),
     };
     Ok(match ending {
-        Ending::Void(it) => {
-            Some(Receipt::Failed { message: it.message, hint: it.hint, void: true })
-        }
+        Ending::Void(it) => Some(Receipt::Failed {
+            message: it.message,
+            cause: it.cause,
+            hint: it.hint,
+            void: true,
+        }),
         Ending::Edited(it) => Some(Receipt::Edited { message: it.message }),
-        Ending::Failed(it) if !interrupt.load(Ordering::Relaxed) => {
-            Some(Receipt::Failed { message: it.message, hint: it.hint, void: false })
-        }
+        Ending::Failed(it) if !interrupt.load(Ordering::Relaxed) => Some(Receipt::Failed {
+            message: it.message,
+            cause: it.cause,
+            hint: it.hint,
+            void: false,
+        }),
         _ => None,
     })
 }

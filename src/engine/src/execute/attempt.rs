@@ -263,6 +263,7 @@ impl Trial<'_> {
             writeln!(&mut &*self.log, "{message}").ok();
         }
         let mut failure = Failure { log: Some(self.attempt.log.clone()), ..Failure::new(message) };
+        failure.cause = diagnosis::cause(error);
         if error.is::<Edited>() {
             return Ending::Edited(Failure::new(failure.message));
         }

@@ -27,6 +27,8 @@ const FATAL: [i32; 8] = [
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 struct Exited {
+    /// As a shell would give it.
+    code: i32,
     message: String,
     hint: Option<String>,
 }
@@ -45,6 +47,12 @@ impl Cause {
     fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
+}
+
+/// The kind of a job's failure, if it is known. See [`pipe_api::Member::cause`].
+pub fn cause(error: &anyhow::Error) -> Option<String> {
+    let of_builtin = error.downcast_ref::<pipe_api::Caused>().map(|it| it.cause.to_owned());
+    of_builtin.or_else(|| Some(error.downcast_ref::<Exited>()?.code.to_string()))
 }
 
 /// Turns a bad status into an error that names the line and the cause, as far as they are known.
@@ -70,7 +78,7 @@ pub fn check_status(trial: &Trial, text: &str, status: ExitStatus) -> Result<()>
             line.filter(|_| status.code().is_some()).and_then(|it| of_status(&it, code, &log))
         });
     message.extend(cause.iter().map(|cause| format!(": {}", cause.words)));
-    bail!(Exited { message, hint: cause.and_then(|cause| cause.hint) })
+    bail!(Exited { code, message, hint: cause.and_then(|cause| cause.hint) })
 }
 
 fn says(log: &[String], words: &str) -> bool {

@@ -8,7 +8,7 @@ use crate::{
     store::is_result_name,
 };
 use indexmap::IndexMap;
-use pipe_api::metrics::{self, Metrics};
+use pipe_api::metrics::Metrics;
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -35,7 +35,7 @@ pub struct Difference {
     pub params: Vec<Change<Value>>,
     pub used: Vec<Used>,
     pub metrics: Vec<Change<f64>>,
-    /// The jobs that cannot be compared: a result has left the cache, or its metrics are not numbers.
+    /// The jobs that cannot be compared: a result has left the cache, or its metrics cannot be read.
     pub unknown: Vec<String>,
 }
 
@@ -128,6 +128,6 @@ impl History {
         let Some(result) = result else { return Some(Metrics::new()) };
         let folder =
             is_result_name(result).then(|| self.store.result(result)).filter(|it| it.is_dir())?;
-        metrics::read(&folder).ok().map(Option::unwrap_or_default)
+        pipe_measures::metrics::read(&folder).ok().map(|it| it.numbers)
     }
 }

@@ -218,15 +218,20 @@ impl Node {
 
     /// In the plain [`spelling`]: each mapping is sorted, and a whole float is an integer.
     pub fn json(&self) -> Value {
-        self.plain(false)
+        let mut value = self.plain(false);
+        value.sort_all_objects();
+        value
     }
 
     /// As [`Self::json`], but with text for what was [`typed`](Content::typed) as text.
     pub fn json_as_typed(&self) -> Value {
-        self.plain(true)
+        let mut value = self.plain(true);
+        value.sort_all_objects();
+        value
     }
 
-    fn plain(&self, as_typed: bool) -> Value {
+    /// In the plain [`spelling`], but with each mapping in its written order.
+    pub fn plain(&self, as_typed: bool) -> Value {
         match &self.kind {
             _ if as_typed && self.is_text() => Value::String(self.label()),
             Kind::Null => Value::Null,
@@ -235,12 +240,7 @@ impl Node {
             Kind::Text(text) => Value::String(text.clone()),
             Kind::List(items) => items.iter().map(|item| item.plain(as_typed)).collect(),
             Kind::Mapping(entries) => {
-                let mut sorted: Vec<_> = entries.iter().collect();
-                sorted.sort_by_key(|&(key, _)| key);
-                sorted
-                    .into_iter()
-                    .map(|(key, it)| (key.clone(), it.value.plain(as_typed)))
-                    .collect()
+                entries.iter().map(|(key, it)| (key.clone(), it.value.plain(as_typed))).collect()
             }
         }
     }

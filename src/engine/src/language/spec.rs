@@ -95,9 +95,14 @@ impl<'a> Specs<'a> {
         let named = named.map(|(input, id)| (input.name.as_str(), &self.outlines[id.0 as usize]));
         let outlines = Outlines { root: self.root, inputs: named.collect() };
         // Some settings take a word or a number, so `--set` on a text param may mean either.
-        let check = |settings| (builtin.check)(&settings, &outlines);
-        let checked =
-            check(given.json()).or_else(|error| check(given.json_as_typed()).or(Err(error)));
+        let check = |as_typed| {
+            let mut settings = given.plain(as_typed);
+            if !builtin.keeps_order {
+                settings.sort_all_objects();
+            }
+            (builtin.check)(&settings, &outlines)
+        };
+        let checked = check(false).or_else(|error| check(true).or(Err(error)));
         let checked = checked.map_err(|error| blame(&error, with))?;
         for file in &checked.files {
             let mut span = with.span;

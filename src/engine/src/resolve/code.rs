@@ -109,12 +109,7 @@ fn describe(work: &Work, pass_env: &[String], probed: &Probed, salt: Option<Dige
 }
 
 pub fn fingerprint(builtin: &Builtin) -> String {
-    builtin
-        .code
-        .iter()
-        .fold(&mut Hasher::default(), |hasher, code| hasher.part(code))
-        .finish()
-        .to_string()
+    format!("{:032x}", builtin.code)
 }
 
 impl Probe<'_> {

@@ -10,6 +10,7 @@ use crate::{
     store::Store,
 };
 use pipe_api::{InputSpec, Member, Origin};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum View {
@@ -53,7 +54,7 @@ impl Gatherer<'_> {
         let mut hasher = Hasher::default();
         hasher.part([self.view as u8]);
         for &job in jobs {
-            let Member { axes, folder, lineage } = self.member(job);
+            let Member { axes, folder, cause, lineage } = self.member(job);
             hasher.part(axes.len().to_le_bytes()).part(lineage.len().to_le_bytes());
             for (axis, label) in axes {
                 hasher.part(axis).part(label);
@@ -62,8 +63,13 @@ impl Gatherer<'_> {
                 Some(entry) => hasher.part("output").part(entry.artifact.digest()),
                 None => hasher.part("error").part(folder.err().unwrap_or_default()),
             };
-            for Origin { uses, settings, code, key } in lineage {
+            if let Some(cause) = cause {
+                hasher.part(cause);
+            }
+            for Origin { uses, settings, code, meaning, depth, key } in lineage {
                 hasher
+                    .part(meaning.as_bytes())
+                    .part(depth.to_le_bytes())
                     .part(uses)
                     .part(key::digest(&settings))
                     .part(code)
@@ -100,34 +106,50 @@ impl Gatherer<'_> {
                 })
                 .collect(),
             folder: outcome.entry.as_ref().map(|entry| self.store.path(entry)).ok_or_else(error),
+            cause: outcome
+                .failure
+                .as_ref()
+                .filter(|_| self.view == View::Lineage)
+                .and_then(|it| it.cause.clone()),
             lineage: if self.view == View::Lineage { self.lineage(job) } else { Vec::new() },
         }
     }
 
     fn lineage(&self, job: JobId) -> Vec<Origin> {
-        let mut found = indexmap::IndexSet::from([job]);
+        let mut depths = indexmap::IndexMap::from([(job, 0)]);
         let mut next = 0;
-        while let Some(&job) = found.get_index(next) {
-            found.extend(self.pipeline.job(job).inputs.iter().filter_map(
-                |(_, input)| match input {
-                    Input::Job(job) => Some(*job),
-                    Input::Gathered(_) => None,
-                },
-            ));
+        while let Some((&job, &depth)) = depths.get_index(next) {
+            for (_, input) in &self.pipeline.job(job).inputs {
+                if let Input::Job(input) = input {
+                    depths.entry(*input).or_insert(depth + 1);
+                }
+            }
             next += 1;
         }
-        found.into_iter().map(|job| self.origin(job)).collect()
+        depths.into_iter().map(|(job, depth)| self.origin(job, depth)).collect()
     }
 
-    fn origin(&self, id: JobId) -> Origin {
+    fn origin(&self, id: JobId, depth: usize) -> Origin {
         let job = self.pipeline.job(id);
-        let (uses, code) = match &self.pipeline.stage(job.stage).action {
-            Action::Builtin(builtin) => (builtin.name.into(), fingerprint(builtin)),
-            Action::Command { text, .. } => ("run".into(), text.clone()),
+        let (uses, code, meaning) = match &self.pipeline.stage(job.stage).action {
+            Action::Builtin(it) => (it.name.into(), fingerprint(it), it.meaning),
+            Action::Command { text, .. } => (Origin::COMMAND.into(), text.clone(), ""),
         };
-        // The key ignores the order of a mapping, so the stage must not see it either.
         let mut settings = job.spec.settings.clone();
+        for (name, text) in &job.spec.variables {
+            let is_label = job.axes.iter().any(|at| *at.axis == *name && at.label == *text);
+            if !is_label && settings.get(name).is_none() {
+                // A text that JSON would spell otherwise, such as the version `3.10`, stays text.
+                let value = text.parse::<Value>().ok().filter(|it| match it {
+                    Value::Number(number) => number.to_string() == *text,
+                    other => !other.is_string(),
+                });
+                settings[name] = value.unwrap_or_else(|| text.as_str().into());
+            }
+        }
+        // The key ignores the order of a mapping, so the stage must not see it either.
         settings.sort_all_objects();
-        Origin { uses, settings, code, key: self.outcome(id).key.map(|key| key.to_string()) }
+        let key = self.outcome(id).key.map(|key| key.to_string());
+        Origin { uses, settings, code, meaning: meaning.into(), depth, key }
     }
 }

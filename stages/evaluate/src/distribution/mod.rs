@@ -14,8 +14,8 @@ use anyhow::Result;
 use pipe_api::{
     InputSpec, Interrupted, Job, Outline, Outlines, SettingError, Stage,
     metrics::{self, Metrics},
-    signals::{HOLDOUT, Signals},
 };
+use pipe_format_signals::{HOLDOUT, Signals};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
@@ -49,7 +49,8 @@ impl Default for Distribution {
 impl Stage for Distribution {
     const NAME: &str = "evaluate.distribution";
     const ABOUT: &str = "Tests generated signals for fidelity, coverage and memorisation";
-    const CODE: &[&str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/distribution.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

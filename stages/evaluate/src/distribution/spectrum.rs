@@ -1,7 +1,7 @@
 //! The mean power spectra of two sets, and how far they lie apart.
 
 use crate::profile::power_spectrum;
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 use realfft::RealFftPlanner;
 
 /// Of the real spectrum's peak: −80 dB. Without it, bins that hold only rounding would decide.

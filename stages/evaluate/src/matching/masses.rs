@@ -3,7 +3,9 @@
 use super::ks;
 use crate::sets::{self, draw_rows};
 use anyhow::{Result, ensure};
-use pipe_api::{Job, metrics::Metrics, signals::PARAMS, table::Table};
+use pipe_api::{Job, metrics::Metrics};
+use pipe_format_signals::PARAMS;
+use pipe_format_table::Table;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use std::path::Path;

@@ -15,9 +15,9 @@ use filter::Filter;
 use pipe_api::{
     InputSpec, Job, Outline, Outlines, SettingError, Stage,
     metrics::{self, Metrics},
-    signals::Signals,
-    table::Table,
 };
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -88,7 +88,8 @@ impl Match {
 impl Stage for Match {
     const NAME: &'static str = "evaluate.match";
     const ABOUT: &'static str = "Matches generated signals against a template bank";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/match.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&["real", "fake", "templates"]);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

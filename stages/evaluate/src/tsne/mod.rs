@@ -11,9 +11,9 @@ use crate::sets::{self, draw_rows, map_chunks};
 use affinities::Affinities;
 use anyhow::Result;
 use descent::Descent;
-use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage, signals::Signals, table::Table,
-};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use points::Points;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -78,7 +78,8 @@ impl Tsne {
 impl Stage for Tsne {
     const NAME: &'static str = "evaluate.tsne";
     const ABOUT: &'static str = "Embeds real and generated signals in one plane with t-SNE";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, pipe_nn::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/tsne.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&COMPARED);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

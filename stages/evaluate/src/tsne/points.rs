@@ -1,7 +1,7 @@
 //! The signals as points in their own space: nearest neighbours and principal components.
 
 use super::Position;
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 

@@ -1,6 +1,7 @@
 use crate::{case, run};
-use pipe_api::{metrics, npy, signals::Signals};
+use pipe_api::metrics;
 use pipe_evaluate::Augmentation;
+use pipe_format_signals::{Signals, npy};
 use pipe_nn::Draws;
 use serde_json::json;
 use tempfile::TempDir;
@@ -28,7 +29,7 @@ fn inputs(fake: &[Vec<f32>], tested: usize) -> TempDir {
 
 fn measure(inputs: &TempDir, cores: usize) -> metrics::Metrics {
     let output = run::<Augmentation>(json!({"epochs": 8}), inputs.path(), cores).unwrap();
-    metrics::read(output.folder.path()).unwrap().unwrap()
+    pipe_measures::metrics::read(output.folder.path()).unwrap().numbers
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn positives_that_add_variety_help_and_those_that_are_noise_do_not() {
 #[test]
 fn it_tests_only_on_enough_signals_that_no_generator_saw() {
     let few = inputs(&rows("fake", 9, 3.0, 4), 12);
-    assert_eq!(measure(&few, 1), [(metrics::TOO_FEW.into(), 12.0)].into());
+    assert_eq!(measure(&few, 1), [("too_few_signals".into(), 12.0)].into());
     std::fs::remove_file(few.path().join("real/holdout.npy")).unwrap();
     let message = run::<Augmentation>(json!({}), few.path(), 1).unwrap_err();
     assert!(message.starts_with("`real` holds no signals out to test on"), "{message}");

@@ -1,10 +1,8 @@
 use crate::{Rows, assert_same_table, case, fixture, run, with_holdout};
-use pipe_api::{
-    metrics::{self, Metrics},
-    signals::Signals,
-    table::Table,
-};
+use pipe_api::metrics::{self, Metrics};
 use pipe_evaluate::{Distribution, Floor, Match, Score};
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
@@ -32,7 +30,9 @@ fn against_bumps(fake: &Rows) -> TempDir {
 }
 
 fn measure<S: pipe_api::Stage>(case: &Path, cores: usize) -> Metrics {
-    metrics::read(run::<S>(json!({}), case, cores).unwrap().folder.path()).unwrap().unwrap()
+    pipe_measures::metrics::read(run::<S>(json!({}), case, cores).unwrap().folder.path())
+        .unwrap()
+        .numbers
 }
 
 #[track_caller]
@@ -119,7 +119,7 @@ fn one_signal_over_and_over_covers_nothing() {
 fn every_metric_agrees_with_numpy() {
     let case = fixture("distribution");
     let (mut ours, theirs) =
-        (measure::<Distribution>(&case, 1), metrics::read(&case).unwrap().unwrap());
+        (measure::<Distribution>(&case, 1), pipe_measures::metrics::read(&case).unwrap().numbers);
     assert_eq!(
         ours.remove("signals"),
         Some(Signals::read(&case.join("fake")).unwrap().count() as f64)
@@ -138,7 +138,7 @@ fn every_metric_agrees_with_numpy() {
 fn too_few_signals_or_no_holdout_are_said_so() {
     let output = run::<Distribution>(json!({}), against_bumps(&both(2, 12)).path(), 1).unwrap();
     assert!(output.log.contains("50 signals a side, and one has 12"));
-    let found = metrics::read(output.folder.path()).unwrap().unwrap();
+    let found = pipe_measures::metrics::read(output.folder.path()).unwrap().numbers;
     assert_eq!(found["too_few_signals"], 12.0);
     assert!(found.keys().eq(["copied", "copied_p", "novelty", "too_few_signals"]));
 

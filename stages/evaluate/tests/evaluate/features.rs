@@ -1,10 +1,8 @@
 use crate::{assert_same_table, case, fixture, measure, run, with_holdout};
-use pipe_api::{
-    metrics,
-    signals::{Meta, Signals},
-    table::Table,
-};
+use pipe_api::metrics;
 use pipe_evaluate::{Features, Floor};
+use pipe_format_signals::{Meta, Signals};
+use pipe_format_table::Table;
 use serde_json::json;
 use std::f32::consts::TAU;
 
@@ -17,7 +15,7 @@ fn every_feature_and_error_agrees_with_numpy_and_scipy() {
         &Table::read(&theirs.join("features.csv")).unwrap(),
     );
     let [ours, theirs] =
-        [output.folder.path(), &theirs].map(|it| metrics::read(it).unwrap().unwrap());
+        [output.folder.path(), &theirs].map(|it| pipe_measures::metrics::read(it).unwrap().numbers);
     assert!(ours.keys().eq(theirs.keys()));
     for (name, value) in ours {
         assert!((value - theirs[&name]).abs() < 1e-12, "{name}: {value}, {}", theirs[&name]);

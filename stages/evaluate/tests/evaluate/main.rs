@@ -10,11 +10,10 @@ mod tsne;
 use pipe_api::{
     InputSpec, Stage,
     metrics::{self, Metrics},
-    npy,
-    signals::{HOLDOUT, Signals},
-    table::Table,
     testing::Bench,
 };
+use pipe_format_signals::{HOLDOUT, Signals, npy};
+use pipe_format_table::Table;
 use serde_json::Value;
 use std::{
     fs,
@@ -61,7 +60,7 @@ fn with_holdout(training: &[Vec<f32>], holdout: &[Vec<f32>], fake: &[Vec<f32>]) 
 }
 
 fn measure<S: Stage>(with: Value, case: &Path) -> Metrics {
-    metrics::read(run::<S>(with, case, 1).unwrap().folder.path()).unwrap().unwrap()
+    pipe_measures::metrics::read(run::<S>(with, case, 1).unwrap().folder.path()).unwrap().numbers
 }
 
 /// The oracle writes twelve digits.

@@ -1,15 +1,13 @@
 use crate::{Output, case, fixture, large_case, run};
-use pipe_api::{
-    metrics::{self, Metrics},
-    signals::Meta,
-    table::Table,
-};
+use pipe_api::metrics::{self, Metrics};
 use pipe_evaluate::Match;
+use pipe_format_signals::Meta;
+use pipe_format_table::Table;
 use serde_json::json;
 use std::{fs, path::Path};
 
 fn metrics_of(output: &Output) -> Metrics {
-    metrics::read(output.folder.path()).unwrap().unwrap()
+    pipe_measures::metrics::read(output.folder.path()).unwrap().numbers
 }
 
 /// A wave packet of 128 samples at a fifth of the sample rate.
@@ -28,7 +26,7 @@ fn assert_agrees(case: &Path) {
         println!("{name} differs by at most {worst:e}");
         assert!(worst < 1e-7, "{name}");
     }
-    let (ours, theirs) = (metrics_of(&output), metrics::read(case).unwrap().unwrap());
+    let (ours, theirs) = (metrics_of(&output), pipe_measures::metrics::read(case).unwrap().numbers);
     assert!(ours.keys().eq(theirs.keys()));
     for (name, value) in theirs {
         assert!((ours[&name] / value - 1.0).abs() < 1e-7, "{name}: {} for {value}", ours[&name]);

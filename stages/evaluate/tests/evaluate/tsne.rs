@@ -1,6 +1,7 @@
 use crate::{case, fixture, large_case, run};
-use pipe_api::{npy, signals::Signals, table::Table};
 use pipe_evaluate::Tsne;
+use pipe_format_signals::{Signals, npy};
+use pipe_format_table::Table;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use std::{fs, path::Path};

@@ -2,7 +2,7 @@
 
 use super::pca::{self, Components};
 use nalgebra::DMatrix;
-use pipe_api::signals::Signals;
+use pipe_format_signals::Signals;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

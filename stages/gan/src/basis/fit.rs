@@ -4,11 +4,14 @@ use super::{
     Basis, Description, Landmark,
     align::aligned,
     dimension,
+    independence::is_independent,
     pca::{self, Components},
+    quantiles::Quantiles,
     residual::Residual,
 };
 use nalgebra::DMatrix;
-use pipe_api::{Interrupted, signals::Signals};
+use pipe_api::Interrupted;
+use pipe_format_signals::Signals;
 use pipe_nn::Draws;
 
 /// The most that `components` can be set to, and the most that are kept if it is not set.
@@ -102,7 +105,14 @@ impl Fitted {
         let spread = |row| {
             shifts[row] as f64 + f64::from(Draws::new(0).named("shift").at(row).uniform()) - 0.5
         };
-        let shifts = (align != Landmark::None).then(|| Vec::from_iter((0..count).map(spread)));
+        let mut shifts = (align != Landmark::None).then(|| Vec::from_iter((0..count).map(spread)));
+        let is_free = |shifts: &mut Vec<f64>| {
+            let shape =
+                |&row: &usize| (0..components).map(|at| rows[at][row] / scales[at]).collect();
+            let shapes = Vec::from_iter(chosen.iter().map(shape));
+            is_independent(&Vec::from_iter(chosen.iter().map(|&row| shifts[row])), &shapes)
+        };
+        let free_shifts = shifts.take_if(is_free).map(Quantiles::from_normal);
         for (row, size) in [(shifts, 1.0), (lengths, LOUDNESS)] {
             let Some(row) = row else { continue };
             let mean = row.iter().sum::<f64>() / count as f64;
@@ -119,8 +129,14 @@ impl Fitted {
             Signals { shape: vec![size], values: (0..count * size).map(value).collect() };
 
         let (peak, range) = bounds(signals);
-        let description =
-            Description { align, components, residual: residual.is_some(), peak, range };
+        let description = Description {
+            align,
+            components,
+            free_shift: free_shifts.is_some(),
+            residual: residual.is_some(),
+            peak,
+            range,
+        };
         Ok(Self {
             basis: Basis {
                 description,
@@ -130,7 +146,7 @@ impl Fitted {
                 offsets,
                 scales,
                 residual,
-                shifts: None,
+                shifts: free_shifts,
             },
             sample: chosen.iter().flat_map(|&row| coordinates.row(row)).copied().collect(),
             coordinates,

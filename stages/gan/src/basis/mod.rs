@@ -3,12 +3,13 @@
 //! Signals of one family lie on a thin, curved sheet, whose short directions a critic on raw samples
 //! hardly sees. So each signal is rolled to a landmark and projected on the principal components,
 //! which are scaled to be more alike in size. A signal's *coordinates* are its weight on each
-//! component, then its shift if it was rolled, and then the logarithm of its residual's length if
+//! component, then its shift if the networks learn it, and then the logarithm of its residual's length if
 //! the components leave one.
 
 mod align;
 mod dimension;
 mod fit;
+mod independence;
 mod pca;
 mod quantiles;
 mod residual;
@@ -32,6 +33,8 @@ use stored::Stored;
 pub struct Description {
     pub align: Landmark,
     pub components: usize,
+    /// The shift has nothing to do with the shape. It is then no coordinate, and is drawn on its own.
+    pub free_shift: bool,
     pub residual: bool,
     /// The largest magnitude of a signal, where the training signals were all scaled to one.
     pub peak: Option<f32>,
@@ -51,7 +54,7 @@ pub struct Basis {
     offsets: Vec<f64>,
     scales: Vec<f64>,
     residual: Option<Residual>,
-    /// From the generator's shifts to real ones. It is there once a rolled basis is calibrated.
+    /// To real shifts from the generator's, or from standard normal numbers if the shift is free.
     shifts: Option<Quantiles>,
 }
 
@@ -61,9 +64,10 @@ impl Basis {
         self.scales.len()
     }
 
-    /// The standard normal numbers that a signal takes for its residual.
+    /// The standard normal numbers that a signal takes: for its residual, then for a free shift.
     pub fn noise(&self) -> usize {
         self.residual.as_ref().map_or(0, Residual::inputs)
+            + usize::from(self.description.free_shift)
     }
 
     /// Takes rows of coordinates from the trained generator, and those of the training set.
@@ -74,8 +78,9 @@ impl Basis {
                 .map(|row| self.offsets[at] + self.scales[at] * f64::from(row[at]))
                 .collect()
         };
-        let is_rolled = self.description.align != Landmark::None;
-        self.shifts = is_rolled.then(|| Quantiles::new(shifts(made), shifts(real)));
+        if self.description.learns_shift() {
+            self.shifts = Some(Quantiles::new(shifts(made), shifts(real)));
+        }
     }
 
     /// The signals of rows of coordinates, given as many rows of [`Self::noise`] numbers.
@@ -86,9 +91,9 @@ impl Basis {
             self.offsets[row] + self.scales[row] * f64::from(coordinates[column * size + row])
         });
         let mut signals = &self.directions * values.rows(0, components);
+        let noise = DMatrix::from_iterator(self.noise(), count, noise.iter().map(|&it| it.into()));
         if let Some(residual) = &self.residual {
-            let noise =
-                DMatrix::from_iterator(self.noise(), count, noise.iter().map(|&it| it.into()));
+            let noise = noise.rows(0, residual.inputs()).into_owned();
             let drawn = residual.draw(&noise, &self.directions, self.width);
             for (column, mut signal) in signals.column_iter_mut().enumerate() {
                 signal.axpy(values[(size - 1, column)].exp(), &drawn.column(column), 1.0);
@@ -98,7 +103,10 @@ impl Basis {
         let mut signals = Vec::from_iter(with_mean.map(|(value, mean)| (value + mean) as f32));
         for (column, signal) in signals.chunks_mut(self.mean.len()).enumerate() {
             if let Some(shifts) = &self.shifts {
-                let shift = shifts.map(values[(components, column)]);
+                let shift = shifts.map(match self.description.free_shift {
+                    true => noise[(self.noise() - 1, column)],
+                    false => values[(components, column)],
+                });
                 align::roll(signal, self.width, shift.round() as isize);
             }
             self.description.confine(signal);
@@ -149,7 +157,11 @@ impl Basis {
 
 impl Description {
     fn coordinates(&self) -> usize {
-        self.components + usize::from(self.align != Landmark::None) + usize::from(self.residual)
+        self.components + usize::from(self.learns_shift()) + usize::from(self.residual)
+    }
+
+    fn learns_shift(&self) -> bool {
+        self.align != Landmark::None && !self.free_shift
     }
 
     /// Gives a signal the peak and the range that the training signals share.

@@ -1,12 +1,11 @@
 //! Gives the generated shifts the distribution of the training set's.
 //!
-//! A shift is often independent of all else in a signal. A generator may then take it from any
-//! direction of its input, and that direction wanders during the training, so the average of its
-//! weights makes shifts that are too narrowly spread. Moving each shift to the same quantile of the
-//! real ones mends that, and changes no signal's shape.
+//! A free shift is made from a standard normal number. One that the generator makes is mostly too
+//! narrowly spread. Either is moved to the same quantile of the real ones, which changes no signal's shape.
 
 use super::Stored;
 use anyhow::Result;
+use pipe_nn::Draws;
 
 const POINTS: usize = 129;
 
@@ -24,6 +23,12 @@ impl Quantiles {
             (0..POINTS).map(|point| values[point * (values.len() - 1) / (POINTS - 1)]).collect()
         });
         Self { made, real }
+    }
+
+    /// From standard normal numbers.
+    pub fn from_normal(real: Vec<f64>) -> Self {
+        let draws = Draws::new(0).named("quantiles");
+        Self::new((0..1 << 18).map(|at| draws.at(at).normal().into()).collect(), real)
     }
 
     /// It goes straight between two quantiles, and stays at the first and the last beyond them.
@@ -50,7 +55,6 @@ impl Quantiles {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pipe_nn::Draws;
 
     #[test]
     fn normal_values_become_uniform_ones_by_the_normal_distribution_function() {

@@ -1,10 +1,13 @@
-//! Which jobs a figure draws. The choice never looks at the results.
+//! Which jobs a figure draws. It keeps each model's best swept setting, but never picks a seed
+//! or a signal by its quality.
 
 use super::Slot;
 use crate::{
-    plot::{PALETTE, RGBColor},
-    study::{Axes, Entry, Fault, Labels, agree, most_specific, only},
+    compare::Findings,
+    plot::{RGBColor, palette, tint},
+    study::{Axes, Entry, Fault, Labels, Study, agree, most_specific, only},
     text::{list, phrase},
+    told::Role,
 };
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -19,11 +22,11 @@ const MAX_NOTES: usize = 8;
 pub struct Variant<'a> {
     pub title: String,
     pub color: RGBColor,
-    entries: Vec<&'a Entry<'a>>,
+    pub entries: Vec<&'a Entry<'a>>,
 }
 
 pub struct Choice<'a> {
-    axes: &'a Axes,
+    study: &'a Study<'a>,
     /// Each is a data set's label, or empty.
     pub data_sets: Vec<Labels>,
     pub variants: Vec<Variant<'a>>,
@@ -63,20 +66,18 @@ pub fn training_set<'a>(
 }
 
 pub fn model_color(axes: &Axes, labels: &Labels) -> RGBColor {
-    PALETTE[axes.model_rank(labels).unwrap_or(1) % PALETTE.len()]
+    palette(axes.model_rank(labels).unwrap_or(1))
 }
 
 impl<'a> Choice<'a> {
-    pub fn of(axes: &'a Axes, entries: impl Iterator<Item = &'a Entry<'a>> + Clone) -> Self {
-        let mut left_out = Vec::new();
+    pub fn of(
+        findings: &Findings<'a>,
+        entries: impl Iterator<Item = &'a Entry<'a>> + Clone,
+    ) -> Self {
+        let (study, axes) = (findings.study, &findings.study.axes);
         let mut data_sets = axes.distinct(entries.clone().map(|entry| data_set(axes, entry)));
-        if data_sets.len() > MAX_DATA_SETS {
-            left_out.push(format!(
-                "The first {MAX_DATA_SETS} of {} data sets are drawn.",
-                data_sets.len()
-            ));
-            data_sets.truncate(MAX_DATA_SETS);
-        }
+        let mut left_out =
+            Vec::from_iter(study.limit(&mut data_sets, MAX_DATA_SETS, "data sets' figures"));
 
         let mut models: IndexMap<_, IndexMap<Labels, Vec<&Entry>>> = IndexMap::new();
         for entry in entries {
@@ -84,37 +85,64 @@ impl<'a> Choice<'a> {
             model.entry(only(&entry.group, |axis| !axes.is_data(axis))).or_default().push(entry);
         }
         models.sort_keys();
-        // Places go round the models, so that a sweep of one does not crowd out another.
+        let place = |labels: &Labels| findings.place(labels).unwrap_or(usize::MAX);
+        // Turns go round the models, best first, so that a sweep of one does not crowd out another.
+        let mut by_merit = Vec::from_iter(&models);
+        by_merit.sort_by_cached_key(|(_, variants)| variants.keys().map(place).min());
+        let turns =
+            (0..MAX_VARIANTS).flat_map(|turn| by_merit.iter().filter(move |it| turn < it.1.len()));
+        let turns = Vec::from_iter(turns.take(MAX_VARIANTS).map(|it| *it.0));
         let total: usize = models.values().map(IndexMap::len).sum();
-        let turns = (0..MAX_VARIANTS).flat_map(|turn| {
-            models
-                .iter()
-                .filter(move |(_, variants)| turn < variants.len())
-                .map(|(model, _)| *model)
-        });
-        let places: Vec<_> = turns.take(MAX_VARIANTS).collect();
         if total > MAX_VARIANTS {
-            left_out
-                .push(format!("{MAX_VARIANTS} of {total} models and swept settings are drawn."));
+            let best = if findings.leading().is_empty() { "" } else { ", the best among them" };
+            let total = crate::number::count(total);
+            left_out.push(format!("Figures of single jobs draw {MAX_VARIANTS} of {total} models and swept settings{best}."));
+            study.leave_out(left_out[left_out.len() - 1].clone());
         }
 
         let mut variants = Vec::new();
-        for (model, mut all) in models {
-            let ambiguous = places.iter().any(|it| it.0 == model.0 && it.1 != model.1);
-            all.sort_by_cached_key(|labels, _| axes.order(labels));
-            let count = places.iter().filter(|&&it| it == model).count();
-            for (labels, entries) in spaced(all.into_iter().collect(), count) {
+        for (model, all) in models {
+            let ambiguous = turns.iter().any(|it| it.0 == model.0 && it.1 != model.1);
+            let count = turns.iter().filter(|&&it| it == model).count();
+            let mut all = Vec::from_iter(all);
+            all.sort_by_cached_key(|(labels, _)| (place(labels), axes.order(labels)));
+            // Of a search, the best trials. Of a sweep, the best setting and evenly spaced others.
+            let best = if findings.rankings.is_empty() {
+                usize::from(place(&all[0].0) < usize::MAX)
+            } else {
+                count
+            };
+            let mut others = all.split_off(best.min(count));
+            others.sort_by_cached_key(|(labels, _)| axes.order(labels));
+            all.extend(spaced(others, count - all.len()));
+            all.sort_by_cached_key(|(labels, _)| axes.order(labels));
+            for (labels, entries) in all {
                 let title = phrase([if ambiguous { model.1 } else { "" }, &axes.describe(&labels)]);
                 variants.push(Variant { title, color: model_color(axes, &labels), entries });
             }
         }
-        Self { axes, data_sets, variants, left_out }
+        Self { study, data_sets, variants, left_out }
+    }
+
+    /// For variants that share a panel: those of one model get shades of its colour. Where there are
+    /// no models, each gets a colour of its own.
+    pub fn told_apart(mut self) -> Self {
+        let has_models = self.study.axes.model.is_some();
+        for alike in self.variants.chunk_by_mut(|a, b| a.color == b.color).filter(|it| it.len() > 1)
+        {
+            let count = alike.len();
+            for (index, variant) in alike.iter_mut().enumerate() {
+                variant.color =
+                    if has_models { tint(variant.color, index, count) } else { palette(index) };
+            }
+        }
+        self
     }
 
     /// Starts one figure.
     pub fn reader(&self) -> Reader<'_> {
         Reader {
-            axes: self.axes,
+            study: self.study,
             drawn: IndexMap::new(),
             notes: self.left_out.iter().cloned().collect(),
         }
@@ -123,7 +151,7 @@ impl<'a> Choice<'a> {
 
 /// Reads a figure's panels, and keeps what its caption must say of them.
 pub struct Reader<'a> {
-    axes: &'a Axes,
+    study: &'a Study<'a>,
     /// The panels of each seed.
     drawn: IndexMap<String, IndexSet<String>>,
     notes: IndexSet<String>,
@@ -132,19 +160,20 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// Reads the first seed that has a result. If none has, gives the words for the gap. `None`
     /// means that there is no such job.
-    pub fn read<T>(
+    pub fn open<T>(
         &mut self,
         variant: &Variant,
         data: &Labels,
+        role: Role,
         read: impl Fn(&Path) -> Result<T>,
     ) -> Option<Result<T, String>> {
-        let panel = phrase([&self.axes.describe(data), variant.title.as_str()]);
+        let axes = &self.study.axes;
+        let panel = phrase([&axes.describe(data), variant.title.as_str()]);
         let mut statuses = BTreeSet::new();
-        for entry in variant.entries.iter().filter(|entry| data_set(self.axes, entry) == *data) {
-            match entry.open(&read) {
+        for entry in variant.entries.iter().filter(|entry| data_set(axes, entry) == *data) {
+            match entry.open(role, &read) {
                 Ok(value) => {
-                    let panels = self.drawn.entry(self.axes.describe(&entry.repeat)).or_default();
-                    panels.insert(panel);
+                    self.drawn.entry(axes.describe(&entry.repeat)).or_default().insert(panel);
                     return Some(Ok(value));
                 }
                 Err(fault) => {
@@ -153,8 +182,7 @@ impl Reader<'_> {
                 }
             }
         }
-        let statuses: Vec<&str> = statuses.into_iter().collect();
-        (!statuses.is_empty()).then(|| Err(statuses.join(", ")))
+        (!statuses.is_empty()).then(|| Err(list(statuses)))
     }
 
     /// Reads each variant that has a job on this data set.
@@ -162,20 +190,23 @@ impl Reader<'_> {
         &mut self,
         choice: &Choice,
         data: &Labels,
+        role: Role,
         read: fn(&Path) -> Result<T>,
     ) -> Vec<Slot<T>> {
         let slots = choice.variants.iter().filter_map(|variant| {
-            let content = self.read(variant, data, read)?;
+            let content = self.open(variant, data, role, read)?;
             Some(Slot { title: variant.title.clone(), color: variant.color, content })
         });
         slots.collect()
     }
 
-    /// Other faults are listed elsewhere on the page; these come to light only here.
+    /// Other faults are listed among the failures; these come to light only here.
     pub fn note_unreadable(&mut self, entry: &Entry, fault: &Fault) {
-        if entry.folder.is_ok() {
-            let job = phrase([entry.input, &self.axes.describe(&entry.member.axes)]);
-            self.notes.insert(format!("Unreadable ({job}): {}.", fault.message));
+        if entry.folder.is_ok() && self.notes.len() < MAX_NOTES {
+            let job = phrase([entry.input, &self.study.axes.describe(&entry.member.axes)]);
+            let note = format!("Unreadable ({job}): {}.", fault.message);
+            self.study.leave_out(note.clone());
+            self.notes.insert(note);
         }
     }
 
@@ -196,7 +227,7 @@ impl Reader<'_> {
                 ),
             });
         }
-        sentences.extend(self.notes.iter().take(MAX_NOTES).cloned());
+        sentences.extend(self.notes.iter().cloned());
         sentences.join(" ")
     }
 }

@@ -1,112 +1,224 @@
-//! Metrics along one swept axis.
+//! Figure 3: the curves of trainings, with the models laid over each other.
 
 use super::{
-    choice::model_color,
+    Gallery, Kind,
+    choice::{Choice, Reader, Variant, data_set},
     columns,
-    sweep::{Direction, Facet},
 };
 use crate::{
-    plot::{
-        Color, Dot, GREY, Grid, PALETTE, Panel, Picture, RGBColor, Scale, Sheet, Swatch, WHITE,
-        stroke,
-    },
-    study::{Axes, Labels, join, numeric, only},
-    summary::Cell,
+    compare::Findings,
+    plot::{Color, Drawing, Grid, Panel, Point, Scale, Sheet, Swatch, extent, stroke},
+    study::{Entry, Labels, Study},
+    text::{capitalised, list, phrase},
+    told::{Curve, Role, look_up},
 };
 use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+use statrs::statistics::Statistics;
+use std::collections::BTreeSet;
 
-pub fn about(over: &str) -> String {
-    let spread = match over {
-        "" => "Each point is one job.".into(),
-        _ => format!("Points are means over {over}; bars reach the least and the greatest value."),
-    };
-    spread + " A line without points is a result that does not depend on the swept setting."
+const KIND: Kind = Kind { section: "Training", number: "3", file: "losses" };
+/// Times are merged down to this many, which is as fine as print shows.
+const BINS: usize = 200;
+const MOST_PANELS: usize = 12;
+/// Of one model and swept setting.
+const MOST_JOBS: usize = 50;
+
+/// One column of the logs, which has a panel.
+struct Column {
+    place: usize,
+    told: Curve,
+    time: String,
+    /// By variant, then by job.
+    jobs: IndexMap<usize, Vec<Vec<Point>>>,
 }
 
-pub fn picture(heading: &str, axes: &Axes, facets: &[Facet], along: &Direction) -> Result<Picture> {
-    let groups = facets.iter().flat_map(Facet::groups);
-    let mut models = axes.distinct(groups.map(|group| only(group, |axis| axes.is_model(axis))));
-    let total = models.len();
-    models.truncate(PALETTE.len());
-    let swatch = |model: &Labels| (Swatch::Dot(model_color(axes, model)), axes.describe(model));
-    let mut legend: Vec<_> = models.iter().filter(|model| !model.is_empty()).map(swatch).collect();
-    let mut cells =
-        facets.iter().flat_map(|facet| facet.groups().map(|it| &facet.series.cells[it]));
-    if cells.any(|cell| cell.spread.is_some() && !cell.missing.is_empty()) {
-        legend.push((Swatch::Ring(GREY), "Some jobs gave no value".into()));
-    }
-    let heading = match total > models.len() {
-        true => format!("{heading} (the first {} of {total} models)", models.len()),
-        false => heading.into(),
+/// At each time, the mean over some jobs and their least and greatest value.
+fn band(jobs: &[Vec<Point>]) -> Vec<(f64, f64, [f64; 2])> {
+    let mut times = Vec::from_iter(jobs.iter().flatten().map(|point| point.0));
+    times.sort_unstable_by(f64::total_cmp);
+    times.dedup();
+    let mut rests = Vec::from_iter(jobs.iter().map(Vec::as_slice));
+    let bin = |times: &[f64]| {
+        let last = times[times.len() - 1];
+        let within = rests
+            .iter_mut()
+            .filter_map(|rest| rest.split_off(..rest.partition_point(|it| it.0 <= last)));
+        let means = Vec::from_iter(
+            within.filter(|it| !it.is_empty()).map(|it| it.iter().map(|it| it.1).mean()),
+        );
+        let (least, most) = extent(means.iter().copied()).unwrap_or((f64::NAN, f64::NAN));
+        (times[0].midpoint(last), means.mean(), [least, most])
     };
+    times.chunks(times.len().div_ceil(BINS).max(1)).map(bin).collect()
+}
 
-    let names: Vec<String> = along.stops.iter().map(|stop| along.name(stop)).collect();
-    let (x, places) = match names.iter().map(|name| numeric(name)).collect::<Option<Vec<f64>>>() {
-        Some(values) => (Scale::adaptive(&along.title(), values.clone()), values),
-        None => {
-            let places = (0..names.len()).map(|at| at as f64).collect();
-            (Scale::categories(&along.title(), names), places)
+/// Reads one data set's logs. Gives the columns to draw, and the variants that have no log.
+fn read(
+    gallery: &Gallery,
+    study: &Study,
+    choice: &Choice,
+    reader: &mut Reader,
+    data: &Labels,
+) -> (Vec<(String, Column)>, Vec<String>) {
+    let (mut columns, mut gaps, listed) =
+        (IndexMap::<String, Column>::new(), Vec::new(), &study.report.curves);
+    for (index, variant) in choice.variants.iter().enumerate() {
+        let mut works = BTreeSet::new();
+        let own = variant
+            .entries
+            .iter()
+            .filter(|it| data_set(&study.axes, it) == *data && works.insert(&it.work));
+        let mut entries: Vec<&Entry> = own.copied().collect();
+        study.limit(&mut entries, MOST_JOBS, "jobs behind a curve");
+        let logs: Vec<_> = gallery.job.parallel(|| entries.par_iter().map(|it| it.log()).collect());
+        let statuses =
+            BTreeSet::from_iter(logs.iter().filter_map(|it| Some(it.as_ref().err()?.status)));
+        if !statuses.is_empty() {
+            let lacking = logs.iter().filter(|it| it.is_err()).count();
+            gaps.push(format!(
+                "{} ({lacking} of {}: {})",
+                name(variant),
+                logs.len(),
+                list(statuses)
+            ));
         }
-    };
-    // Zipped numbers are evenly spaced, but still in an order that a line can follow.
-    let ordered = along.stops.iter().flat_map(Labels::values).all(|label| numeric(label).is_some());
-    let columns = columns(facets.len());
-    let grid = Grid::new(facets.len(), columns, [230.0, 180.0, 155.0][columns - 1]);
-    let sheet = Sheet::new(&heading, &legend, grid)?;
-    for (index, facet) in facets.iter().enumerate() {
-        let cell = sheet.title(sheet.cell(index), &axes.describe(&facet.labels), 0.0)?;
-        let spreads = facet.groups().filter_map(|group| facet.series.cells[group].spread);
-        let ends: Vec<f64> = spreads.flat_map(|spread| spread.ends()).collect();
-        if ends.is_empty() {
-            sheet.gap(cell, &facet.series.title())?;
+        for (entry, log) in entries.into_iter().zip(logs) {
+            let Ok(log) = log.inspect_err(|fault| reader.note_unreadable(entry, fault)) else {
+                continue;
+            };
+            if !log.others.is_empty() {
+                study.leave_out(format!(
+                    "Of the logs of `{}`, these columns are no numbers: {}.",
+                    entry.input,
+                    list(log.others)
+                ));
+            }
+            let chosen = if listed.0.is_empty() { &entry.meaning.curves } else { listed };
+            let is_drawn = |name: &str| chosen.0.is_empty() || look_up(chosen, name).is_some();
+            for (name, points) in log.curves.into_iter().filter(|it| is_drawn(&it.0)) {
+                let (place, told) = entry.curve(&name, study.report).unwrap_or_default();
+                let time = log.time.as_ref().map_or("Row of the log".into(), |it| capitalised(it));
+                let column = columns.entry(name).or_insert(Column {
+                    place,
+                    told,
+                    time,
+                    jobs: IndexMap::new(),
+                });
+                column.jobs.entry(index).or_default().push(points);
+            }
+        }
+    }
+    columns.sort_by_key(|_, column| column.place);
+    (columns.into_iter().collect(), gaps)
+}
+
+fn name<'a>(variant: &'a Variant) -> &'a str {
+    if variant.title.is_empty() { variant.entries[0].input } else { &variant.title }
+}
+
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
+    let (study, axes) = (findings.study, &findings.study.axes);
+    let choice = Choice::of(findings, study.holding(Role::Curves)).told_apart();
+    let notes = IndexSet::<_>::from_iter(
+        study.holding(Role::Curves).filter_map(|it| it.meaning.curves_note.as_deref()),
+    );
+    let (mut places, mut is_first) = (BTreeSet::new(), true);
+    for data in &choice.data_sets {
+        let mut reader = choice.reader();
+        let (mut columns, gaps) = read(gallery, study, &choice, &mut reader, data);
+        places.extend(columns.iter().map(|it| it.1.place));
+        let cut = study.limit(
+            &mut columns,
+            MOST_PANELS,
+            "columns of the logs (choose them with `curves`)",
+        );
+        if columns.is_empty() {
             continue;
         }
-        let y = Scale::adaptive(&facet.series.title(), ends);
-        let mut panel = Panel::framed(&sheet, cell, &x, &y)?;
-        let is_level = |model: &&Labels| facet.series.at(&join(&facet.labels, model)).is_some();
-        let varied: Vec<&Labels> = models.iter().filter(|model| !is_level(model)).collect();
-        for model in &models {
-            let labels = join(&facet.labels, model);
-            let color = model_color(axes, model);
-            if let Some((_, Cell { spread: Some(level), .. })) = facet.series.at(&labels) {
-                let [least, most] = level.ends();
-                panel.fill((f64::MIN, least), (f64::MAX, most), color.mix(0.15))?;
-                let ends = [(f64::MIN, level.mean), (f64::MAX, level.mean)];
-                panel.line(&ends, stroke(color, 1.1))?;
-                continue;
-            }
-            // Categories have room to set the models' points apart.
-            let rank = varied.iter().position(|it| *it == model).filter(|_| x.is_categorical());
-            let aside =
-                rank.map_or(0.0, |rank| 0.12 * (rank as f64 - (varied.len() - 1) as f64 / 2.0));
-            let at = |stop| facet.series.at(&join(&labels, stop)).map(|(_, cell)| cell);
-            let points =
-                places.iter().zip(&along.stops).map(|(place, stop)| (place + aside, at(stop)));
-            curve(&mut panel, &points.collect::<Vec<_>>(), color, ordered)?;
+        let mut about = Vec::new();
+        if std::mem::take(&mut is_first) {
+            let is_averaged =
+                columns.iter().flat_map(|it| it.1.jobs.values()).any(|jobs| jobs.len() > 1);
+            about.push(match is_averaged {
+                true => format!("A line is the mean over {}, of the jobs that got that far; its band reaches their least and greatest value.", axes.over.join(" and ")),
+                false => "Each line is one job.".into(),
+            });
+            about.push(format!("A long log is averaged down to {BINS} points."));
+            about.extend(
+                columns
+                    .iter()
+                    .any(|it| it.1.told.settles)
+                    .then(|| "The first 5% may run into the frame.".into()),
+            );
+            about.extend(notes.iter().map(|it| it.to_string()));
+        } else {
+            about.push("As above.".into());
         }
+        about.extend((!gaps.is_empty()).then(|| format!("No result: {}.", list(gaps))));
+        about.extend(cut);
+        let title = axes.heading(&phrase(["Curves", &axes.describe(data)]));
+        let (subject, caption) =
+            (axes.data_set(data).map_or("", |it| it), reader.caption(&about.join(" ")));
+        gallery.add(&KIND, subject, title, caption, picture(&choice.variants, &columns)?)?;
     }
-    sheet.finish()
-}
-
-fn curve(
-    panel: &mut Panel,
-    points: &[(f64, Option<&Cell>)],
-    color: RGBColor,
-    joined: bool,
-) -> Result<()> {
-    if joined {
-        // The line passes over a job that was never asked for, and breaks at one that failed.
-        let mean = |cell: &Cell| cell.spread.map_or(f64::NAN, |spread| spread.mean);
-        let means: Vec<_> = points.iter().filter_map(|&(x, cell)| Some((x, mean(cell?)))).collect();
-        panel.line(&means, stroke(color, 1.1))?;
-    }
-    for (x, cell, spread) in points.iter().filter_map(|&(x, it)| Some((x, it?, it?.spread?))) {
-        panel.line(&spread.ends().map(|end| (x, end)), stroke(color, 0.8))?;
-        let at = (x, spread.mean);
-        panel.dots([(at, Dot::solid(color, 2.6))])?;
-        if !cell.missing.is_empty() {
-            panel.dots([(at, Dot::solid(WHITE, 1.7))])?;
-        }
+    for (_, name) in study.report.curves.names().enumerate().filter(|it| !places.contains(&it.0)) {
+        study.leave_out(format!("No log that is drawn has the column `{name}`."));
     }
     Ok(())
+}
+
+fn picture(variants: &[Variant], panels: &[(String, Column)]) -> Result<Drawing> {
+    let drawn =
+        BTreeSet::from_iter(panels.iter().flat_map(|it| it.1.jobs.keys().map(|&index| index)));
+    let named = drawn.iter().map(|&index| &variants[index]).filter(|it| !it.title.is_empty());
+    let legend = Vec::from_iter(named.map(|it| (Swatch::Line(it.color), it.title.clone())));
+    let across = columns(panels.len());
+    Sheet::draw(
+        &legend,
+        Grid::new(panels.len(), across, [200.0, 150.0, 130.0][across - 1]),
+        |sheet| {
+            for (index, (name, column)) in panels.iter().enumerate() {
+                let bands = Vec::from_iter(
+                    column.jobs.iter().map(|(&it, jobs)| (variants[it].color, band(jobs))),
+                );
+                let x =
+                    Scale::tight(&column.time, bands.iter().flat_map(|it| &it.1).map(|it| it.0));
+                let start = |count: usize| if column.told.settles { count / 20 } else { 0 };
+                let values = bands
+                    .iter()
+                    .flat_map(|(_, band)| &band[start(band.len())..])
+                    .flat_map(|it| it.2);
+                let y = Scale::adaptive(column.told.label.as_ref().unwrap_or(name), values);
+                let panel = Panel::framed(sheet, sheet.cell(index), &x, &y)?;
+                for (color, band) in &bands {
+                    panel.band(
+                        &Vec::from_iter(band.iter().map(|it| (it.0, it.2))),
+                        color.mix(0.18),
+                    )?;
+                }
+                for (color, band) in &bands {
+                    panel.line(
+                        &Vec::from_iter(band.iter().map(|it| (it.0, it.1))),
+                        stroke(*color, 1.0),
+                    )?;
+                }
+            }
+            Ok(())
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_band_spans_the_jobs_that_got_that_far_and_does_not_shift_a_trend() {
+        let jobs = [vec![(0.0, 1.0), (1.0, 2.0)], vec![(0.0, 3.0), (0.0, 5.0)]];
+        assert_eq!(band(&jobs), [(0.0, 2.5, [1.0, 4.0]), (1.0, 2.0, [2.0, 2.0])]);
+        let trend = band(&[(0..6000).map(|it| (it.into(), it.into())).collect()]);
+        assert!(trend.len() == BINS && trend.iter().all(|it| (it.0 - it.1).abs() < 1e-9));
+    }
 }

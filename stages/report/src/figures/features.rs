@@ -6,11 +6,12 @@ use super::{
     scatter::points,
 };
 use crate::{
+    compare::Findings,
     plot::{Point, Scale},
-    study::{FEATURE_VALUES, Study},
+    told::Role,
 };
 use anyhow::Result;
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 use std::path::Path;
 
 const KIND: Kind = Kind { section: "Feature distributions", number: "8", file: "features" };
@@ -30,27 +31,27 @@ const PANELS: [[(&str, &str); 2]; 4] = [
 /// A curve joins this many quantiles, and so leaves out half a percent at each end.
 const QUANTILES: usize = 100;
 
-pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
     let overlay = Overlay {
-        file: FEATURE_VALUES,
+        role: Role::Features,
         read,
         horizontal: |title, values| Scale::adaptive(title, values),
         vertical: "Share below",
         columns: PANELS.len(),
         height: 125.0,
     };
-    let title = study.axes.heading("Features");
+    let title = findings.study.axes.heading("Features");
     let about = "The share of each set's signals in which a feature is below the given value, from \
         0.5% to 99.5%. A faithful generator's curve lies on the data set's, and its error grows \
         with the area between them. Normalised signals all have an amplitude of 1.";
-    match overlay.draw(study, &title, about)? {
+    match overlay.draw(findings, about)? {
         Some((picture, caption)) => gallery.add(&KIND, "", title, caption, picture),
         None => Ok(()),
     }
 }
 
-fn read(folder: &Path) -> Result<Vec<Curves>> {
-    let table = Table::read(&folder.join(FEATURE_VALUES))?;
+fn read(file: &Path) -> Result<Vec<Curves>> {
+    let table = Table::read(file)?;
     let curves = |[with_rate, without]: [(&str, &str); 2]| {
         let (column, quantity) = if table.0.contains_key(without.0) { without } else { with_rate };
         let rows = points(&table, "generated", column)?;

@@ -1,16 +1,14 @@
 //! Metrics over two swept axes.
 
-use super::{
-    phrase,
-    sweep::{Direction, Facet},
-};
+use super::sweep::{Direction, Facet};
 use crate::{
     plot::{
-        Anchor, Color, Font, Grid, INK, Panel, Picture, RGBColor, Rect, Scale, Sheet, WHITE, shade,
+        Anchor, Color, Drawing, Font, Grid, INK, Panel, RGBColor, Rect, Scale, Sheet, WHITE, shade,
         stroke,
     },
+    results::{Cell, Series},
     study::{Axes, Labels, join, only},
-    summary::Cell,
+    text::phrase,
 };
 use anyhow::Result;
 
@@ -31,7 +29,8 @@ pub fn about(over: &str) -> String {
 
 /// The stops of a direction or, if the panel's results do not depend on it, one for them all.
 fn stops(facet: &Facet, direction: &Direction) -> (Scale, Vec<Labels>) {
-    let varies = facet.groups().any(|group| !only(group, |axis| direction.has(axis)).is_empty());
+    let varies =
+        facet.cells().any(|(group, _)| !only(group, |axis| direction.has(axis)).is_empty());
     let (names, stops) = match varies {
         true => direction.stops.iter().map(|stop| (direction.name(stop), stop.clone())).unzip(),
         false => (vec!["any".into()], vec![Labels::new()]),
@@ -40,41 +39,41 @@ fn stops(facet: &Facet, direction: &Direction) -> (Scale, Vec<Labels>) {
 }
 
 pub fn picture(
-    heading: &str,
     axes: &Axes,
     facets: &[Facet],
     across: &Direction,
     up: &Direction,
-) -> Result<Picture> {
+) -> Result<Drawing> {
     let columns = facets.len().min(2);
-    let sheet =
-        Sheet::new(heading, &[], Grid::new(facets.len(), columns, [270.0, 190.0][columns - 1]))?;
-    for (index, facet) in facets.iter().enumerate() {
-        let title = phrase([facet.series.title().as_str(), &axes.describe(&facet.labels)]);
-        let cell = sheet.title(sheet.cell(index), &title, BAR)?;
-        let means = facet.groups().filter_map(|group| Some(facet.series.cells[group].spread?.mean));
-        let shades = Scale::tight("", means);
-        let ((x, across), (y, up)) = (stops(facet, across), stops(facet, up));
-        let map = Panel::framed(&sheet, cell.inset(0.0, 0.0, BAR, 0.0), &x, &y)?.rect;
-        let (width, height) = (map.width / across.len() as f64, map.height / up.len() as f64);
-        for (row, above) in up.iter().enumerate() {
-            let labels = join(&facet.labels, above);
-            for (column, beside) in across.iter().enumerate() {
-                let (left, top) =
-                    (map.left + column as f64 * width, map.bottom() - (row + 1) as f64 * height);
-                let found = facet.series.at(&join(&labels, beside)).map(|(_, cell)| cell);
-                let decimals = facet.series.paper.map(|metric| metric.decimals);
-                tile(&sheet, Rect { left, top, width, height }, found, &shades, decimals)?;
+    Sheet::draw(&[], Grid::new(facets.len(), columns, [270.0, 190.0][columns - 1]), |sheet| {
+        for (index, facet) in facets.iter().enumerate() {
+            let title = phrase([facet.series.title().as_str(), &axes.describe(&facet.labels)]);
+            let cell = sheet.title(sheet.cell(index), &title, BAR)?;
+            let means = facet.cells().filter_map(|it| it.1.mean());
+            let shades = Scale::tight("", means);
+            let ((x, across), (y, up)) = (stops(facet, across), stops(facet, up));
+            let map = Panel::for_image(sheet, cell.inset(0.0, 0.0, BAR, 0.0), &x, &y)?.rect;
+            let (width, height) = (map.width / across.len() as f64, map.height / up.len() as f64);
+            for (row, above) in up.iter().enumerate() {
+                let labels = join(&facet.labels, above);
+                for (column, beside) in across.iter().enumerate() {
+                    let (left, top) = (
+                        map.left + column as f64 * width,
+                        map.bottom() - (row + 1) as f64 * height,
+                    );
+                    let found = facet.series.cells.at(&join(&labels, beside)).map(|(_, cell)| cell);
+                    tile(sheet, Rect { left, top, width, height }, found, &shades, facet.series)?;
+                }
             }
+            sheet.rectangle(map, stroke(INK, 0.6))?;
+            sheet.colour_bar(
+                Rect { left: map.right() + 7.0, width: 7.0, ..map },
+                &shades,
+                BAR - 11.0,
+            )?;
         }
-        sheet.rectangle(map, stroke(INK, 0.6))?;
-        sheet.colour_bar(
-            Rect { left: map.right() + 7.0, width: 7.0, ..map },
-            &shades,
-            BAR - 11.0,
-        )?;
-    }
-    sheet.finish()
+        Ok(())
+    })
 }
 
 fn tile(
@@ -82,15 +81,15 @@ fn tile(
     rect: Rect,
     cell: Option<&Cell>,
     shades: &Scale,
-    decimals: Option<usize>,
+    series: &Series,
 ) -> Result<()> {
     let spread = cell.and_then(|cell| cell.spread);
     let fraction = spread.map(|spread| shades.fraction(spread.mean));
     sheet.rectangle(rect, fraction.map_or(EMPTY, shade).filled())?;
     let Some(cell) = cell else { return Ok(()) };
     let mut lines = match spread {
-        Some(spread) => spread.texts(decimals).to_vec(),
-        None => cell.missing.keys().take(1).map(|status| status.to_string()).collect(),
+        Some(spread) => series.texts(spread).to_vec(),
+        None => cell.missing.iter().take(1).map(|status| status.to_string()).collect(),
     };
     if spread.is_some() && !cell.missing.is_empty() {
         lines[0].push('*');

@@ -6,16 +6,19 @@ use super::{
     sample::Sample,
 };
 use crate::{
-    catalogue::NEGATIVES,
-    plot::{Anchor, Font, GREY, Grid, INK, Picture, Rect, Scale, Sheet},
+    compare::Findings,
+    plot::{Anchor, Drawing, Font, GREY, Grid, INK, Rect, Scale, Sheet},
     study::{Entry, Labels, Study},
-    text::phrase,
+    text::{capitalised, phrase},
+    told::Role,
 };
 use anyhow::Result;
-use pipe_api::signals::{SIGNALS, Signals};
+use pipe_format_signals::Signals;
 use std::path::Path;
 
 const KIND: Kind = Kind { section: "Signals", number: "4", file: "images" };
+/// Of the sets that no model learns from.
+const MOST_OTHERS: usize = 2;
 const ACROSS: usize = 10;
 const DOWN: usize = 2;
 /// In points: an image and the gap after it.
@@ -29,16 +32,19 @@ pub fn data_sets(study: &Study) -> Vec<Labels> {
     study.axes.distinct(images.map(|entry| choice::data_set(&study.axes, entry)))
 }
 
-pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
-    let read = |folder: &Path| Ok(Sample::read(folder, ACROSS * DOWN, seed)?.signals);
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
+    let (study, seed) = (findings.study, findings.study.report.seed);
+    let read = |file: &Path| Ok(Sample::read(file, ACROSS * DOWN, seed)?.signals);
     let axes = &study.axes;
-    let choice = Choice::of(axes, study.holding(SIGNALS).filter(|entry| entry.meta.generated));
-    for data in data_sets(study).iter().take(MAX_DATA_SETS) {
+    let choice = Choice::of(findings, study.generated());
+    let mut pictured = data_sets(study);
+    study.limit(&mut pictured, MAX_DATA_SETS, "data sets' images");
+    for data in &pictured {
         let is_own = |entry: &&Entry| choice::data_set(axes, entry) == *data;
         let slot = |title: &str, color, entry: &Entry| Slot {
             title: title.into(),
             color,
-            content: entry.open(read).map_err(|it| it.status.into()),
+            content: entry.open(Role::Signals, read).map_err(|it| it.status.into()),
         };
         let (mut slots, mut reader) = (Vec::new(), choice.reader());
         let real: Vec<_> = study.real().into_iter().filter(is_own).collect();
@@ -51,65 +57,69 @@ pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
             Some(Slot {
                 title: title.into(),
                 color: variant.color,
-                content: reader.read(variant, data, read)?,
+                content: reader.open(variant, data, Role::Signals, read)?,
             })
         }));
-        let negatives =
-            study.holding(SIGNALS).filter(|entry| entry.input == NEGATIVES).find(is_own);
-        slots.extend(negatives.map(|it| slot("Negatives", GREY, it)));
+        let others = study.other_signals().into_iter().filter(is_own).take(MOST_OTHERS);
+        slots.extend(others.map(|it| slot(&capitalised(it.input), GREY, it)));
         let title = phrase(["Images", &axes.describe(data)]);
         let about = format!(
             "Up to {} images of each set, drawn at random with the report's seed {seed}, not chosen \
              ones. All are shaded over the range of the first set's.",
             ACROSS * DOWN
         );
-        let (picture, subject) = (picture(&title, &slots)?, axes.data_set(data));
+        let (picture, subject) = (picture(&slots)?, axes.data_set(data));
         gallery.add(&KIND, subject.map_or("", |it| it), title, reader.caption(&about), picture)?;
     }
     Ok(())
 }
 
-fn picture(heading: &str, slots: &[Slot<Signals>]) -> Result<Picture> {
-    let sheet = Sheet::new(heading, &[], Grid::new(slots.len(), 1, DOWN as f64 * PITCH + 7.0))?;
-    let first = slots.iter().flat_map(|slot| &slot.content).take(1);
-    let shades = Scale::tight("", first.flat_map(|set| &set.values).map(|&value| value.into()));
-    for (index, slot) in slots.iter().enumerate() {
-        let cell = sheet.cell(index);
-        let font = Font { bold: true, ..Font::LABEL }.in_color(slot.color);
-        sheet.text(
-            &slot.title,
-            font,
-            (cell.left + 4.0, cell.centre().1),
-            Anchor::Upright,
-            cell.height,
-        )?;
-        let set = match &slot.content {
-            Ok(set) if set.shape.len() == 2 => set,
-            other => {
-                sheet.gap(cell, other.as_ref().err().map_or("no images", |reason| reason))?;
-                continue;
+fn picture(slots: &[Slot<Signals>]) -> Result<Drawing> {
+    Sheet::draw(&[], Grid::new(slots.len(), 1, DOWN as f64 * PITCH + 7.0), |sheet| {
+        let first = slots.iter().flat_map(|slot| &slot.content).take(1);
+        let shades = Scale::tight("", first.flat_map(|set| &set.values).map(|&value| value.into()));
+        for (index, slot) in slots.iter().enumerate() {
+            let cell = sheet.cell(index);
+            let font = Font { bold: true, ..Font::LABEL }.in_color(slot.color);
+            sheet.text(
+                &slot.title,
+                font,
+                (cell.left + 4.0, cell.centre().1),
+                Anchor::Upright,
+                cell.height,
+            )?;
+            let set = match &slot.content {
+                Ok(set) if set.shape.len() == 2 => set,
+                other => {
+                    sheet.gap(cell, other.as_ref().err().map_or("no images", |reason| reason))?;
+                    continue;
+                }
+            };
+            let [height, width] = [set.shape[0], set.shape[1]];
+            let [down, across] = [height, width].map(|size| size.div_ceil(MAX_SIDE));
+            for (at, image) in set.rows().enumerate() {
+                let (left, top) = (
+                    cell.left + 13.0 + (at % ACROSS) as f64 * PITCH,
+                    cell.top + (at / ACROSS) as f64 * PITCH,
+                );
+                let values =
+                    image.chunks(width).step_by(down).flat_map(|row| row.iter().step_by(across));
+                let rect = Rect { left, top, width: PITCH - 2.0, height: PITCH - 2.0 };
+                sheet.image(
+                    rect,
+                    width.div_ceil(across),
+                    values.map(|&it| shades.fraction(it.into())),
+                )?;
             }
-        };
-        let [height, width] = [set.shape[0], set.shape[1]];
-        let [down, across] = [height, width].map(|size| size.div_ceil(MAX_SIDE));
-        for (at, image) in set.rows().enumerate() {
-            let (left, top) = (
-                cell.left + 13.0 + (at % ACROSS) as f64 * PITCH,
-                cell.top + (at / ACROSS) as f64 * PITCH,
-            );
-            let values =
-                image.chunks(width).step_by(down).flat_map(|row| row.iter().step_by(across));
-            let rect = Rect { left, top, width: PITCH - 2.0, height: PITCH - 2.0 };
-            sheet.image(rect, width.div_ceil(across), values.map(|&it| shades.fraction(it.into())));
         }
-    }
-    let cell = sheet.cell(0);
-    let bar = Rect {
-        left: cell.left + 16.0 + ACROSS as f64 * PITCH,
-        top: cell.top + 3.0,
-        width: 5.0,
-        height: cell.height - 10.0,
-    };
-    sheet.colour_bar(bar, &shades, 24.0)?;
-    sheet.finish()
+        let cell = sheet.cell(0);
+        let bar = Rect {
+            left: cell.left + 16.0 + ACROSS as f64 * PITCH,
+            top: cell.top + 3.0,
+            width: 5.0,
+            height: cell.height - 10.0,
+        };
+        sheet.colour_bar(bar, &shades, 24.0)?;
+        Ok(())
+    })
 }

@@ -5,11 +5,12 @@ use super::{
     scatter::{self, Cloud},
 };
 use crate::{
-    plot::{GREY, INK, Picture, Point, Scale, Sheet, Swatch},
-    study::{MATCHES, Study},
+    compare::Findings,
+    plot::{Drawing, GREY, INK, Point, Scale, Sheet, Swatch},
+    told::Role,
 };
 use anyhow::Result;
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 use std::path::Path;
 
 struct Masses {
@@ -18,10 +19,10 @@ struct Masses {
     matched: Vec<Point>,
 }
 
-pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
     Comparison {
         kind: Kind { section: "Masses", number: "6", file: "masses" },
-        file: MATCHES,
+        role: Role::Masses,
         title: "Masses",
         about: "The component masses of the template that best matches each generated signal, \
             beside as many templates from the bank and training signals, with each set's \
@@ -30,15 +31,16 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         read,
         draw: picture,
     }
-    .add_to(gallery, study)
+    .add_to(gallery, findings)
 }
 
-fn read(folder: &Path) -> Result<Masses> {
-    let masses = |file: &str| scatter::points(&Table::read(&folder.join(file))?, "m1", "m2");
-    let matched = masses(MATCHES)?;
+fn read(file: &Path) -> Result<Masses> {
+    let masses = |file: &Path| scatter::points(&Table::read(file)?, "m1", "m2");
+    let matched = masses(file)?;
     // A user's training set may have no known masses.
-    let as_many = |file: &str| -> Result<Vec<Point>> {
-        let all = if folder.join(file).exists() { masses(file)? } else { Vec::new() };
+    let as_many = |name: &str| -> Result<Vec<Point>> {
+        let file = file.with_file_name(name);
+        let all = if file.exists() { masses(&file)? } else { Vec::new() };
         let count = matched.len().min(all.len());
         Ok((0..count).map(|at| all[at * all.len() / count]).collect())
     };
@@ -49,7 +51,7 @@ fn read(folder: &Path) -> Result<Masses> {
     })
 }
 
-fn picture(heading: &str, slots: &[Slot<Masses>]) -> Result<Picture> {
+fn picture(slots: &[Slot<Masses>]) -> Result<Drawing> {
     let all = || slots.iter().filter_map(|slot| slot.content.as_ref().ok());
     let mut legend = Vec::new();
     if all().any(|masses| !masses.bank.is_empty()) {
@@ -64,20 +66,21 @@ fn picture(heading: &str, slots: &[Slot<Masses>]) -> Result<Picture> {
     let mut y = x.clone();
     y.title = "m₂ (M☉)".into();
 
-    let sheet = Sheet::new(heading, &legend, scatter::grid(slots.len()))?;
-    for (index, slot) in slots.iter().enumerate() {
-        let cell = scatter::cell(&sheet, index, &slot.title)?;
-        match &slot.content {
-            Ok(masses) => {
-                let clouds = [
-                    Cloud { points: &masses.bank, color: GREY, rings: false },
-                    Cloud { points: &masses.training, color: INK, rings: true },
-                    Cloud { points: &masses.matched, color: slot.color, rings: false },
-                ];
-                scatter::draw(&sheet, cell, &x, &y, &clouds)?;
+    Sheet::draw(&legend, scatter::grid(slots.len()), |sheet| {
+        for (index, slot) in slots.iter().enumerate() {
+            let cell = scatter::cell(sheet, index, &slot.title)?;
+            match &slot.content {
+                Ok(masses) => {
+                    let clouds = [
+                        Cloud { points: &masses.bank, color: GREY, rings: false },
+                        Cloud { points: &masses.training, color: INK, rings: true },
+                        Cloud { points: &masses.matched, color: slot.color, rings: false },
+                    ];
+                    scatter::draw(sheet, cell, &x, &y, &clouds)?;
+                }
+                Err(gap) => sheet.gap(cell, gap)?,
             }
-            Err(gap) => sheet.gap(cell, gap)?,
         }
-    }
-    sheet.finish()
+        Ok(())
+    })
 }

@@ -1,16 +1,18 @@
 //! The figures. Each module draws what the artifacts allow, which may be nothing.
 
-mod choice;
+mod along;
+mod answer;
+pub mod choice;
 mod curves;
 mod features;
 mod heat_map;
 mod images;
-mod losses;
 mod masses;
 mod overlay;
 mod q_transform;
 mod sample;
 mod scatter;
+mod search;
 mod spectra;
 mod spectrograms;
 mod stability;
@@ -19,39 +21,44 @@ mod tsne;
 mod waveforms;
 
 use crate::{
-    plot::{Picture, RGBColor},
-    study::Study,
-    summary::Series,
-    text::phrase,
+    compare::Findings,
+    plot::{Drawing, GREY, INK, Picture, RGBColor},
+    text::{file_stem, phrase},
+    told::Role,
 };
 use anyhow::Result;
 use choice::Choice;
 use pipe_api::Job;
-use std::path::Path;
+use rayon::prelude::*;
+use std::{collections::HashSet, path::Path};
 
-pub struct Figure {
+/// The section of the figure that leads the page.
+pub const ANSWER: &str = "Answer";
+const STAMP: &str = "Smoke test: these are not results";
+
+pub struct Figure<P = Picture> {
     /// The heading of its part of the page.
     pub section: &'static str,
     /// Such as `Figure 3a`.
     pub name: String,
     /// Without an extension.
     pub file: String,
-    /// The heading in the picture.
     pub title: String,
     pub caption: String,
-    pub picture: Picture,
+    pub picture: P,
 }
 
 /// The figures so far.
 struct Gallery<'a> {
     job: &'a Job<'a>,
-    figures: Vec<Figure>,
+    figures: Vec<Figure<Drawing>>,
+    files: HashSet<String>,
 }
 
 /// What the figures of one kind share.
 struct Kind {
     section: &'static str,
-    /// The paper's number, or `S` for sweeps.
+    /// It stays the same whichever other figures there are.
     number: &'static str,
     file: &'static str,
 }
@@ -64,46 +71,48 @@ impl Gallery<'_> {
         subject: &str,
         title: String,
         caption: String,
-        picture: Picture,
+        picture: Drawing,
     ) -> Result<()> {
-        let words = subject.split(|letter: char| !letter.is_ascii_alphanumeric());
-        let words = ["figure", kind.number, kind.file].into_iter().chain(words);
-        let mut stem =
-            words.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
-        stem.truncate(80);
-        let mut files = (1..).map(|n| if n == 1 { stem.clone() } else { format!("{stem}-{n}") });
         let file =
-            files.find(|file| self.figures.iter().all(|it| it.file != *file)).unwrap_or_default();
+            file_stem(&format!("figure {} {} {subject}", kind.number, kind.file), &mut self.files);
         let name = format!("Figure {}", kind.number);
         self.figures.push(Figure { section: kind.section, name, file, title, caption, picture });
-        // How many figures there will be is not known; the ablation has about this many.
-        Ok(self.job.progress(self.figures.len(), 12.max(self.figures.len() + 1))?)
+        Ok(self.job.progress(0, 1)?)
     }
 }
 
-pub fn draw<'a>(
-    study: &Study,
-    series: &[Series],
-    seed: u64,
-    job: &'a Job<'a>,
-) -> Result<Vec<Figure>> {
-    let mut gallery = Gallery { job, figures: Vec::new() };
-    sweep::draw(&mut gallery, study, series)?;
-    spectrograms::draw(&mut gallery, study, seed)?;
-    losses::draw(&mut gallery, study)?;
-    stability::draw(&mut gallery, &study.axes, series)?;
-    waveforms::draw(&mut gallery, study, seed)?;
-    images::draw(&mut gallery, study, seed)?;
-    tsne::draw(&mut gallery, study)?;
-    masses::draw(&mut gallery, study)?;
-    spectra::draw(&mut gallery, study)?;
-    features::draw(&mut gallery, study)?;
-    for section in gallery.figures.chunk_by_mut(|a, b| a.section == b.section) {
-        if section.len() > 1 {
-            section.iter_mut().zip('a'..).for_each(|(figure, letter)| figure.name.push(letter));
-        }
+pub fn draw<'a>(findings: &Findings, job: &'a Job<'a>) -> Result<Vec<Figure>> {
+    let mut gallery = Gallery { job, figures: Vec::new(), files: HashSet::new() };
+    let kinds = [
+        answer::draw,
+        search::draw,
+        sweep::draw,
+        curves::draw,
+        stability::draw,
+        waveforms::draw,
+        images::draw,
+        tsne::draw,
+        masses::draw,
+        spectra::draw,
+        features::draw,
+        spectrograms::draw,
+    ];
+    kinds.iter().try_for_each(|draw| draw(&mut gallery, findings))?;
+    for section in gallery.figures.chunk_by_mut(|a, b| a.name == b.name).filter(|it| it.len() > 1) {
+        section.iter_mut().zip('a'..='z').for_each(|(figure, letter)| figure.name.push(letter));
     }
-    Ok(gallery.figures)
+
+    let (stamp, total) = (findings.study.report.smoke_test.then_some(STAMP), gallery.figures.len());
+    let render = |Figure { section, name, file, title, caption, picture }: Figure<Drawing>| {
+        Ok(Figure { section, name, file, title, caption, picture: picture.render(stamp)? })
+    };
+    let (mut waiting, mut done) = (gallery.figures.into_iter(), Vec::new());
+    while done.len() < total {
+        job.progress(done.len(), total)?;
+        let some = Vec::from_iter(waiting.by_ref().take(8));
+        done.extend(job.parallel(|| some.into_par_iter().map(render).collect::<Result<Vec<_>>>())?);
+    }
+    Ok(done)
 }
 
 /// One model's panel in the figure of a data set.
@@ -117,28 +126,32 @@ struct Slot<T> {
 /// A figure for each data set, with the models side by side.
 struct Comparison<T> {
     kind: Kind,
-    /// The file that a job must hold to take part.
-    file: &'static str,
+    /// That of the file that a job must hold to take part.
+    role: Role,
     title: &'static str,
     about: &'static str,
     read: fn(&Path) -> Result<T>,
-    /// Takes the heading.
-    draw: fn(&str, &[Slot<T>]) -> Result<Picture>,
+    draw: fn(&[Slot<T>]) -> Result<Drawing>,
 }
 
 impl<T> Comparison<T> {
-    fn add_to(&self, gallery: &mut Gallery, study: &Study) -> Result<()> {
-        let axes = &study.axes;
-        let choice = Choice::of(axes, study.holding(self.file));
+    fn add_to(&self, gallery: &mut Gallery, findings: &Findings) -> Result<()> {
+        let axes = &findings.study.axes;
+        let choice = Choice::of(findings, findings.study.holding(self.role));
         let mut about = self.about;
         for data in &choice.data_sets {
             let mut reader = choice.reader();
-            let slots = reader.slots(&choice, data, self.read);
+            let slots = reader.slots(&choice, data, self.role, self.read);
             if !slots.is_empty() {
                 let title = axes.heading(&phrase([self.title, &axes.describe(data)]));
-                let picture = (self.draw)(&title, &slots)?;
                 let subject = axes.data_set(data).map_or("", |label| label);
-                gallery.add(&self.kind, subject, title, reader.caption(about), picture)?;
+                gallery.add(
+                    &self.kind,
+                    subject,
+                    title,
+                    reader.caption(about),
+                    (self.draw)(&slots)?,
+                )?;
                 about = "As above.";
             }
         }
@@ -149,4 +162,9 @@ impl<T> Comparison<T> {
 /// How many columns suit so many panels.
 fn columns(panels: usize) -> usize {
     if panels == 3 || panels > 4 { 3 } else { panels.clamp(1, 2) }
+}
+
+/// The colour of a metric's level, such as its floor, by its place among them.
+fn level_color(index: usize) -> RGBColor {
+    [INK, GREY][index % 2]
 }

@@ -2,12 +2,13 @@
 
 use super::{Slot, choice::Choice};
 use crate::{
-    plot::{Grid, INK, PALETTE, Panel, Picture, Point, Scale, Sheet, Swatch, stroke},
-    study::Study,
+    compare::Findings,
+    plot::{Drawing, Grid, INK, Panel, Point, Scale, Sheet, Swatch, stroke},
     text::{list, phrase},
+    told::Role,
 };
 use anyhow::Result;
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
 /// What one job measured of the real and of the generated signals.
 pub struct Curves {
@@ -19,8 +20,8 @@ pub struct Curves {
 
 /// One kind of figure, with some panels for each data set.
 pub struct Overlay {
-    /// The file that a job must hold to take part.
-    pub file: &'static str,
+    /// That of the file that a job must hold to take part.
+    pub role: Role,
     /// Gives a job's curves for each panel of its data set.
     pub read: fn(&Path) -> Result<Vec<Curves>>,
     /// Makes the horizontal scale from its title and every value on it.
@@ -37,25 +38,14 @@ type DataSet = (String, Vec<Slot<Vec<Curves>>>);
 
 impl Overlay {
     /// The picture and its caption, which starts with `about`. `None` if no job has a result.
-    pub fn draw(
-        &self,
-        study: &Study,
-        heading: &str,
-        about: &str,
-    ) -> Result<Option<(Picture, String)>> {
-        let mut choice = Choice::of(&study.axes, study.holding(self.file));
-        // A model's swept settings share its colour, which will not do within one panel.
-        let colors: HashSet<_> = choice.variants.iter().map(|variant| variant.color).collect();
-        if colors.len() < choice.variants.len() {
-            choice
-                .variants
-                .iter_mut()
-                .zip(PALETTE)
-                .for_each(|(variant, color)| variant.color = color);
-        }
+    pub fn draw(&self, findings: &Findings, about: &str) -> Result<Option<(Drawing, String)>> {
+        let study = findings.study;
+        let choice = Choice::of(findings, study.holding(self.role)).told_apart();
         let mut reader = choice.reader();
         let data_sets: Vec<DataSet> = (choice.data_sets.iter())
-            .map(|data| (study.axes.describe(data), reader.slots(&choice, data, self.read)))
+            .map(|data| {
+                (study.axes.describe(data), reader.slots(&choice, data, self.role, self.read))
+            })
             .collect();
         let panels: Vec<(&DataSet, usize)> = (data_sets.iter())
             .flat_map(|set| {
@@ -73,10 +63,10 @@ impl Overlay {
             (Swatch::Line(variant.color), title.into())
         }));
         let grid = Grid::new(panels.len(), self.columns.min(panels.len()), self.height);
-        let sheet = Sheet::new(heading, &legend, grid)?;
-        for (place, (set, index)) in panels.into_iter().enumerate() {
-            self.panel(&sheet, place, set, index)?;
-        }
+        let drawing = Sheet::draw(&legend, grid, |sheet| {
+            let mut panels = panels.into_iter().enumerate();
+            panels.try_for_each(|(place, (set, index))| self.panel(sheet, place, set, index))
+        })?;
 
         let gaps = list(data_sets.iter().flat_map(|(name, slots)| {
             slots.iter().filter_map(move |slot| {
@@ -85,7 +75,7 @@ impl Overlay {
             })
         }));
         let gaps = if gaps.is_empty() { gaps } else { format!(" No result: {gaps}.") };
-        Ok(Some((sheet.finish()?, reader.caption(&format!("{about}{gaps}")))))
+        Ok(Some((drawing, reader.caption(&format!("{about}{gaps}")))))
     }
 
     fn panel(
@@ -102,7 +92,7 @@ impl Overlay {
         let x = (self.horizontal)(&drawn[0].1.quantity, points().map(|point| point.0).collect());
         let title = if place.is_multiple_of(self.columns) { self.vertical } else { "" };
         let y = Scale::around(title, points().map(|point| point.1));
-        let mut panel = Panel::framed(sheet, sheet.title(sheet.cell(place), name, 0.0)?, &x, &y)?;
+        let panel = Panel::framed(sheet, sheet.title(sheet.cell(place), name, 0.0)?, &x, &y)?;
         // The real curve is wider and lies below, so that it shows beside a model that matches it.
         // Each job has its own, which differ where a sweep changes the real signals.
         for (_, curves) in &drawn {

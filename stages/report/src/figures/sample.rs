@@ -1,10 +1,7 @@
 //! A few signals of a set, drawn at random.
 
 use anyhow::{Context, Result};
-use pipe_api::{
-    npy::Array,
-    signals::{Meta, SIGNALS, Signals},
-};
+use pipe_format_signals::{Meta, Signals, npy::Array};
 use rand::{SeedableRng, seq::index};
 use rand_chacha::ChaCha8Rng;
 use std::path::Path;
@@ -16,9 +13,9 @@ pub struct Sample {
 
 impl Sample {
     /// At most `count` signals, in the order of the draw.
-    pub fn read(folder: &Path, count: usize, seed: u64) -> Result<Self> {
+    pub fn read(file: &Path, count: usize, seed: u64) -> Result<Self> {
         let read = || {
-            let array = Array::open(&folder.join(SIGNALS))?;
+            let array = Array::open(file)?;
             let rng = &mut ChaCha8Rng::seed_from_u64(seed);
             let drawn = index::sample(rng, array.count, count.min(array.count)).into_vec();
             let mut rows = drawn.clone();
@@ -28,8 +25,13 @@ impl Sample {
                 drawn.iter().flat_map(|row| sorted.row(rows.partition_point(|it| it < row)));
             anyhow::Ok(Signals { values: values.copied().collect(), shape: sorted.shape })
         };
-        let signals = read().with_context(|| format!("cannot read {SIGNALS}"))?;
-        Ok(Self { signals, rate: Meta::read(folder)?.sample_rate.filter(|rate| *rate > 0.0) })
+        let signals = read().with_context(|| {
+            format!("cannot read {}", file.file_name().unwrap_or_default().display())
+        })?;
+        Ok(Self {
+            signals,
+            rate: Meta::read(file.parent().unwrap_or(file))?.sample_rate.filter(|rate| *rate > 0.0),
+        })
     }
 }
 

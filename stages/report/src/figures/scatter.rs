@@ -4,7 +4,7 @@ use crate::plot::{
     Color, Dot, Grid, INK, Panel, Point, RGBColor, Rect, Scale, Sheet, Swatch, stroke,
 };
 use anyhow::Result;
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 
 /// The part of a cell's width that a histogram takes.
 const SIDE: f64 = 0.13;
@@ -59,7 +59,7 @@ fn histogram(values: impl Iterator<Item = f64>, scale: &Scale) -> Vec<Point> {
 
 pub fn draw(sheet: &Sheet, cell: Rect, x: &Scale, y: &Scale, clouds: &[Cloud]) -> Result<()> {
     let side = SIDE * cell.width;
-    let mut panel = Panel::framed(sheet, cell.inset(0.0, side, side, 0.0), x, y)?;
+    let panel = Panel::framed(sheet, cell.inset(0.0, side, side, 0.0), x, y)?;
     let radius = 0.0058 * cell.width;
     // The last two clouds, which are to be compared, take turns so that neither hides the other.
     let (background, compared) = clouds.split_at(clouds.len().saturating_sub(2));
@@ -83,7 +83,7 @@ pub fn draw(sheet: &Sheet, cell: Rect, x: &Scale, y: &Scale, clouds: &[Cloud]) -
         let outlines: Vec<Vec<Point>> = clouds.iter().map(outline).collect();
         let shares = Scale::tight("", outlines.iter().flatten().map(|it| it.1).chain([0.0, 1e-9]));
         let (x, y) = if turned { (&shares, scale) } else { (scale, &shares) };
-        let mut margin = Panel::bare(sheet, rect, x, y)?;
+        let margin = Panel::bare(sheet, rect, x, y)?;
         for (cloud, outline) in clouds.iter().zip(&outlines).filter(|(cloud, _)| !cloud.rings) {
             for bin in outline.chunks(2) {
                 margin.fill(turn(bin[0]), turn((bin[1].0, 0.0)), cloud.color.mix(0.2))?;

@@ -6,43 +6,45 @@ use super::{
     scatter::points,
 };
 use crate::{
+    compare::Findings,
     plot::{Point, Scale, extent},
-    study::{SPECTRA, Study},
+    told::Role,
 };
 use anyhow::{Result, ensure};
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 use std::path::Path;
 
 const KIND: Kind = Kind { section: "Spectra", number: "7", file: "spectra" };
 /// The frequencies are merged down to this many steps in a decade, which is as fine as print shows.
 const STEPS_PER_DECADE: f64 = 200.0;
 
-pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
     let horizontal = |title: &str, frequencies: Vec<f64>| {
         let (low, high) = extent(frequencies).unwrap_or((1.0, 10.0));
         Scale::logarithmic(title, low, high)
     };
     let vertical = "Power (dB)";
-    let overlay = Overlay { file: SPECTRA, read, horizontal, vertical, columns: 2, height: 175.0 };
-    let title = study.axes.heading("Mean spectra");
+    let overlay =
+        Overlay { role: Role::Spectra, read, horizontal, vertical, columns: 2, height: 175.0 };
+    let title = findings.study.axes.heading("Mean spectra");
     let about = "The mean power spectrum of each set, in decibels from the data set's peak, down to \
         −80 dB. A generator's noise shows where its curve stays above the data set's. The spectral \
         error is the RMS gap between the two over all frequencies, most of which lie at the right.";
-    match overlay.draw(study, &title, about)? {
+    match overlay.draw(findings, about)? {
         Some((picture, caption)) => gallery.add(&KIND, "", title, caption, picture),
         None => Ok(()),
     }
 }
 
-fn read(folder: &Path) -> Result<Vec<Curves>> {
-    let table = Table::read(&folder.join(SPECTRA))?;
+fn read(file: &Path) -> Result<Vec<Curves>> {
+    let table = Table::read(file)?;
     let (column, quantity) = match table.0.contains_key("cycles_per_sample") {
         true => ("cycles_per_sample", "Frequency (cycles per sample)"),
         false => ("hertz", "Frequency (Hz)"),
     };
     let curve = |side| points(&table, column, side).map(thinned);
     let (real, generated) = (curve("real")?, curve("generated")?);
-    ensure!(!real.is_empty(), "{SPECTRA} has no frequency above 0");
+    ensure!(!real.is_empty(), "the spectra have no frequency above 0");
     Ok(vec![Curves { quantity: quantity.into(), real, generated }])
 }
 

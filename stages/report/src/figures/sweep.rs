@@ -1,10 +1,10 @@
 //! Finds the swept axes of each input's metrics, and the figure that suits them.
 
-use super::{Gallery, Kind, curves, heat_map};
+use super::{Gallery, Kind, along, heat_map};
 use crate::{
-    catalogue::Sense,
-    study::{Axes, Labels, Study, join, most_specific, only},
-    summary::{Series, by_input},
+    compare::Findings,
+    results::{Cell, Series, by_input},
+    study::{Axes, Labels, agree, most_specific, only},
 };
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -40,11 +40,10 @@ pub struct Facet<'a> {
     pub labels: Labels,
 }
 
-impl Facet<'_> {
+impl<'a> Facet<'a> {
     /// The groups that the panel shows.
-    pub fn groups(&self) -> impl Iterator<Item = &Labels> {
-        let agrees = |group: &&Labels| join(&self.labels, group) == join(group, &self.labels);
-        self.series.cells.keys().filter(agrees)
+    pub fn cells(&self) -> impl Iterator<Item = (&'a Labels, &'a Cell<'a>)> {
+        self.series.cells.iter().filter(|it| agree(it.0, &self.labels))
     }
 }
 
@@ -63,45 +62,61 @@ fn directions(axes: &Axes, groups: &BTreeSet<&Labels>) -> Vec<Direction> {
     found
 }
 
-pub fn draw(gallery: &mut Gallery, study: &Study, series: &[Series]) -> Result<()> {
-    let axes = &study.axes;
-    let swept = by_input(series.iter().filter(|it| it.sense() != Sense::Aside))
-        .into_iter()
-        .filter_map(|all| {
-            let mut found = directions(axes, &all.iter().flat_map(|it| it.cells.keys()).collect());
-            found.truncate(2);
-            (!found.is_empty()).then_some((all, found))
-        });
-    let swept: Vec<_> = swept.collect();
-    let inputs = swept.len();
-    for (all, directions) in swept.into_iter().take(MAX_FIGURES) {
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
+    let (study, axes) = (findings.study, &findings.study.axes);
+    let drawn = findings.series.iter().filter(|it| it.is_main() && !findings.is_ranked(it));
+    let mut swept = Vec::from_iter(by_input(drawn).into_iter().flat_map(|all| {
+        let mut found = directions(axes, &all.iter().flat_map(|it| it.cells.groups()).collect());
+        // Models that each have their own sweep make no map.
+        let is_in =
+            |group: &Labels, direction: &Direction| group.keys().any(|axis| direction.has(axis));
+        let is_map = found.len() > 1
+            && all
+                .iter()
+                .flat_map(|it| it.cells.groups())
+                .any(|it| is_in(it, &found[0]) && is_in(it, &found[1]));
+        found.truncate(if is_map { 2 } else { found.len() });
+        let figures =
+            if is_map { vec![found] } else { found.into_iter().map(|it| vec![it]).collect() };
+        figures.into_iter().map(move |directions| (all.clone(), directions))
+    }));
+    study.limit(&mut swept, MAX_FIGURES, "figures of sweeps");
+    for (all, directions) in swept {
         let is_map = directions.len() == 2;
-        let shown = |axis: &str| {
-            directions.iter().any(|it| it.has(axis)) || (!is_map && axes.is_model(axis))
-        };
+        let is_along = |axis: &str| directions.iter().any(|it| it.has(axis));
+        let shown = |axis: &str| is_along(axis) || (!is_map && axes.is_model(axis));
         let mut facets = Vec::new();
         for &series in &all {
-            let rest = series.cells.keys().map(|group| only(group, |axis| !shown(axis)));
-            let rest = most_specific(axes.distinct(rest));
-            facets.extend(rest.into_iter().map(|labels| Facet { series, labels }));
+            // The groups of another model's own sweep are in another figure.
+            let is_elsewhere = |group: &&Labels| {
+                group.keys().any(|it| axes.is_swept(it)) && !group.keys().any(|it| is_along(it))
+            };
+            let rest = series
+                .cells
+                .groups()
+                .filter(|it| !is_elsewhere(it))
+                .map(|it| only(it, |axis| !shown(axis)));
+            facets.extend(
+                most_specific(axes.distinct(rest))
+                    .into_iter()
+                    .map(|labels| Facet { series, labels }),
+            );
         }
-        let total = facets.len();
-        facets.truncate(MAX_PANELS);
-
+        let cut = study.limit(
+            &mut facets,
+            MAX_PANELS,
+            &format!("panels of the sweep of `{}`", all[0].input()),
+        );
         let names: Vec<String> = directions.iter().map(Direction::title).collect();
-        let title = axes.heading(&format!("{} by {}", all[0].input, names.join(" and ")));
+        let subject = all[0].first.meaning.table.as_ref().map_or(all[0].input(), |it| &it.title);
+        let title = axes.heading(&format!("{subject}, by {}", names.join(" and ")));
         let over = axes.over.join(" and ");
         let (picture, mut caption) = match &directions[..] {
-            [x, y] => (heat_map::picture(&title, axes, &facets, x, y)?, heat_map::about(&over)),
-            _ => (curves::picture(&title, axes, &facets, &directions[0])?, curves::about(&over)),
+            [x, y] => (heat_map::picture(axes, &facets, x, y)?, heat_map::about(&over)),
+            _ => (along::picture(study, &facets, &directions[0])?, along::about(&over)),
         };
-        if total > MAX_PANELS {
-            caption += &format!(" The first {MAX_PANELS} of {total} panels are drawn.");
-        }
-        if inputs > MAX_FIGURES {
-            caption += &format!(" The first {MAX_FIGURES} of {inputs} swept inputs are drawn.");
-        }
-        gallery.add(&KIND, all[0].input, title, caption, picture)?;
+        caption.extend(cut.map(|it| format!(" {it}")));
+        gallery.add(&KIND, all[0].input(), title, caption, picture)?;
     }
     Ok(())
 }

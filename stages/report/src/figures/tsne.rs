@@ -5,20 +5,21 @@ use super::{
     scatter::{self, Cloud},
 };
 use crate::{
-    plot::{INK, Picture, Point, Scale, Sheet, Swatch},
-    study::{EMBEDDING, Study},
+    compare::Findings,
+    plot::{Drawing, INK, Point, Scale, Sheet, Swatch},
+    told::Role,
 };
 use anyhow::Result;
-use pipe_api::table::Table;
+use pipe_format_table::Table;
 use std::path::Path;
 
 /// The real points, then the generated.
 type Embedding = [Vec<Point>; 2];
 
-pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
     Comparison {
         kind: Kind { section: "Diversity", number: "5", file: "tsne" },
-        file: EMBEDDING,
+        role: Role::Embedding,
         title: "t-SNE",
         about: "The data set and the generated signals embedded together, with each set's \
             distribution along both sides. Each panel is its own embedding, in arbitrary units: \
@@ -26,11 +27,11 @@ pub fn draw(gallery: &mut Gallery, study: &Study) -> Result<()> {
         read,
         draw: picture,
     }
-    .add_to(gallery, study)
+    .add_to(gallery, findings)
 }
 
-fn read(folder: &Path) -> Result<Embedding> {
-    let table = Table::read(&folder.join(EMBEDDING))?;
+fn read(file: &Path) -> Result<Embedding> {
+    let table = Table::read(file)?;
     let mut sets = Embedding::default();
     for (point, &generated) in
         scatter::points(&table, "x", "y")?.into_iter().zip(table.column("generated")?)
@@ -40,24 +41,25 @@ fn read(folder: &Path) -> Result<Embedding> {
     Ok(sets)
 }
 
-fn picture(heading: &str, slots: &[Slot<Embedding>]) -> Result<Picture> {
+fn picture(slots: &[Slot<Embedding>]) -> Result<Drawing> {
     let mut legend = vec![(Swatch::Ring(INK), "Data set".into())];
     legend.extend(scatter::generated(slots, "Generated"));
-    let sheet = Sheet::new(heading, &legend, scatter::grid(slots.len()))?;
-    for (index, slot) in slots.iter().enumerate() {
-        let cell = scatter::cell(&sheet, index, &slot.title)?;
-        match &slot.content {
-            Ok(sets @ [real, generated]) => {
-                let x = Scale::around("t-SNE 1", sets.iter().flatten().map(|point| point.0));
-                let y = Scale::around("t-SNE 2", sets.iter().flatten().map(|point| point.1));
-                let clouds = [
-                    Cloud { points: real, color: INK, rings: true },
-                    Cloud { points: generated, color: slot.color, rings: false },
-                ];
-                scatter::draw(&sheet, cell, &x, &y, &clouds)?;
+    Sheet::draw(&legend, scatter::grid(slots.len()), |sheet| {
+        for (index, slot) in slots.iter().enumerate() {
+            let cell = scatter::cell(sheet, index, &slot.title)?;
+            match &slot.content {
+                Ok(sets @ [real, generated]) => {
+                    let x = Scale::around("t-SNE 1", sets.iter().flatten().map(|point| point.0));
+                    let y = Scale::around("t-SNE 2", sets.iter().flatten().map(|point| point.1));
+                    let clouds = [
+                        Cloud { points: real, color: INK, rings: true },
+                        Cloud { points: generated, color: slot.color, rings: false },
+                    ];
+                    scatter::draw(sheet, cell, &x, &y, &clouds)?;
+                }
+                Err(gap) => sheet.gap(cell, gap)?,
             }
-            Err(gap) => sheet.gap(cell, gap)?,
         }
-    }
-    sheet.finish()
+        Ok(())
+    })
 }

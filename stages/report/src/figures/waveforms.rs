@@ -7,14 +7,15 @@ use super::{
     sample::{Sample, peak},
 };
 use crate::{
+    compare::Findings,
     plot::{
-        Anchor, Font, Grid, INK, Panel, Picture, Point, RGBColor, Rect, Scale, Sheet, extent,
+        Anchor, Drawing, Font, Grid, INK, Panel, Point, RGBColor, Rect, Scale, Sheet, extent,
         stroke,
     },
-    study::{Entry, Study},
+    study::Entry,
+    told::Role,
 };
 use anyhow::Result;
-use pipe_api::signals::SIGNALS;
 use std::{ops::Range, path::Path};
 
 const KIND: Kind = Kind { section: "Signals", number: "4", file: "signals" };
@@ -46,20 +47,17 @@ struct Row<'a> {
     color: RGBColor,
 }
 
-pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
-    let read = |folder: &Path| Sample::read(folder, DRAWN, seed);
+pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
+    let (study, seed) = (findings.study, findings.study.report.seed);
+    let read = |file: &Path| Sample::read(file, DRAWN, seed);
     let (axes, mut real) = (&study.axes, study.real());
     let pictured = images::data_sets(study);
     let is_series = |entry: &&Entry| !pictured.contains(&choice::data_set(axes, entry));
     real.retain(is_series);
-    let choice = Choice::of(
-        axes,
-        study.holding(SIGNALS).filter(|entry| entry.meta.generated).filter(is_series),
-    );
+    let choice = Choice::of(findings, study.generated().filter(is_series));
     let of_real = real.iter().map(|entry| choice::data_set(axes, entry));
     let mut data_sets = axes.distinct(of_real.chain(choice.data_sets.clone()));
-    let total = data_sets.len();
-    data_sets.truncate(MAX_DATA_SETS);
+    let cut = study.limit(&mut data_sets, MAX_DATA_SETS, "data sets' figures");
 
     let mut rows: Vec<Row> = Vec::new();
     let sets = choice::training_sets(axes, &real);
@@ -77,12 +75,18 @@ pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
             for (setting, _) in &sets {
                 let entry = choice::training_set(axes, &real, data, setting);
                 samples.push(entry.map(|entry| {
-                    let sample =
-                        entry.open(read).inspect_err(|it| reader.note_unreadable(entry, it));
+                    let sample = entry
+                        .open(Role::Signals, read)
+                        .inspect_err(|it| reader.note_unreadable(entry, it));
                     sample.map_err(|fault| fault.status.into())
                 }));
             }
-            samples.extend(choice.variants.iter().map(|variant| reader.read(variant, data, read)));
+            samples.extend(
+                choice
+                    .variants
+                    .iter()
+                    .map(|variant| reader.open(variant, data, Role::Signals, read)),
+            );
             columns.push(Column { name: axes.describe(data), samples });
         }
         let mut about = format!(
@@ -90,21 +94,23 @@ pub fn draw(gallery: &mut Gallery, study: &Study, seed: u64) -> Result<()> {
              ones. A time axis leaves out only where all its signals stay under a tenth of the \
              peak."
         );
-        if total > MAX_DATA_SETS && choice.data_sets.len() < MAX_DATA_SETS {
-            about += &format!(" The first {MAX_DATA_SETS} of {total} data sets are drawn.");
-        }
+        about.extend(
+            cut.iter()
+                .filter(|_| choice.data_sets.len() < MAX_DATA_SETS)
+                .map(|it| format!(" {it}")),
+        );
         let title = axes.heading("Signals");
-        let whole = picture(&title, &rows, &columns, Zoom::Whole)?;
+        let whole = picture(&rows, &columns, Zoom::Whole)?;
         gallery.add(&KIND, "", title, reader.caption(&about), whole)?;
 
         if columns.iter().any(|column| column.series().next().is_some()) {
             let title = axes.heading("Signals, close up");
-            let close = picture(&title, &rows, &columns, Zoom::Peak)?;
+            let close = picture(&rows, &columns, Zoom::Peak)?;
             let about = "The top signal of each panel above, around its peak.";
             gallery.add(&KIND, "close-up", title, reader.caption(about), close)?;
 
             let title = axes.heading("Signals, magnified");
-            let magnified = picture(&title, &rows, &columns, Zoom::Noise)?;
+            let magnified = picture(&rows, &columns, Zoom::Noise)?;
             let about = format!(
                 "The same signals from end to end, within {}% of the training signals' peak. Where \
                  those are quiet, what remains is the generator's noise.",
@@ -200,7 +206,7 @@ fn trace(signal: &[f32], window: Range<usize>, origin: usize, unit: f64) -> Vec<
     points.collect()
 }
 
-fn picture(heading: &str, rows: &[Row], columns: &[Column], zoom: Zoom) -> Result<Picture> {
+fn picture(rows: &[Row], columns: &[Column], zoom: Zoom) -> Result<Drawing> {
     let traces = match zoom {
         Zoom::Whole => Column::stacked,
         Zoom::Peak => Column::close_up,
@@ -209,75 +215,88 @@ fn picture(heading: &str, rows: &[Row], columns: &[Column], zoom: Zoom) -> Resul
     let (single, close) = (zoom != Zoom::Whole, zoom == Zoom::Peak);
     // The grid is laid out here, with the titles of rows and columns around it.
     let height = rows.len() as f64 * if single { 92.0 } else { 118.0 };
-    let sheet = Sheet::new(heading, &[], Grid::new(1, 1, height + 31.0))?;
-    // A row's swept labels get a line of their own, beside its model.
-    let second_line = if rows.iter().any(|row| row.title.contains(", ")) { 10.0 } else { 0.0 };
-    let body = sheet.cell(0).inset(26.0 + second_line, 14.0, 0.0, 12.0);
-    let (width, height) = (body.width / columns.len() as f64, body.height / rows.len() as f64);
-    let cell = |across: usize, down: usize| {
-        let (left, top) = (body.left + across as f64 * width, body.top + down as f64 * height);
-        Rect { left, top, width, height }
-    };
-    let any_series = columns.iter().any(|column| column.series().next().is_some());
-    for (down, row) in rows.iter().enumerate() {
-        let (middle, room) = (cell(0, down).centre().1 - 4.0, height - 3.0);
-        let font = Font { bold: true, ..Font::LABEL }.in_color(row.color);
-        let (model, swept) = row.title.split_once(", ").unwrap_or((row.title, ""));
-        sheet.text(model, font, (body.left - 20.0 - second_line, middle), Anchor::Upright, room)?;
-        sheet.text(
-            swept,
-            Font::TICK.in_color(row.color),
-            (body.left - 19.0, middle),
-            Anchor::Upright,
-            room,
-        )?;
-        if any_series {
-            let title = if single { "Amplitude" } else { "Amplitude + offset" };
-            sheet.text(title, Font::LABEL, (body.left - 5.0, middle), Anchor::Upright, room)?;
-        }
-    }
-    for (across, column) in columns.iter().enumerate() {
-        let span = cell(across, 0).inset(14.0, 0.0, 2.0, 0.0);
-        let (middle, font) = (span.centre().0, Font { bold: true, ..Font::TITLE });
-        sheet.text(&column.name, font, (middle, body.top - 6.0), Anchor::Centre, span.width)?;
-        let time = match (close, column.rate()) {
-            _ if column.series().next().is_none() => "",
-            (false, Some(_)) => "Time (s)",
-            (false, None) => "Sample",
-            (true, Some(_)) => "Time from peak (ms)",
-            (true, None) => "Samples from peak",
+    Sheet::draw(&[], Grid::new(1, 1, height + 31.0), |sheet| {
+        // A row's swept labels get a line of their own, beside its model.
+        let second_line = if rows.iter().any(|row| row.title.contains(", ")) { 10.0 } else { 0.0 };
+        let body = sheet.cell(0).inset(26.0 + second_line, 14.0, 0.0, 12.0);
+        let (width, height) = (body.width / columns.len() as f64, body.height / rows.len() as f64);
+        let cell = |across: usize, down: usize| {
+            let (left, top) = (body.left + across as f64 * width, body.top + down as f64 * height);
+            Rect { left, top, width, height }
         };
-        sheet.text(time, Font::LABEL, (middle, body.bottom() + 3.0), Anchor::Below, span.width)?;
-
-        let points: Vec<Point> =
-            column.series().flat_map(|it| traces(column, it)).flatten().collect();
-        // The time axis ends one sample after the last, which for one second is at 1.
-        let next = points.windows(2).map(|pair| pair[1].0 + (pair[1].0 - pair[0].0).max(0.0));
-        let x = Scale::tight("", points.iter().map(|point| point.0).chain(next));
-        let y = match zoom {
-            Zoom::Noise => {
-                Scale::tight("", [-QUIET, QUIET].map(|it| it * f64::from(column.peak())))
+        let any_series = columns.iter().any(|column| column.series().next().is_some());
+        for (down, row) in rows.iter().enumerate() {
+            let (middle, room) = (cell(0, down).centre().1 - 4.0, height - 3.0);
+            let font = Font { bold: true, ..Font::LABEL }.in_color(row.color);
+            let (model, swept) = row.title.split_once(", ").unwrap_or((row.title, ""));
+            sheet.text(
+                model,
+                font,
+                (body.left - 20.0 - second_line, middle),
+                Anchor::Upright,
+                room,
+            )?;
+            sheet.text(
+                swept,
+                Font::TICK.in_color(row.color),
+                (body.left - 19.0, middle),
+                Anchor::Upright,
+                room,
+            )?;
+            if any_series {
+                let title = if single { "Amplitude" } else { "Amplitude + offset" };
+                sheet.text(title, Font::LABEL, (body.left - 5.0, middle), Anchor::Upright, room)?;
             }
-            _ => Scale::around("", points.iter().map(|point| point.1)),
-        };
-        for (down, (row, sample)) in rows.iter().zip(&column.samples).enumerate() {
-            let cell = cell(across, down);
-            // A gap leaves room for a scale's title, which these panels do not have.
-            let gap = |reason: &str| sheet.gap(cell.inset(-12.0, 0.0, 0.0, 0.0), reason);
-            match sample {
-                None => gap("not run")?,
-                Some(Err(reason)) => gap(reason)?,
+        }
+        for (across, column) in columns.iter().enumerate() {
+            let span = cell(across, 0).inset(14.0, 0.0, 2.0, 0.0);
+            let (middle, font) = (span.centre().0, Font { bold: true, ..Font::TITLE });
+            sheet.text(&column.name, font, (middle, body.top - 6.0), Anchor::Centre, span.width)?;
+            let time = match (close, column.rate()) {
+                _ if column.series().next().is_none() => "",
+                (false, Some(_)) => "Time (s)",
+                (false, None) => "Sample",
+                (true, Some(_)) => "Time from peak (ms)",
+                (true, None) => "Samples from peak",
+            };
+            sheet.text(
+                time,
+                Font::LABEL,
+                (middle, body.bottom() + 3.0),
+                Anchor::Below,
+                span.width,
+            )?;
 
-                Some(Ok(sample)) => {
-                    let mut panel = Panel::framed(&sheet, cell, &x, &y)?;
-                    for trace in traces(column, sample) {
-                        panel.line(&trace, stroke(row.color, if close { 0.7 } else { 0.5 }))?;
+            let points: Vec<Point> =
+                column.series().flat_map(|it| traces(column, it)).flatten().collect();
+            // The time axis ends one sample after the last, which for one second is at 1.
+            let next = points.windows(2).map(|pair| pair[1].0 + (pair[1].0 - pair[0].0).max(0.0));
+            let x = Scale::tight("", points.iter().map(|point| point.0).chain(next));
+            let y = match zoom {
+                Zoom::Noise => {
+                    Scale::tight("", [-QUIET, QUIET].map(|it| it * f64::from(column.peak())))
+                }
+                _ => Scale::around("", points.iter().map(|point| point.1)),
+            };
+            for (down, (row, sample)) in rows.iter().zip(&column.samples).enumerate() {
+                let cell = cell(across, down);
+                // A gap leaves room for a scale's title, which these panels do not have.
+                let gap = |reason: &str| sheet.gap(cell.inset(-12.0, 0.0, 0.0, 0.0), reason);
+                match sample {
+                    None => gap("not run")?,
+                    Some(Err(reason)) => gap(reason)?,
+
+                    Some(Ok(sample)) => {
+                        let panel = Panel::framed(sheet, cell, &x, &y)?;
+                        for trace in traces(column, sample) {
+                            panel.line(&trace, stroke(row.color, if close { 0.7 } else { 0.5 }))?;
+                        }
                     }
                 }
             }
         }
-    }
-    sheet.finish()
+        Ok(())
+    })
 }
 
 #[cfg(test)]

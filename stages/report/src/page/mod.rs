@@ -1,85 +1,136 @@
 //! `index.html`: one page that needs no other file.
 
-mod augmentation;
-mod contrasts;
-mod copying;
-pub mod export;
-mod floor;
-mod metrics;
-mod networks;
-mod overview;
-mod provenance;
-mod table;
+mod answer;
+mod failures;
+mod markdown;
+mod own_files;
 
 use crate::{
-    Report,
-    figures::Figure,
-    number, settings,
-    study::{Labels, Study},
-    summary::Series,
+    compare::{Findings, contrast},
+    figures::{self, Figure},
+    provenance,
+    results::{Series, by_input},
+    study::Study,
+    tables::{self, Tables},
+    text::list,
 };
+use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
 
-/// The most rows of one table, and the most tables of one kind.
-const MAX_ROWS: usize = 200;
-const MAX_TABLES: usize = 24;
+const SCRIPT: &str = include_str!("tables.js");
 
-/// Says what a limit has left out, if anything.
-fn left_out(total: usize, limit: usize, what: &str) -> Markup {
+type Sections = Vec<(&'static str, Markup)>;
+
+fn data_url(media_type: &str, bytes: &[u8]) -> String {
+    format!("data:{media_type};base64,{}", STANDARD.encode(bytes))
+}
+
+fn figure(figure: &Figure) -> Markup {
+    let (width, height) = figure.picture.size;
     html! {
-        @if total > limit {
-            p.note { "The first " (limit) " of " (number::count(total)) " " (what) " are shown." }
+        figure id=(figure.file) {
+            img src=(data_url("image/png", &figure.picture.png)) width=(width) height=(height) alt=(figure.title);
+            figcaption {
+                b { (figure.name) ". " (figure.title) "." } " " (figure.caption)
+                @for kind in ["PNG", "SVG", "PDF"] { " " a.file href={ (figure.file) "." (kind.to_lowercase()) } { (kind) } }
+            }
         }
     }
 }
 
-pub fn render(
-    report: &Report,
-    study: &Study,
-    series: &[Series],
-    baseline: &Labels,
-    figures: &[Figure],
-) -> Markup {
-    let steps = settings::steps(study);
-    let mut sections = vec![
-        ("Recipe and data", overview::recipe_and_data(study, &steps)),
-        ("Results", metrics::table_one(study, series)),
-        ("Augmentation", augmentation::tables(study, series)),
-        ("Distribution", metrics::distribution(study, series)),
-        ("Features", metrics::features(study, series)),
-        ("Stability", metrics::stability(study, series)),
-        (
-            "Differences",
-            match report.baseline.as_ref().filter(|_| study.axes.model.is_none()) {
-                // `--where` may have left it out, so this is no error.
-                Some(label) => html! {
-                    p.warning { "Nothing is tested: no axis has the baseline's label " code { (label) } "." }
-                },
-                None => contrasts::render(&study.axes, series, baseline),
-            },
-        ),
-        ("Metrics", metrics::others(study, series)),
-    ];
-    for figures in figures.chunk_by(|a, b| a.section == b.section) {
-        sections.push((figures[0].section, html! { @for it in figures { (figure(it)) } }));
-    }
-    sections.extend([
-        ("Failures", provenance::failures(study)),
-        ("Networks", networks::tables(study)),
-        ("Settings", provenance::settings(&steps)),
-    ]);
+/// The answer, the tables with a number, the figures, and the other tables. Without numbered tables, all come before the figures.
+fn results(findings: &Findings, tables: &mut Tables, figures: &[Figure]) -> Result<Sections> {
+    let (study, all) = (findings.study, findings.series);
+    let group = |figures: &[Figure]| html! { @for it in figures { (figure(it)) } };
+    let (leading, figures) =
+        figures.split_at(figures.partition_point(|it| it.section == figures::ANSWER));
+    let mut sections = vec![(figures::ANSWER, answer::render(findings, tables, group(leading))?)];
+
+    let grid = |series: Vec<&Series>| match findings
+        .rankings
+        .iter()
+        .find(|it| std::ptr::eq(it.series[0], series[0]))
+    {
+        Some(ranking) => tables::ranking::grid(findings, ranking),
+        None => tables::metrics::grid(study, all, &series),
+    };
+    let grids =
+        Vec::from_iter(by_input(all.iter().filter(|it| it.is_main())).into_iter().map(grid));
+    let has_numbers = grids.iter().any(|it| it.number.is_some());
+    let (first, later): (Vec<_>, Vec<_>) =
+        grids.into_iter().partition(|it| it.number.is_some() || !has_numbers);
+    let untabled = by_input(all).into_iter().filter(|series| !series.iter().any(|it| it.is_main()));
+    let constants =
+        untabled.filter_map(|series| tables::metrics::constants(all, series[0].input()));
+    sections
+        .push(("Results", html! { (tables.add_all(first)?) @for it in constants { p { (it) } } }));
+    sections.extend(
+        figures.chunk_by(|a, b| a.section == b.section).map(|it| (it[0].section, group(it))),
+    );
+    sections.push(("Files of the jobs", own_files::render(findings, tables)));
+    sections.push(("Further results", tables.add_all(later)?));
+    Ok(sections)
+}
+
+/// What backs the results up.
+fn evidence(findings: &Findings, tables: &mut Tables) -> Result<Sections> {
+    let (study, axes, families) = (findings.study, &findings.study.axes, contrast::all(findings)?);
+    let answers = answer::is_brief(findings).then(|| tables::answer::in_full(findings));
+    let differences = html! {
+        (tables.add_all(answers.into_iter().chain(tables::contrasts::grids(axes, &families)))?)
+        @if !families.is_empty() { p.note { (tables::contrasts::method(axes, &families)) } }
+    };
+    let details = by_input(findings.series.iter().filter(|it| it.is_detail()));
+    let details =
+        details.iter().map(|series| tables::metrics::grid(study, findings.series, series));
+    let networks = tables.add_all(tables::networks::grids(study))?;
+    Ok(vec![
+        ("Differences", differences),
+        ("Details", tables.add_all(details)?),
+        ("Failures", failures::causes(study)),
+        ("Data", tables.add(tables::data::grid(study))?),
+        ("Networks", html! { @if !networks.0.is_empty() { .cards { (networks) } } }),
+    ])
+}
+
+fn settings(study: &Study, tables: &mut Tables) -> Result<Markup> {
+    let axes = &study.axes;
+    Ok(html! {
+        @if !axes.labels.is_empty() {
+            dl.axes { @for (axis, labels) in &axes.labels {
+                dt { (axis) } dd { (list(labels.iter().map(|label| axes.name(axis, label)))) }
+            } }
+        }
+        (tables.add(tables::settings::grid(&provenance::steps(study)))?)
+    })
+}
+
+pub fn render(findings: &Findings, tables: &mut Tables, figures: &[Figure]) -> Result<Markup> {
+    let (study, report) = (findings.study, findings.study.report);
+    let mut sections = results(findings, tables, figures)?;
+    sections.extend(evidence(findings, tables)?);
+    let (settings, left_out) = (settings(study, tables)?, study.left_out());
+    sections.push((
+        "Left out",
+        html! { @if !left_out.is_empty() { ul { @for it in &left_out { li { (it) } } } } },
+    ));
+    sections.push(("Settings", settings));
     sections.retain(|(_, body)| !body.0.is_empty());
     let id = |heading: &str| heading.to_lowercase().replace(' ', "-");
+    let policy = format!(
+        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{}'",
+        STANDARD.encode(Sha256::digest(SCRIPT))
+    );
 
-    html! {
+    Ok(html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy"
-                    content="default-src 'none'; img-src data:; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content=(policy);
                 link rel="icon" href="data:,";
                 title { @if report.smoke_test { "Smoke test: " } (report.title) }
                 style { (PreEscaped(include_str!("style.css"))) }
@@ -95,36 +146,17 @@ pub fn render(
                         }
                     }
                     @if let Some(note) = &report.note { p.lead { (note) } }
-                    (overview::status(study))
+                    (failures::warning(study))
                     nav { @for (heading, _) in &sections {
-                        a href={ "#" (id(heading)) } { (heading) } " "
+                        a href={ "#" (id(heading)) } { (heading) @if *heading == "Left out" { " (" (left_out.len()) ")" } } " "
                     } }
                 }
-                main {
-                    @for (heading, body) in &sections {
-                        section id=(id(heading)) { h2 { (heading) } (body) }
-                    }
-                }
+                main { @for (heading, body) in &sections { section id=(id(heading)) { h2 { (heading) } (body) } } }
                 footer {
-                    "Made by pipe. Each job's values are in " a href="results.csv" { "results.csv" }
-                    ", beside this page."
+                    "Made by pipe. Each job's values are in " a href="results.csv" { "results.csv" } ", beside this page."
                 }
+                script { (PreEscaped(SCRIPT)) }
             }
         }
-    }
-}
-
-fn figure(figure: &Figure) -> Markup {
-    let picture = &figure.picture;
-    html! {
-        figure {
-            img src={ "data:image/png;base64," (STANDARD.encode(&picture.png)) }
-                width=(picture.width) height=(picture.height) alt=(figure.title);
-            figcaption {
-                b { (figure.name) ". " (figure.title) "." } " " (figure.caption) " "
-                a.file href={ (figure.file) ".png" } { "PNG" } " "
-                a.file href={ (figure.file) ".svg" } { "SVG" }
-            }
-        }
-    }
+    })
 }

@@ -1,19 +1,22 @@
-//! The embedded typeface: measuring, fitting and outlining text.
+//! The embedded typeface, and fitting text to the room that it has.
 
-use super::{INK, RGBColor};
-use ab_glyph::{Font as _, FontRef, Glyph, PxScale, ScaleFont, point};
+use super::{INK, RGBColor, UNITS};
+use ab_glyph::{Font as _, FontRef};
+use plotters::style::{FontDesc, FontFamily, FontStyle, TextStyle};
 use std::sync::LazyLock;
 
-static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
-    [dejavu::sans::regular(), dejavu::sans::bold()]
-        .map(|bytes| FontRef::try_from_slice(bytes).expect("the embedded font is valid"))
-});
+pub const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
+/// Plotters writes a font's size over this into an SVG file.
+const PLOTTERS_EM: f64 = 1.24;
 
-/// The face has no subscript sun, which the solar mass needs, so this one is shrunk and lowered.
-pub const SUN: char = '☉';
-/// In ems.
-pub const SUN_SIZE: f32 = 0.7;
-pub const SUN_DROP: f32 = 0.2;
+/// Regular, then bold.
+pub fn files() -> [&'static [u8]; 2] {
+    [dejavu::sans::regular(), dejavu::sans::bold()]
+}
+
+static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
+    files().map(|it| FontRef::try_from_slice(it).expect("the embedded font is valid"))
+});
 
 /// Lengths are in the unit of `size`, which is the em.
 #[derive(Clone, Copy)]
@@ -24,7 +27,6 @@ pub struct Font {
 }
 
 impl Font {
-    pub const HEADING: Self = Self { size: 9.0, bold: true, color: INK };
     pub const TITLE: Self = Self { size: 8.5, bold: false, color: INK };
     pub const LABEL: Self = Self { size: 8.0, bold: false, color: INK };
     pub const TICK: Self = Self { size: 7.0, bold: false, color: INK };
@@ -34,36 +36,17 @@ impl Font {
         Self { color, ..self }
     }
 
-    pub fn face(self) -> &'static FontRef<'static> {
-        &FACES[usize::from(self.bold)]
-    }
-
-    /// The height of a capital letter.
-    pub fn cap(self) -> f64 {
-        0.73 * self.size
-    }
-
-    /// The glyphs along a baseline that starts at the origin, and their total width.
-    pub fn set(self, text: &str) -> (Vec<Glyph>, f64) {
-        let face = self.face();
-        let em = face.units_per_em().expect("the embedded font has an em");
-        let scale = PxScale::from(self.size as f32 * face.height_unscaled() / em);
-        let scaled = face.as_scaled(scale);
-        let mut glyphs: Vec<Glyph> = Vec::new();
-        let mut pen = 0.0;
-        for letter in text.chars() {
-            let id = face.glyph_id(if letter.is_control() { ' ' } else { letter });
-            pen += glyphs.last().map_or(0.0, |last| scaled.kern(last.id, id));
-            let (size, sunk) =
-                if letter == SUN { (SUN_SIZE, SUN_DROP * self.size as f32) } else { (1.0, 0.0) };
-            glyphs.push(id.with_scale_and_position(size * scale.y, point(pen, sunk)));
-            pen += size * scaled.h_advance(id);
-        }
-        (glyphs, pen.into())
+    pub(super) fn style(self) -> TextStyle<'static> {
+        let weight = if self.bold { FontStyle::Bold } else { FontStyle::Normal };
+        FontDesc::new(FontFamily::Name(FAMILY), self.size * UNITS * PLOTTERS_EM, weight)
+            .color(&self.color)
     }
 
     pub fn width(self, text: &str) -> f64 {
-        self.set(text).1
+        let face = &FACES[usize::from(self.bold)];
+        let advances = text.chars().map(|letter| face.h_advance_unscaled(face.glyph_id(letter)));
+        self.size
+            * f64::from(advances.sum::<f32>() / face.units_per_em().expect("the font has an em"))
     }
 
     /// Makes text fit: first in smaller type, then without its middle, since labels that differ

@@ -2,6 +2,7 @@
 
 use super::font::Font;
 use crate::number;
+use plotters::coord::{ranged1d::Ranged, types::RangedCoordf64};
 
 #[derive(Clone)]
 pub struct Scale {
@@ -105,19 +106,21 @@ impl Scale {
                 ticks.filter(|(at, _)| (self.low..=self.high).contains(at)).collect()
             }
             Marks::Linear => {
-                let first = (range / 8.0).log10().floor() as i32;
-                let steps = (first..first + 3).flat_map(|it| [1.0, 2.0, 5.0].map(|f| (f, it)));
-                let mut choices = steps.filter_map(|(factor, power)| {
-                    let step = factor * 10f64.powi(power);
-                    let multiples = (self.low / step - 1e-6).ceil() as i64
-                        ..=(self.high / step + 1e-6).floor() as i64;
-                    let values = multiples.map(|multiple| multiple as f64 * step);
-                    let size = self.low.abs().max(self.high.abs());
-                    let ticks: Vec<_> = (range / step <= 8.5)
-                        .then(|| values.map(|at| (at, number::tick(at, power, size))).collect())?;
+                let size = self.low.abs().max(self.high.abs());
+                // Plotters takes numbers under 1e-16 for 0, so the range is brought near to 1.
+                let unit = 10f64.powf(range.log10().floor());
+                let near_one = RangedCoordf64::from(self.low / unit..self.high / unit);
+                let at_most = |count: usize| {
+                    let places = near_one.key_points(count);
+                    let step = unit * places.get(1).map_or(1.0, |second| second - places[0]);
+                    let power = (step.log10() + 1e-3).floor() as i32;
+                    let tick = |at: &f64| {
+                        (at * unit, number::tick((at * 1e6).round() / 1e6 * unit, power, size))
+                    };
+                    let ticks = Vec::from_iter(places.iter().map(tick));
                     ticks.iter().all(|(_, it)| room(it) <= length * step / range).then_some(ticks)
-                });
-                choices.next().unwrap_or_default()
+                };
+                (2..=8).rev().find_map(at_most).unwrap_or_default()
             }
         }
     }

@@ -1,118 +1,140 @@
 //! What each axis stands for, and how its labels are ordered and printed.
 
-use crate::{catalogue, paper};
+use super::{Labels, numeric, only};
+use crate::told::{Baseline, Label, Meanings, Report};
+use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
-use pipe_api::{Member, signals::Source};
-use std::{
-    cmp::Ordering,
-    collections::{BTreeMap, BTreeSet},
-};
-
-/// A label for each of some axes.
-pub type Labels = BTreeMap<String, String>;
+use ordered_float::OrderedFloat;
+use pipe_api::Member;
+use pipe_format_signals::Source;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub struct Axes {
-    /// Each axis with its labels, in order: data sets, models, the others, then those averaged.
+    /// Each axis with its labels, in order: the problems, the models, the others, then those averaged.
     pub labels: IndexMap<String, IndexSet<String>>,
-    pub data: Option<String>,
+    /// The axes whose labels are separate problems. The first holds the data sets.
+    pub per: Vec<String>,
     pub model: Option<String>,
-    /// The axes to average.
+    /// The axes to average, and those of them along which jobs are paired.
     pub over: Vec<String>,
+    pub paired: Vec<String>,
     /// The other axes that have several labels. Those that change together share an entry.
     pub sweeps: Vec<Vec<String>>,
-    /// The data sets that are simulated blips; `None` for jobs without a data set's label.
-    simulated_blips: BTreeSet<Option<String>>,
-    /// Of each labelled data set whose lineage tells.
-    sources: BTreeMap<String, Source>,
+    /// By axis and label, where it is not the label itself.
+    names: HashMap<String, HashMap<String, String>>,
+    /// Each model's place among those that the settings list, or after them.
+    colors: HashMap<String, usize>,
+    /// Whether jobs without a data set's label have simulated data that could be taken for real.
+    has_unlabelled_stand_in: bool,
 }
 
-/// A label's value, if it is a number.
-pub fn numeric(label: &str) -> Option<f64> {
-    label.trim().parse().ok().filter(|value: &f64| value.is_finite())
-}
-
-/// Numbers by value and before text, and `run9` before `run10`.
-fn natural(a: &str, b: &str) -> Ordering {
-    let value = |label: &str| numeric(label).unwrap_or(f64::INFINITY);
-    let [stem_a, stem_b] = [a, b].map(|it| it.trim_end_matches(|it: char| it.is_ascii_digit()));
-    value(a).total_cmp(&value(b)).then((stem_a, a.len(), a).cmp(&(stem_b, b.len(), b)))
-}
-
-/// Where a job's data come from, if its lineage tells.
-pub fn source(member: &Member) -> Option<Source> {
-    let roots = member.lineage.iter().filter_map(|origin| match &*origin.uses {
-        "load" => serde_json::from_value(origin.settings["source"].clone()).ok(),
-        "extract" => Some(Source::Real),
-        "simulate" => Some(Source::Simulated),
-        _ => None,
-    });
-    // Real signals may be matched against simulated templates.
-    roots.max_by_key(|&source| source == Source::Real)
+/// Sorts numbers by value and before text, and `run9` before `run10`.
+fn natural(label: &str) -> impl Ord + use<> {
+    let stem = label.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
+    (OrderedFloat(numeric(label).unwrap_or(f64::INFINITY)), stem, label.len(), label.to_owned())
 }
 
 impl Axes {
-    /// Where no axis is evidently the models', it is the one with the label `baseline`.
-    pub fn of(members: &[&Member], over: &[String], baseline: Option<&String>) -> Self {
+    pub fn of(members: &[&Member], report: &Report, meanings: &Meanings) -> Result<Self> {
         let mut labels: IndexMap<String, IndexSet<String>> = IndexMap::new();
         for (axis, label) in members.iter().flat_map(|member| &member.axes) {
             labels.entry(axis.clone()).or_default().insert(label.clone());
         }
         labels.sort_keys();
-        let role = |name: &str, known: &[(&str, &str)]| {
-            let mut grouping = labels.iter().filter(|(axis, _)| !over.contains(axis));
-            let named = grouping.clone().find(|(axis, _)| *axis == name);
-            let is_known = |label: &String| paper::rank(known, label).is_some();
-            named
-                .or_else(|| grouping.find(|(_, it)| it.iter().any(is_known)))
-                .map(|it| it.0.clone())
-        };
-        let data = role("dataset", &paper::DATA_SETS);
-        let is_free = |axis: &String| Some(axis) != data.as_ref() && !over.contains(axis);
-        let model = role("model", &paper::MODELS).filter(is_free).or_else(|| {
-            let baseline = baseline?;
-            labels.iter().find(|it| is_free(it.0) && it.1.contains(baseline)).map(|it| it.0.clone())
+        for (setting, axis) in report.named_axes() {
+            match pipe_api::nearest(axis, labels.keys().map(String::as_str)) {
+                _ if labels.contains_key(axis) => {}
+                Some(near) => {
+                    bail!("{setting}: no input has the axis `{axis}`; did you mean `{near}`?")
+                }
+                None => bail!("{setting}: no input has the axis `{axis}`"),
+            }
+        }
+        let is_averaged =
+            |axis: &&String| report.over.contains(axis) || report.paired.contains(axis);
+        let over: Vec<String> = labels.keys().filter(is_averaged).cloned().collect();
+        let is_free = |axis: &String| labels.contains_key(axis) && !over.contains(axis);
+        let per = report.per.iter().filter(|axis| is_free(axis) && **axis != report.compare);
+        let per: Vec<String> = per.cloned().collect();
+        // Without the axis that `compare` names, the models' is the one with the baseline's label.
+        let model = Some(&report.compare).filter(|axis| is_free(axis)).or_else(|| {
+            let Some(Baseline::Label(Label::Text(baseline))) = &report.baseline else {
+                return None;
+            };
+            let mut free = labels.iter().filter(|it| is_free(it.0) && !per.contains(it.0));
+            free.find(|it| it.1.contains(baseline)).map(|it| it.0)
         });
 
-        let simulates_blips = |member: &&&Member| {
-            member
-                .lineage
-                .iter()
-                .any(|it| it.uses == "simulate" && it.settings["waveform"] == "blip")
-        };
-        let data_set = |member: &&Member| member.axes.get(data.as_ref()?).cloned();
-        let simulated_blips = members.iter().filter(simulates_blips).map(data_set).collect();
-        let sources = members.iter().filter_map(|it| data_set(it).zip(source(it))).collect();
-        let over = labels.keys().filter(|axis| over.contains(axis)).cloned().collect();
         let mut axes = Self {
+            model: model.cloned(),
             labels: IndexMap::new(),
-            data,
-            model,
+            per,
             over,
+            paired: report.paired.clone(),
             sweeps: Vec::new(),
-            simulated_blips,
-            sources,
+            names: HashMap::new(),
+            colors: HashMap::new(),
+            has_unlabelled_stand_in: false,
         };
-
         for (axis, labels) in &mut labels {
-            let rank = |label| paper::rank(axes.known(axis), label).unwrap_or(usize::MAX);
-            let mut sorted: Vec<&String> = labels.iter().collect();
-            sorted.sort_by(|a, b| {
-                rank(a.as_str()).cmp(&rank(b.as_str())).then_with(|| natural(a, b))
-            });
-            *labels = sorted.into_iter().cloned().collect();
+            axes.order_and_name(axis, labels, report);
         }
         labels.sort_by_cached_key(|it, _| {
-            (!axes.is_data(it), !axes.is_model(it), axes.over.contains(it))
+            (
+                axes.per.iter().position(|per| per == it).unwrap_or(usize::MAX),
+                !axes.is_model(it),
+                axes.over.contains(it),
+            )
         });
         axes.labels = labels;
         axes.sweeps = axes.find_sweeps(members);
-        axes
+        axes.mark_sources(members, meanings);
+        Ok(axes)
+    }
+
+    fn order_and_name(&mut self, axis: &str, labels: &mut IndexSet<String>, report: &Report) {
+        let listed = report.labels.get(axis).map_or(&[][..], |it| &it.0);
+        let place = |label: &str| listed.iter().position(|it| Label::same(&it.0, label));
+        labels.sort_by_cached_key(|label| (place(label).unwrap_or(usize::MAX), natural(label)));
+        let named =
+            |label: &String| Some((label.clone(), listed[place(label)?].1.as_ref()?.to_string()));
+        self.names.insert(axis.into(), labels.iter().filter_map(named).collect());
+        if self.is_model(axis) {
+            let mut unlisted = listed.len()..;
+            let color =
+                |label: &String| Some((label.clone(), place(label).or_else(|| unlisted.next())?));
+            self.colors = labels.iter().filter_map(color).collect();
+        }
+    }
+
+    /// Real data are marked, and so are simulated ones where they might be taken for real.
+    fn mark_sources(&mut self, members: &[&Member], meanings: &Meanings) {
+        let mut sources: BTreeMap<&String, (Source, bool)> = BTreeMap::new();
+        for Member { axes, lineage, .. } in members {
+            let stands_in = meanings.data(lineage).any(|it| it.stand_in.is_some());
+            match self.data_set(axes) {
+                Some(label) => {
+                    sources.extend(meanings.source(lineage).map(|it| (label, (it, stands_in))))
+                }
+                None => self.has_unlabelled_stand_in |= stands_in,
+            }
+        }
+        let Some(names) = self.per.first().and_then(|axis| self.names.get_mut(axis)) else {
+            return;
+        };
+        let any_real = sources.values().any(|it| it.0 == Source::Real);
+        for (label, (source, stands_in)) in sources {
+            if any_real || stands_in {
+                let mark = if source == Source::Real { " (real)" } else { " (simulated)" };
+                *names.entry(label.clone()).or_insert(label.clone()) += mark;
+            }
+        }
     }
 
     fn find_sweeps(&self, members: &[&Member]) -> Vec<Vec<String>> {
         let zipped = |a: &String, b: &String| {
             let pairs = members.iter().filter_map(|it| it.axes.get(a).zip(it.axes.get(b)));
-            let pairs = pairs.collect::<BTreeSet<_>>().len();
+            let pairs = pairs.collect::<HashSet<_>>().len();
             pairs == self.labels[a].len() && pairs == self.labels[b].len()
         };
         let mut sweeps: Vec<Vec<String>> = Vec::new();
@@ -126,39 +148,44 @@ impl Axes {
     }
 
     pub fn is_data(&self, axis: &str) -> bool {
-        self.data.as_deref() == Some(axis)
+        self.per.first().is_some_and(|it| it == axis)
+    }
+
+    pub fn is_problem(&self, axis: &str) -> bool {
+        self.per.iter().any(|it| it == axis)
     }
 
     pub fn is_model(&self, axis: &str) -> bool {
         self.model.as_deref() == Some(axis)
     }
 
-    /// Whether an axis varies something other than the data set, the model and what is averaged.
+    /// Whether an axis varies something other than the problem, the model and what is averaged.
     pub fn is_swept(&self, axis: &str) -> bool {
         let has_role =
-            self.is_data(axis) || self.is_model(axis) || self.over.iter().any(|it| it == axis);
+            self.is_problem(axis) || self.is_model(axis) || self.over.iter().any(|it| it == axis);
         !has_role && self.labels[axis].len() > 1
     }
 
-    fn known(&self, axis: &str) -> &'static [(&'static str, &'static str)] {
-        match axis {
-            _ if self.is_data(axis) => &paper::DATA_SETS,
-            _ if self.is_model(axis) => &catalogue::MODELS,
-            _ => &[],
-        }
-    }
-
     pub fn data_set<'a>(&self, labels: &'a Labels) -> Option<&'a String> {
-        labels.get(self.data.as_ref()?)
+        labels.get(self.per.first()?)
     }
 
     pub fn model<'a>(&self, labels: &'a Labels) -> Option<&'a String> {
         labels.get(self.model.as_ref()?)
     }
 
-    /// The place of the labels' model among all models.
+    pub fn problem(&self, labels: &Labels) -> Labels {
+        only(labels, |axis| self.is_problem(axis))
+    }
+
+    /// What competes on a problem: a model, and its swept labels.
+    pub fn candidate(&self, labels: &Labels) -> Labels {
+        only(labels, |axis| !self.is_problem(axis))
+    }
+
+    /// The number of the labels' model, which gives its colour. They keep the models' order.
     pub fn model_rank(&self, labels: &Labels) -> Option<usize> {
-        self.labels[self.model.as_ref()?].get_index_of(self.model(labels)?)
+        self.colors.get(self.model(labels)?).copied()
     }
 
     /// Sorts labels as tables list them.
@@ -172,41 +199,26 @@ impl Axes {
         ordered.into_values().collect()
     }
 
-    /// Whether a model is one of the paper's, so that the page has reason to speak of it.
-    pub fn follows_paper(&self) -> bool {
-        let mut models = self.model.iter().flat_map(|axis| &self.labels[axis]);
-        models.any(|label| paper::rank(&paper::MODELS, label).is_some())
-    }
-
-    pub fn has_simulated_blips(&self) -> bool {
-        !self.simulated_blips.is_empty()
-    }
-
-    /// Marks a heading where the data are simulated blips and no label says so.
+    /// Marks a heading where the data could be taken for real and no label says that they are not.
     pub fn heading(&self, text: &str) -> String {
-        let unlabelled = self.simulated_blips.contains(&None);
-        if unlabelled { format!("{text} (simulated blips)") } else { text.into() }
+        if self.has_unlabelled_stand_in { format!("{text} (simulated data)") } else { text.into() }
     }
 
-    /// A label on its own, such as `BBH` or `0.5`. Simulated data are marked where they might be
-    /// taken for real.
-    pub fn name(&self, axis: &str, label: &str) -> String {
-        let known = self.known(axis);
-        let name = paper::rank(known, label).map_or(label, |rank| known[rank].1);
-        let simulated = self.is_data(axis) && self.simulated_blips.contains(&Some(label.into()));
-        let any_real = self.sources.values().any(|&source| source == Source::Real);
-        match self.sources.get(label).filter(|_| self.is_data(axis)) {
-            Some(Source::Real) => format!("{name} (real)"),
-            Some(Source::Simulated)
-                if simulated || any_real || paper::pulsar_f1(label).is_some() =>
-            {
-                format!("{name} (simulated)")
-            }
-            _ => name.into(),
+    /// The title of an axis's column.
+    pub fn title(&self, axis: &str) -> String {
+        match axis {
+            "dataset" => "Data set".into(),
+            "model" => "Model".into(),
+            _ => axis.into(),
         }
     }
 
-    /// Such as `BBH, DVGAN, eta2 = 0.5`.
+    /// A label on its own.
+    pub fn name(&self, axis: &str, label: &str) -> String {
+        self.names.get(axis).and_then(|names| names.get(label)).map_or(label, String::as_str).into()
+    }
+
+    /// Such as `Digits, Forest, depth = 4`.
     pub fn describe(&self, labels: &Labels) -> String {
         let parts = self.labels.keys().filter_map(|axis| {
             let name = self.name(axis, labels.get(axis)?);
@@ -217,63 +229,12 @@ impl Axes {
     }
 }
 
-/// The labels of the axes that pass a test.
-pub fn only(labels: &Labels, keep: impl Fn(&str) -> bool) -> Labels {
-    labels.iter().filter(|(axis, _)| keep(axis)).map(|(a, b)| (a.clone(), b.clone())).collect()
-}
-
-/// Both sets of labels together.
-pub fn join(a: &Labels, b: &Labels) -> Labels {
-    a.iter().chain(b).map(|(axis, label)| (axis.clone(), label.clone())).collect()
-}
-
-/// Whether they have the same label on each axis that both have.
-pub fn agree(a: &Labels, b: &Labels) -> bool {
-    a.iter().all(|(axis, label)| b.get(axis).is_none_or(|other| other == label))
-}
-
-/// Drops each combination that another one extends with more axes.
-pub fn most_specific(mut all: Vec<Labels>) -> Vec<Labels> {
-    let shapes: BTreeSet<Vec<&String>> = all.iter().map(|it| it.keys().collect()).collect();
-    let parts = |labels: &Labels| -> Vec<Labels> {
-        let parts =
-            shapes.iter().map(|shape| only(labels, |axis| shape.iter().any(|it| *it == axis)));
-        parts.filter(|part| part.len() < labels.len()).collect()
-    };
-    let extended: BTreeSet<Labels> = all.iter().flat_map(parts).collect();
-    all.retain(|labels| !extended.contains(labels));
-    all
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    fn sorted(axis: &str, labels: &[&str]) -> Vec<String> {
-        let member = |label: &&str| Member {
-            axes: [(axis.into(), label.to_string())].into(),
-            folder: Err(String::new()),
-            lineage: Vec::new(),
-        };
-        let members: Vec<Member> = labels.iter().map(member).collect();
-        Axes::of(&members.iter().collect::<Vec<_>>(), &[], None).labels[axis]
-            .iter()
-            .cloned()
-            .collect()
-    }
-
     #[test]
-    fn labels_come_in_the_papers_order_or_by_value() {
-        assert_eq!(sorted("wave", &["a", "bbh", "blip", "pulse"]), ["pulse", "bbh", "blip", "a"]);
-        assert_eq!(sorted("run", &["b1", "a10", "a9"]), ["a9", "a10", "b1"]);
-        assert_eq!(sorted("net", &["diffusion", "dvgan", "wgan"]), ["wgan", "dvgan", "diffusion"]);
-        assert_eq!(
-            sorted("model", &["a", "blend", "basis", "wgan"]),
-            ["wgan", "basis", "blend", "a"]
-        );
-        assert_eq!(
-            sorted("n", &["-1", "10", "1e-3", "9", "auto"]),
-            ["-1", "1e-3", "9", "10", "auto"]
-        );
+    fn labels_come_by_value_and_then_by_name() {
+        let mut labels = ["b1", "a10", "10", "a9", "1e-3", "9", "-1"];
+        labels.sort_by_key(|label| super::natural(label));
+        assert_eq!(labels, ["-1", "1e-3", "9", "10", "a9", "a10", "b1"]);
     }
 }

@@ -2,97 +2,133 @@
 
 mod axes;
 mod entry;
+pub mod files;
+mod labels;
+mod signals;
+pub mod steadiness;
 
-pub use axes::{Axes, Labels, agree, join, most_specific, numeric, only};
-pub use entry::{EMBEDDING, Entry, FEATURE_VALUES, Fault, MATCHES, SPECTRA};
+pub use axes::Axes;
+pub use entry::{Entry, Fault};
+pub use labels::{Labels, agree, join, most_specific, numeric, only};
 
-use crate::catalogue::NEGATIVES;
-use anyhow::{Result, bail};
-use pipe_api::{Input, Job, Member, signals};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use crate::{
+    number,
+    text::list,
+    told::{Meanings, Report, Role},
+};
+use anyhow::Result;
+use files::{MOST_FILES, Sorter};
+use indexmap::IndexSet;
+use pipe_api::{Job, Member};
+use rayon::prelude::*;
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Mutex,
+};
+
+/// The jobs that are read between two looks at whether the run is stopping.
+const CHUNK: usize = 256;
 
 pub struct Study<'a> {
+    pub report: &'a Report,
+    pub meanings: &'a Meanings,
     pub axes: Axes,
     /// By input, then in the order of their labels.
     pub entries: Vec<Entry<'a>>,
+    left_out: Mutex<IndexSet<String>>,
 }
 
 impl<'a> Study<'a> {
-    pub fn read(job: &Job<'a>, over: &[String], baseline: Option<&String>) -> Result<Self> {
-        let mut inputs: Vec<(&str, &[Member])> = Vec::new();
-        for (name, input) in job.inputs {
-            let Input::Gathered(members) = input else {
-                bail!("the input `{name}` must be gathered")
-            };
-            inputs.push((name, members));
-        }
+    pub fn read(
+        job: &Job,
+        inputs: &[(&'a str, &'a [Member])],
+        report: &'a Report,
+        meanings: &'a Meanings,
+    ) -> Result<Self> {
         let members: Vec<&Member> = inputs.iter().flat_map(|(_, members)| *members).collect();
-        let axes = Axes::of(&members, over, baseline);
-
-        let mut all = Vec::new();
-        for (input, members) in inputs {
+        let (axes, sorter) = (Axes::of(&members, report, meanings)?, Sorter::new(report));
+        let mut study =
+            Self { report, meanings, axes, entries: Vec::new(), left_out: Mutex::default() };
+        for &(input, members) in inputs {
             let mut entries = Vec::new();
-            for member in members {
+            for chunk in members.chunks(CHUNK) {
                 job.progress(0, 1)?;
-                entries.push(Entry::read(input, member, &axes));
+                let read = |member| Entry::read(input, member, &study.axes, meanings, &sorter);
+                job.parallel(|| entries.par_extend(chunk.par_iter().map(read)));
             }
-            entries.sort_by_cached_key(|entry| axes.order(&entry.member.axes));
+            entries.sort_by_cached_key(|entry| study.axes.order(&entry.member.axes));
             expect_siblings_files(&mut entries);
-            for sweep in &axes.sweeps {
+            for sweep in &study.axes.sweeps {
                 forget_where_shared(&mut entries, sweep);
             }
-            all.extend(entries);
+            study.note_unread(input, &entries);
+            study.entries.extend(entries);
         }
-        mark_generated(&mut all, &axes);
-        Ok(Self { axes, entries: all })
+        signals::mark_generated(&mut study.entries, &study.axes, meanings);
+        Ok(study)
     }
 
-    pub fn holding(&self, file: &'static str) -> impl Iterator<Item = &Entry<'a>> + Clone {
-        self.entries.iter().filter(move |entry| entry.holds(file))
+    fn note_unread(&self, input: &str, entries: &[Entry]) {
+        let others = BTreeSet::from_iter(entries.iter().flat_map(|it| &it.other_values));
+        if !others.is_empty() {
+            self.leave_out(format!(
+                "Of the metrics of `{input}`, these are no numbers: {}.",
+                list(others)
+            ));
+        }
+        if entries.iter().any(|it| it.files.is_cut_short) {
+            let most = number::count(MOST_FILES);
+            self.leave_out(format!(
+                "Only the first {most} files of each job of `{input}` were looked at."
+            ));
+        }
+        let is_unused =
+            |it: &Entry| it.folder.is_ok() && it.files.read.is_empty() && it.files.shown.is_empty();
+        if !entries.is_empty() && entries.iter().all(is_unused) {
+            self.leave_out(format!(
+                "`{input}` has no file that is read or shown; see the settings `files` and `show`."
+            ));
+        }
     }
 
-    pub fn has_images(&self) -> bool {
-        self.entries.iter().any(Entry::holds_images)
+    pub fn holding(&self, role: Role) -> impl Iterator<Item = &Entry<'a>> + Clone {
+        self.entries.iter().filter(move |entry| entry.holds(role))
     }
 
-    /// The signals that models are compared with: for each data set and each swept setting that
-    /// it depends on, the last made of its own.
-    pub fn real(&self) -> Vec<&Entry<'a>> {
-        let is_real = |entry: &&Entry| !entry.meta.generated && entry.input != NEGATIVES;
-        let all = self.holding(signals::SIGNALS).filter(is_real);
-        let mut best: HashMap<Option<&String>, &Entry> = HashMap::new();
-        for entry in all.clone() {
-            let chosen = best.entry(self.axes.data_set(&entry.group)).or_insert(entry);
-            if entry.member.lineage.len() > chosen.member.lineage.len() {
-                *chosen = entry;
-            }
-        }
-        // Beside labelled data sets, signals without a label are something else: a template bank.
-        if best.len() > 1 {
-            best.remove(&None);
-        }
-        let is_chosen = |entry: &&Entry| {
-            best.get(&self.axes.data_set(&entry.group)).is_some_and(|it| it.input == entry.input)
-        };
-        let mut groups = HashSet::new();
-        let mut real: Vec<_> =
-            all.filter(is_chosen).filter(|it| groups.insert(&it.group)).collect();
-        real.sort_by_cached_key(|entry| self.axes.order(&entry.group));
-        real
+    /// Notes a sentence on what the page does not show, for the page and the terminal.
+    pub fn leave_out(&self, sentence: String) {
+        self.left_out.lock().expect("nothing panics under this lock").insert(sentence);
+    }
+
+    /// Keeps the first `most` items. If there are more, it notes that, and gives the sentence.
+    pub fn limit<T>(&self, items: &mut Vec<T>, most: usize, what: &str) -> Option<String> {
+        let (shown, total) = (number::count(most), number::count(items.len()));
+        let sentence =
+            (items.len() > most).then(|| format!("Only {shown} of {total} {what} are shown."))?;
+        items.truncate(most);
+        self.leave_out(sentence.clone());
+        Some(sentence)
+    }
+
+    pub fn left_out(&self) -> Vec<String> {
+        self.left_out.lock().expect("nothing panics under this lock").iter().cloned().collect()
     }
 }
 
 /// A command that failed would have written what the input's other jobs wrote.
 fn expect_siblings_files(entries: &mut [Entry]) {
     let finished = entries.iter().filter(|entry| entry.member.folder.is_ok());
-    let files: BTreeSet<&str> = finished.flat_map(|entry| entry.files.iter().copied()).collect();
-    for entry in entries.iter_mut().filter(|it| it.member.folder.is_err() && it.files.is_empty()) {
-        entry.files.clone_from(&files);
+    let roles =
+        BTreeSet::from_iter(finished.flat_map(|it| it.files.read.iter().map(|file| file.0)));
+    for entry in
+        entries.iter_mut().filter(|it| it.member.folder.is_err() && it.files.read.is_empty())
+    {
+        entry.files.read = roles.iter().map(|&role| (role, String::new())).collect();
     }
 }
 
-/// Takes a sweep out of the groups whose jobs are the same for all its labels, such as a WGAN's in
-/// a sweep of η₂.
+/// Takes a sweep out of the groups whose jobs are the same for all its labels, such as a model's in
+/// a sweep of a setting that only another has.
 fn forget_where_shared(entries: &mut [Entry], sweep: &[String]) {
     type Jobs<'a> = BTreeSet<(&'a Labels, &'a str)>;
     let rest = |entry: &Entry| only(&entry.group, |axis| sweep.iter().all(|it| it != axis));
@@ -112,22 +148,5 @@ fn forget_where_shared(entries: &mut [Entry], sweep: &[String]) {
     let shared: HashSet<Labels> = groups.into_keys().collect();
     for entry in entries.iter_mut().filter(|entry| shared.contains(&rest(entry))) {
         entry.group = rest(entry);
-    }
-}
-
-/// Signals that do not say so are still a model's if they come from one, have a model's label, or
-/// come from a command that adds an axis to other gathered signals.
-fn mark_generated(entries: &mut [Entry], axes: &Axes) {
-    let signals = entries.iter().filter(|entry| entry.holds(signals::SIGNALS));
-    let axis_counts: HashMap<&str, usize> =
-        signals.filter_map(|entry| Some((entry.key()?, entry.member.axes.len()))).collect();
-    for entry in entries.iter_mut().filter(|entry| entry.holds(signals::SIGNALS)) {
-        let Member { lineage, axes: labels, .. } = entry.member;
-        let mut upstream =
-            lineage.iter().skip(1).filter_map(|it| axis_counts.get(it.key.as_deref()?));
-        let adds_an_axis = entry.uses() == "run" && upstream.any(|&count| count < labels.len());
-        entry.meta.generated |= lineage.iter().any(|it| ["train", "generate"].contains(&&*it.uses))
-            || axes.model(labels).is_some()
-            || (adds_an_axis && entry.meta.source.is_none());
     }
 }

@@ -1,7 +1,8 @@
 //! Pipelines with no GAN in them, and what users' own stages write.
 
 use crate::fixture::*;
-use pipe_api::{Interrupted, signals::Signals, testing::Bench};
+use pipe_api::{Interrupted, testing::Bench};
+use pipe_format_signals::Signals;
 use serde_json::json;
 use std::fs;
 

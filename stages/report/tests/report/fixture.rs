@@ -2,13 +2,10 @@
 //!
 //! With `PIPE_KEEP_REPORTS` set to a folder, each test leaves its report there to be looked at.
 
-use pipe_api::{
-    Input, Member, Origin,
-    model::{LayerSummary, Model},
-    signals::{Meta, Signals, Source},
-    table::Table,
-    testing::Bench,
-};
+use pipe_api::{Input, Member, Origin, testing::Bench};
+use pipe_format_model::{LayerSummary, Model};
+use pipe_format_signals::{Meta, Signals, Source};
+use pipe_format_table::Table;
 use pipe_report::Report;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;

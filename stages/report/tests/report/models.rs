@@ -1,7 +1,8 @@
 //! The models beside the paper's two, and the spectra, features and copying of any model.
 
 use crate::fixture::*;
-use pipe_api::{Origin, table::Table};
+use pipe_api::Origin;
+use pipe_format_table::Table;
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
 

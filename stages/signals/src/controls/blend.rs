@@ -48,7 +48,8 @@ fn check_training(count: usize) -> Result<(), SettingError> {
 impl Stage for Blend {
     const NAME: &str = "blend";
     const ABOUT: &str = "Mixes training signals with their nearest neighbours, as a control";
-    const CODE: &[&str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/control.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[INPUT]);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

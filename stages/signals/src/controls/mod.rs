@@ -10,10 +10,8 @@ pub use roll::Roll;
 
 use crate::samples::{MAX_COUNT, MAX_SAMPLES, map_rows};
 use anyhow::Result;
-use pipe_api::{
-    Job, Outline, SettingError,
-    signals::{Meta, Signals},
-};
+use pipe_api::{Job, Outline, SettingError};
+use pipe_format_signals::{Meta, Signals};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 

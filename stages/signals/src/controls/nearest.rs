@@ -3,7 +3,8 @@
 //! A squared distance is summed stretch by stretch, starting where the signals vary most, and is
 //! abandoned once it is too large to be among the nearest. Most pairs need only a stretch or two.
 
-use pipe_api::{Interrupted, Job, signals::Signals};
+use pipe_api::{Interrupted, Job};
+use pipe_format_signals::Signals;
 use rayon::prelude::*;
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -27,7 +27,8 @@ impl Default for Roll {
 impl Stage for Roll {
     const NAME: &str = "roll";
     const ABOUT: &str = "Rolls training signals to random times or phases, as a control";
-    const CODE: &[&str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/control.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[INPUT]);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

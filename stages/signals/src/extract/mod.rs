@@ -10,10 +10,8 @@ use crate::{
     samples::{MAX_LENGTH, MAX_SAMPLES, store},
 };
 use anyhow::{Context, Result, ensure};
-use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage,
-    signals::{Meta, PARAMS, Signals, Source},
-};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_signals::{Meta, PARAMS, Signals, Source};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -118,7 +116,8 @@ impl Stage for Extract {
     const NAME: &'static str = "extract";
     const ABOUT: &'static str =
         "Cuts whitened glitches from GWOSC strain at Gravity Spy's triggers";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/extract.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[]);
 
     fn files(&self) -> Vec<&Path> {

@@ -8,10 +8,7 @@ use super::{
 };
 use crate::input::hdf5::{self, Names};
 use anyhow::{Context, Result, bail, ensure};
-use pipe_api::{
-    npy::Array,
-    signals::{split_axes, transpose_axes},
-};
+use pipe_format_signals::{npy::Array, split_axes, transpose_axes};
 
 /// About so many numbers of an HDF5 array are read at once.
 const BLOCK: usize = 1 << 21;

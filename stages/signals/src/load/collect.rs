@@ -7,10 +7,8 @@ use crate::{
     samples::{MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, centre, flush},
 };
 use anyhow::{Context, Result, bail, ensure};
-use pipe_api::{
-    Job, npy,
-    signals::{self, PARAMS, SIGNALS},
-};
+use pipe_api::Job;
+use pipe_format_signals::{self as signals, PARAMS, SIGNALS, npy};
 use std::collections::HashSet;
 use twox_hash::XxHash3_128;
 

@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, NpyFile, NpyHeader, TypeChar};
-use pipe_api::npy::{self, Array};
+use pipe_format_signals::npy::{self, Array};
 use std::{
     fs::File,
     io::{BufReader, Read},

@@ -21,11 +21,8 @@ use crate::{
 use anyhow::{Context, Result};
 use collect::Collector;
 use labels::Labels;
-use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage,
-    npy::Array,
-    signals::{Meta, Source},
-};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_signals::{Meta, Source, npy::Array};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -129,7 +126,8 @@ fn failure(file: &UserFile) -> String {
 impl Stage for Load {
     const NAME: &'static str = "load";
     const ABOUT: &'static str = "Reads signals from NumPy, HDF5, PHCX or text files";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/load.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[]);
     const PARALLEL: bool = false;
 

@@ -11,10 +11,8 @@ use crate::{
     samples::{MAX_SAMPLES, map_rows, store},
 };
 use anyhow::{Context, Result, ensure};
-use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage, npy,
-    signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Signals},
-};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Signals, npy};
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
@@ -125,7 +123,8 @@ impl Preprocess {
 impl Stage for Preprocess {
     const NAME: &'static str = "preprocess";
     const ABOUT: &'static str = "Filters and rescales signals, and holds some out";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/preprocess.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&["signals"]);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {

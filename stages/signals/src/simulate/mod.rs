@@ -13,11 +13,9 @@ use crate::samples::{
 use anyhow::{Context, Result};
 use distribution::Distribution;
 use parameters::Parameters;
-use pipe_api::{
-    InputSpec, Job, Outline, Outlines, SettingError, Stage,
-    signals::{Meta, PARAMS, Signals, Source},
-    table::Table,
-};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_signals::{Meta, PARAMS, Signals, Source};
+use pipe_format_table::Table;
 use rand::SeedableRng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::Error};
@@ -174,7 +172,8 @@ impl Stage for Simulate {
     const NAME: &'static str = "simulate";
     const ABOUT: &'static str =
         "Draws pulses, ringdowns, mergers, blips, bursts or pulsar candidates";
-    const CODE: &'static [&'static str] = &[pipe_api::CODE, crate::CODE];
+    const CODE: u128 = crate::CODE;
+    const MEANING: &str = include_str!("../../meanings/simulate.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[]);
 
     fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {

@@ -1,5 +1,5 @@
 use crate::{assert_close, column, error, fixture, real, run, signals};
-use pipe_api::npy;
+use pipe_format_signals::npy;
 use pipe_signals::{Load, Simulate};
 use serde_json::json;
 use std::{fs, io::Write, process::Command};

@@ -1,9 +1,6 @@
 use crate::{error, run, signals};
-use pipe_api::{
-    Stage,
-    signals::{HOLDOUT, Meta, Signals},
-    testing::Bench,
-};
+use pipe_api::{Stage, testing::Bench};
+use pipe_format_signals::{HOLDOUT, Meta, Signals};
 use pipe_signals::{Blend, Preprocess, Roll, Simulate};
 use serde_json::json;
 use std::{collections::BTreeSet, fs};

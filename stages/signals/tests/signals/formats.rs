@@ -1,7 +1,7 @@
 //! `load` on files as other programs save them. `fixtures/formats.py` makes them.
 
 use crate::{attempt, column, error, fixture, notes, run, signals};
-use pipe_api::{npy, signals::Signals};
+use pipe_format_signals::{Signals, npy};
 use pipe_signals::Load;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};

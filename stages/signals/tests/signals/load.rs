@@ -1,8 +1,6 @@
 use crate::{assert_close, attempt, error, fixture, run, signals};
-use pipe_api::{
-    Builtin, Outline, Outlines,
-    signals::{Meta, Signals, Source},
-};
+use pipe_api::{Builtin, Outline, Outlines};
+use pipe_format_signals::{Meta, Signals, Source};
 use pipe_signals::{Load, Preprocess};
 use rand::{RngExt, SeedableRng};
 use serde_json::json;

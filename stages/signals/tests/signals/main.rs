@@ -10,7 +10,9 @@ mod preprocess;
 mod settings;
 mod waveforms;
 
-use pipe_api::{Stage, signals::Signals, table::Table, testing::Bench};
+use pipe_api::{Stage, testing::Bench};
+use pipe_format_signals::Signals;
+use pipe_format_table::Table;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
@@ -24,7 +26,7 @@ fn real(name: &str) -> PathBuf {
 }
 
 fn notes(folder: &TempDir) -> String {
-    pipe_api::signals::Meta::read(folder.path()).unwrap().notes.join("; ")
+    pipe_format_signals::Meta::read(folder.path()).unwrap().notes.join("; ")
 }
 
 /// The cosine of the angle between two signals.

@@ -1,5 +1,6 @@
 use crate::{assert_close, column, error, fixture, notes, overlap, real, run, signals};
-use pipe_api::{Builtin, Outline, Outlines, npy, signals::Signals};
+use pipe_api::{Builtin, Outline, Outlines};
+use pipe_format_signals::{Signals, npy};
 use pipe_signals::{Load, Preprocess};
 use serde_json::json;
 use std::{fs, path::Path};

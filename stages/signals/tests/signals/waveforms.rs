@@ -1,5 +1,6 @@
 use crate::{assert_close, column, fixture, run, signals};
-use pipe_api::{Interrupted, npy, signals::Meta, testing::Bench};
+use pipe_api::{Interrupted, testing::Bench};
+use pipe_format_signals::{Meta, npy};
 use pipe_signals::Simulate;
 use rustfft::num_complex::Complex64;
 use serde_json::json;

@@ -89,10 +89,10 @@ impl Dispatcher<'_> {
             return Some(placed);
         }
         let failure = match (receipt, verdict) {
-            (Some(Receipt::Failed { message, hint, .. }), verdict) => {
+            (Some(Receipt::Failed { message, cause, hint, .. }), verdict) => {
                 // Such as the lack of memory that killed a command.
-                let cause = verdict.filter(|it| !it.contains("outside the job's own work"));
-                Failure { hint, ..Failure::new(cause.map_or(message.clone(), |it| format!("{message}; {it}"))) }
+                let verdict = verdict.filter(|it| !it.contains("outside the job's own work"));
+                Failure { cause, hint, ..Failure::new(verdict.map_or(message.clone(), |it| format!("{message}; {it}"))) }
             }
             (_, Some(verdict)) => Failure::new(verdict),
             (_, None) => Failure {

@@ -50,7 +50,7 @@ macro_rules! stand_in {
     ($name:literal, $inputs:expr) => {
         const NAME: &str = $name;
         const ABOUT: &str = "A stand-in";
-        const CODE: &[&str] = &[];
+        const CODE: u128 = 0;
         const INPUTS: InputSpec = $inputs;
 
         fn run(&self, _: &pipe_api::Job) -> anyhow::Result<()> {

@@ -1,0 +1,1 @@
+files: {embedding.csv: embedding}

@@ -1,0 +1,149 @@
+//! What a metric or a curve means.
+
+use super::ordered::Ordered;
+use crate::{number, text::capitalised};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Metric {
+    /// What it is called on the page.
+    pub label: Option<String>,
+    pub unit: Option<String>,
+    /// `max`, `min`, or the best value. A model is named best only on a metric that has a goal.
+    pub goal: Option<Goal>,
+    /// By default, as many as its spread needs.
+    pub decimals: Option<u8>,
+    /// A value to judge it by, such as what guessing gets.
+    pub floor: Option<f64>,
+    /// Other metrics of its job to judge it by, each under a title. They must not depend on the model.
+    pub beside: Ordered<String>,
+    /// Takes it out of the main tables, the figures and the tests, as suits a p-value or a count.
+    pub detail: Option<bool>,
+    /// Whether its differences are tested.
+    pub test: Option<bool>,
+    /// A setting on which its scale depends. Jobs that differ in that are not tested against each other.
+    pub scale: Option<String>,
+    /// A warning for the top of the page.
+    pub alarm: Option<Alarm>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected `max`, `min` or the best value")]
+pub enum Goal {
+    Side(Side),
+    Value(f64),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Max,
+    Min,
+}
+
+impl Goal {
+    /// Less is better.
+    pub fn shortfall(self, value: f64) -> f64 {
+        self.sign(value) * if let Self::Value(best) = self { value - best } else { value }
+    }
+
+    /// How the shortfall changes with the value.
+    pub fn sign(self, value: f64) -> f64 {
+        match self {
+            Self::Side(Side::Max) => -1.0,
+            Self::Side(Side::Min) => 1.0,
+            Self::Value(best) => (value - best).signum(),
+        }
+    }
+
+    /// Such as `higher is better`.
+    pub fn describe(self) -> String {
+        match self {
+            Self::Side(Side::Max) => "higher is better".into(),
+            Self::Side(Side::Min) => "lower is better".into(),
+            Self::Value(best) => format!("{} is best", number::brief(best)),
+        }
+    }
+}
+
+/// It goes off for each group in which any job reaches `from`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Alarm {
+    pub from: f64,
+    /// What the page then says.
+    pub sure: String,
+    /// The job's metric that holds a p-value. If that is 0.05 or more, the page says `unsure`.
+    pub p: Option<String>,
+    pub unsure: Option<String>,
+    /// What it says of the other groups.
+    pub clear: Option<String>,
+    /// Follows `sure` and `unsure`.
+    pub why: Option<String>,
+}
+
+impl Metric {
+    /// What this says, and for the rest what `base` says.
+    pub fn over(self, base: Self) -> Self {
+        Self {
+            label: self.label.or(base.label),
+            unit: self.unit.or(base.unit),
+            goal: self.goal.or(base.goal),
+            decimals: self.decimals.or(base.decimals),
+            floor: self.floor.or(base.floor),
+            beside: if self.beside.0.is_empty() { base.beside } else { self.beside },
+            detail: self.detail.or(base.detail),
+            test: self.test.or(base.test),
+            scale: self.scale.or(base.scale),
+            alarm: self.alarm.or(base.alarm),
+        }
+    }
+}
+
+/// A column of a training's log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Curve {
+    /// The title of its scale.
+    pub label: Option<String>,
+    /// Adds the metrics `<column>_spread` and `<column>_drift`, of the last quarter of its values.
+    pub steadiness: bool,
+    /// Fits the scale to what follows the first 5% of the training.
+    pub settles: bool,
+}
+
+pub trait Labelled: Clone {
+    fn label(&mut self) -> &mut Option<String>;
+}
+
+impl Labelled for Metric {
+    fn label(&mut self) -> &mut Option<String> {
+        &mut self.label
+    }
+}
+
+impl Labelled for Curve {
+    fn label(&mut self) -> &mut Option<String> {
+        &mut self.label
+    }
+}
+
+/// The entry for a name, with its place. One that spells the name out comes before a pattern, whose
+/// one `*` stands for any text, and puts that in the place of a `*` in the label.
+pub fn look_up<T: Labelled>(all: &Ordered<T>, name: &str) -> Option<(usize, T)> {
+    let entries = || all.0.iter().enumerate();
+    let spelt = entries().find(|(_, it)| it.0 == name).map(|(place, it)| (place, it.1.clone()));
+    spelt.or_else(|| {
+        entries().find_map(|(place, (pattern, entry))| {
+            let (start, end) = pattern.split_once('*')?;
+            let (rest, mut entry) = (name.strip_prefix(start)?.strip_suffix(end)?, entry.clone());
+            if let Some(label) = entry.label() {
+                let rest = if label.starts_with('*') { capitalised(rest) } else { rest.into() };
+                *label = label.replacen('*', &rest, 1);
+            }
+            Some((place, entry))
+        })
+    })
+}

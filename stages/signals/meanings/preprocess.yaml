@@ -1,0 +1,1 @@
+files: {signals.npy: signals}
