@@ -56,6 +56,11 @@ impl<'a> Display<'a> {
                 self.print("stopping the running jobs; Ctrl-C again kills them".into())
             }
             Event::Progress(progress) => self.progress(&progress),
+            Event::Page(path) => self.print(format!(
+                "{:>6} {}",
+                style("live").cyan().bold().for_stderr(),
+                plain(&near(path))
+            )),
             Event::Note(text) => self.print(plain(&text)),
             Event::Warning(text) => self.print(warning(text)),
         }
@@ -106,7 +111,7 @@ impl<'a> Display<'a> {
     }
 
     fn progress(&mut self, progress: &Progress) {
-        let Progress { settled, total, left, running } = progress;
+        let Progress { settled, total, left, running, .. } = progress;
         if let Some(bar) = &self.bar {
             let (rows, columns) = Term::stderr().size();
             let shown = SHOWN.min(usize::from(rows).saturating_sub(3));

@@ -7,6 +7,7 @@ mod docs;
 mod explaining;
 mod failures;
 mod gpu;
+mod live_page;
 mod model;
 mod project;
 mod promises;

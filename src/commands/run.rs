@@ -87,6 +87,7 @@ fn report(
             .jobs()
             .map(|job| json::Job::new(project, job, &finished.outcomes[job.0 as usize]));
         let mut rest = vec![("report", json!(report.map(|path| path.to_string_lossy())))];
+        rest.push(("page", json!(finished.page.as_ref().map(|path| path.to_string_lossy()))));
         rest.extend(finished.calls.map(|calls| ("scheduler_calls", json!(calls))));
         rest.extend(finished.error.iter().map(|error| ("error", json!(format!("{error:#}")))));
         json::jobs(out, jobs, &rest)?;

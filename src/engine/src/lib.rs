@@ -4,6 +4,7 @@
 //! `resolve` gives each job whose inputs are there a key and looks that up in the [`store`],
 //! `schedule` hands the outdated jobs to an executor from `execute` or [`cluster`], and `publish` copies results
 //! out. `watch` tells what a command reads and runs, and `seen` makes its result depend on that.
+//! `run_page` draws a run while it goes on, from what `snapshots` tells it.
 
 pub mod cluster;
 mod digest;
@@ -19,9 +20,11 @@ pub mod pipeline;
 mod project;
 mod publish;
 mod resolve;
+mod run_page;
 mod schedule;
 mod script;
 mod seen;
+mod snapshots;
 mod sources;
 pub mod store;
 #[cfg(test)]

@@ -7,13 +7,15 @@ use crate::{
     execute::{Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
     history::{Counts, History, Run},
     pipeline::{Action, Input, JobId, Pipeline, Stage, StageId},
-    publish,
+    publish::{self, Home},
     resolve::{
         Resolver,
         frontier::{Frontier, upstream},
     },
+    run_page::{Snapshot, Writer},
     schedule::{Capacity, Forecast, Scheduler},
     seen::Checker,
+    snapshots,
     sources::Sources,
     store::{Store, Workspace},
 };
@@ -22,13 +24,17 @@ use std::{
     collections::HashMap,
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
+    thread::{self, Scope},
 };
 
 /// The most threads that hash files and look keys up. More would only wait for the disk.
 const READERS: usize = 8;
+
+/// Every job's outcome, and the error of the cache's own that cut the run short.
+type Scheduled = (Vec<Outcome>, Option<anyhow::Error>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -78,6 +84,8 @@ pub struct Finished {
     pub seconds: f64,
     pub interrupted: bool,
     pub published: Option<Published>,
+    /// The page that describes this run, if one was written.
+    pub page: Option<PathBuf>,
     /// To a cluster's scheduler.
     pub calls: Option<Calls>,
     /// What went wrong outside any job.
@@ -198,20 +206,22 @@ impl<'a> Project<'a> {
             None => self.devices.admit()?,
         }
         let workspace = Workspace::open(&self.store)?;
-        let capacity =
-            Capacity::detect(self.pipeline, self.cores, self.site.as_ref().map(|it| it.max_jobs));
-        let scheduler = Scheduler::new(self, &workspace, capacity, tell)?;
-        self.save_memo(&workspace);
-        let watchers = Watchers::new(self.store.top(), &self.store.checkpoints());
-        let venue = &Venue::new(&workspace.scratch, &self.sources, &self.devices, watchers);
-        let run = |executor: &mut dyn Executor| scheduler.run(executor, interrupt);
-        let ((outcomes, error), calls) = match &self.site {
-            None => (Local::with(&workspace, venue, |local| run(local)), None),
-            Some(site) => {
-                let (ran, calls) = Cluster::with(site, &workspace, venue, run);
-                (ran, Some(calls))
-            }
-        };
+        let home = OnceLock::new();
+        let ((outcomes, error), calls) = thread::scope(|scope| {
+            let (mut writer, mut is_first) = (None, true);
+            self.schedule(&workspace, interrupt, &mut |event| {
+                if let Event::Progress(progress) = &event {
+                    let snapshot =
+                        || snapshots::take(self.pipeline, self.jobs(), started, progress);
+                    if std::mem::take(&mut is_first) {
+                        writer = self.open_page(scope, &workspace, &home, snapshot(), tell);
+                    } else if let Some(writer) = &mut writer {
+                        writer.refresh(snapshot);
+                    }
+                }
+                tell(event);
+            })
+        })?;
         self.save_memo(&workspace);
         crate::failures::settle(self, &outcomes);
         let warnings = strays(&workspace).into_iter().chain(self.warnings(&outcomes));
@@ -223,6 +233,7 @@ impl<'a> Project<'a> {
             seconds: disk::now() - started,
             interrupted: interrupt.load(Ordering::Relaxed),
             published: None,
+            page: None,
             calls,
             error,
         };
@@ -230,13 +241,66 @@ impl<'a> Project<'a> {
             tell(Event::Warning(format!("{error:#}")));
         }
         if !finished.interrupted {
-            match workspace.outside(|| publish::publish(self, &workspace, &finished, started, tell))
-            {
+            match workspace.outside(|| {
+                publish::publish(self, &workspace, &mut finished, started, home.get(), tell)
+            }) {
                 Ok(published) => finished.published = published,
                 Err(error) => drop(finished.error.get_or_insert(error)),
             }
         }
+        if let Some(home) = home.get() {
+            match home.close(finished.page.as_deref(), || {
+                publish::ended_page(self, &finished, started, false)
+            }) {
+                Ok(page) => finished.page = Some(page),
+                Err(error) => tell(Event::Warning(format!("cannot write the run's page: {error}"))),
+            }
+        }
         Ok(finished)
+    }
+
+    /// Takes each job to its end, on this machine or on the cluster.
+    fn schedule(
+        &self,
+        workspace: &Workspace,
+        interrupt: &AtomicBool,
+        tell: &mut dyn FnMut(Event),
+    ) -> Result<(Scheduled, Option<Calls>)> {
+        let capacity =
+            Capacity::detect(self.pipeline, self.cores, self.site.as_ref().map(|it| it.max_jobs));
+        let scheduler = Scheduler::new(self, workspace, capacity, tell)?;
+        self.save_memo(workspace);
+        let watchers = Watchers::new(self.store.top(), &self.store.checkpoints());
+        let venue = &Venue::new(&workspace.scratch, &self.sources, &self.devices, watchers);
+        let run = |executor: &mut dyn Executor| scheduler.run(executor, interrupt);
+        Ok(match &self.site {
+            None => (Local::with(workspace, venue, |local| run(local)), None),
+            Some(site) => {
+                let (ran, calls) = Cluster::with(site, workspace, venue, run);
+                (ran, Some(calls))
+            }
+        })
+    }
+
+    /// Starts the live page, before any job. A run goes on without one if it cannot be written.
+    fn open_page<'scope, 'w>(
+        &self,
+        scope: &'scope Scope<'scope, '_>,
+        workspace: &'w Workspace,
+        home: &'scope OnceLock<Home<'w>>,
+        snapshot: Snapshot,
+        tell: &mut dyn FnMut(Event),
+    ) -> Option<Writer> {
+        // Publishing reports a folder that cannot be claimed.
+        let folder = workspace.outside(|| publish::claim_folder(self, tell)).ok().flatten();
+        let found = Home::find(workspace, folder, self.history.folder()).ok()?;
+        let home = home.get_or_init(|| found);
+        let (writer, first) = Writer::start(scope, snapshot, |page| home.write(page));
+        match first {
+            Ok(path) => tell(Event::Page(&path)),
+            Err(error) => tell(Event::Warning(format!("cannot write the run's page: {error}"))),
+        }
+        Some(writer)
     }
 
     /// What the built-ins that have just run want the user to know.

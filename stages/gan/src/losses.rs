@@ -3,6 +3,7 @@
 use crate::{Train, view::View};
 use anyhow::{Result, bail};
 use pipe_nn::Backend;
+use std::{fs::File, path::Path};
 
 /// What a move gave, as the backend's means.
 pub enum Outcome<Mean> {
@@ -36,6 +37,11 @@ impl<'a, Mean: Clone> Losses<'a, Mean> {
     /// The steps whose losses have all been read.
     pub fn steps_read(&self) -> usize {
         self.values.len() / (3 * self.settings.critics.len() + 1)
+    }
+
+    /// The losses that have been read. This does not wait for the device.
+    pub fn known(&self) -> &[f32] {
+        &self.values
     }
 
     pub fn push(&mut self, outcome: Outcome<Mean>) {
@@ -77,5 +83,29 @@ impl<'a, Mean: Clone> Losses<'a, Mean> {
     fn of_critic(&self, terms: &[f64]) -> [f32; 3] {
         let (wasserstein, penalty) = (terms[0] - terms[1], terms.get(2).copied().unwrap_or(0.0));
         [self.settings.penalty * penalty - wasserstein, wasserstein, penalty].map(|it| it as f32)
+    }
+}
+
+/// `losses.csv`, which grows while the training goes on.
+pub struct LossFile {
+    writer: csv::Writer<File>,
+    columns: usize,
+    rows: usize,
+}
+
+impl LossFile {
+    pub fn create(path: &Path, columns: &[String]) -> Result<Self> {
+        let mut writer = csv::Writer::from_path(path)?;
+        writer.serialize(("step", columns))?;
+        Ok(Self { writer, columns: columns.len(), rows: 0 })
+    }
+
+    /// Appends the whole steps that the file lacks. `losses` start at the first step.
+    pub fn catch_up(&mut self, losses: &[f32]) -> Result<()> {
+        for row in losses.chunks_exact(self.columns).skip(self.rows) {
+            self.rows += 1;
+            self.writer.serialize((self.rows, row))?;
+        }
+        Ok(self.writer.flush()?)
     }
 }

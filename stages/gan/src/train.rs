@@ -5,6 +5,7 @@ use crate::{
     architecture::{Architecture, Networks},
     basis::Fitted,
     checkpoint, fitness,
+    losses::LossFile,
     presets::Preset,
     recipe::{self, Optimizer, Schedule},
     trainer,
@@ -24,11 +25,12 @@ use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     fs,
-    path::Path,
     time::{Duration, Instant},
 };
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(60);
+/// How often `losses.csv` is brought up to date, for whoever watches the run.
+const LOSSES_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -241,7 +243,6 @@ impl Train {
             job.log(format!("resuming after step {}", trainer.step()));
         }
         train(job, &mut trainer)?;
-        write_losses(&job.out.join(model::LOSSES), &mut trainer)?;
         let weights = trainer.generator_weights()?;
         ensure!(
             weights.is_finite(),
@@ -282,7 +283,13 @@ fn describe(fitted: &Fitted, networks: &Networks) -> String {
 
 fn train(job: &Job, trainer: &mut Trainer<impl Backend>) -> Result<()> {
     let (steps, mut saved) = (trainer.steps(), Instant::now());
+    let mut file = LossFile::create(&job.out.join(model::LOSSES), &trainer.columns())?;
+    let mut appended = Instant::now();
     while trainer.step() < steps {
+        if appended.elapsed() >= LOSSES_EVERY {
+            file.catch_up(trainer.known_losses())?;
+            appended = Instant::now();
+        }
         let stop = job.progress(trainer.step(), steps);
         if stop.is_err() || saved.elapsed() >= CHECKPOINT_EVERY {
             if let Err(error) = checkpoint::write(job.checkpoint, &trainer.save()?) {
@@ -300,15 +307,5 @@ fn train(job: &Job, trainer: &mut Trainer<impl Backend>) -> Result<()> {
             job.log(format!("step {} of {steps}: {}", trainer.step(), losses.join(", ")));
         }
     }
-    Ok(())
-}
-
-fn write_losses(path: &Path, trainer: &mut Trainer<impl Backend>) -> Result<()> {
-    let (columns, losses) = (trainer.columns(), trainer.losses()?);
-    let mut file = csv::Writer::from_path(path)?;
-    file.serialize(("step", &columns))?;
-    for (step, losses) in (1..).zip(losses.chunks(columns.len())) {
-        file.serialize((step, losses))?;
-    }
-    Ok(file.flush()?)
+    file.catch_up(trainer.losses()?)
 }

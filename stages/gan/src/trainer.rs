@@ -149,6 +149,11 @@ impl<'a, B: Backend> Trainer<'a, B> {
         self.losses.read(self.backend)
     }
 
+    /// The losses that have already come from the device, which may be some steps behind.
+    pub fn known_losses(&self) -> &[f32] {
+        self.losses.known()
+    }
+
     /// The generator's weights, averaged if the recipe says so.
     pub fn generator_weights(&self) -> Result<Arrays, Fault> {
         Ok(self.backend.state(&self.generator)?.average)

@@ -31,6 +31,8 @@ use queue::Queue;
 use std::{
     collections::HashSet,
     env,
+    path::Path,
+    sync::Arc,
     sync::mpsc::{Sender, channel},
     time::Duration,
 };
@@ -212,6 +214,14 @@ impl Executor for Cluster<'_> {
 
     fn steps(&self, job: JobId) -> Option<(u64, u64)> {
         if self.remote.contains(&job) { self.shared.steps(job) } else { self.local.steps(job) }
+    }
+
+    fn out(&self, job: JobId) -> Option<Arc<Path>> {
+        if self.remote.contains(&job) { self.shared.out(job) } else { self.local.out(job) }
+    }
+
+    fn is_queued(&self, job: JobId) -> bool {
+        self.remote.contains(&job) && self.shared.out(job).is_none()
     }
 
     fn interrupt(&mut self) {

@@ -113,6 +113,7 @@ pub fn perform(
         Ok(begun) => begun,
         Err(error) => return Ending::Failed(Failure::new(format!("{error:#}"))),
     };
+    control.set_out(&attempt.out);
     let trial = Trial { task: &task, grant, control, venue, attempt: &attempt, log: &log };
     let committed = trial.work(|files| workspace.watch(&attempt, files)).and_then(|worked| {
         let Worked { seconds, device, seen } = worked;

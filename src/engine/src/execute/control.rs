@@ -2,7 +2,8 @@
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::{
-    sync::{Mutex, MutexGuard},
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
@@ -30,6 +31,7 @@ struct State {
     /// The last answer to [`Control::cores`].
     taken: usize,
     steps: Option<(u64, u64)>,
+    out: Option<Arc<Path>>,
     stop: Option<(Stop, Instant)>,
     group: Option<Pid>,
 }
@@ -70,6 +72,14 @@ impl Control {
 
     pub fn set_steps(&self, done: u64, total: u64) {
         self.state().steps = Some((done, total));
+    }
+
+    pub fn out(&self) -> Option<Arc<Path>> {
+        self.state().out.clone()
+    }
+
+    pub fn set_out(&self, out: &Path) {
+        self.state().out = Some(out.into());
     }
 
     pub fn stopped(&self) -> Option<Stop> {

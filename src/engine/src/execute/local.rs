@@ -9,6 +9,7 @@ use crate::{Failure, pipeline::JobId, store::Workspace};
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
     sync::{
         Arc,
         mpsc::{Receiver, Sender, channel},
@@ -95,6 +96,10 @@ impl Executor for Local<'_, '_> {
 
     fn steps(&self, job: JobId) -> Option<(u64, u64)> {
         self.running[&job].0.steps()
+    }
+
+    fn out(&self, job: JobId) -> Option<Arc<Path>> {
+        self.running[&job].0.out()
     }
 
     fn interrupt(&mut self) {

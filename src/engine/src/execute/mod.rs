@@ -155,6 +155,16 @@ pub trait Executor {
     /// The steps that a running job has done, and has in all, if it says.
     fn steps(&self, job: JobId) -> Option<(u64, u64)>;
 
+    /// The output folder that a running job is filling, once it has one.
+    fn out(&self, _job: JobId) -> Option<Arc<Path>> {
+        None
+    }
+
+    /// Whether a job that was started is still in a cluster's queue.
+    fn is_queued(&self, _job: JobId) -> bool {
+        false
+    }
+
     /// Asks every running task to stop.
     fn interrupt(&mut self);
 

@@ -99,6 +99,10 @@ impl History {
         Self { store: store.clone(), folder: store.history().join(name) }
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Where the hashes of the pipeline's declared files are remembered.
     pub(crate) fn memo(&self) -> PathBuf {
         self.folder.join("files")

@@ -1,8 +1,10 @@
 //! A folder under `reports/`, and its list of the files that `pipe` wrote there.
 
+use super::PAGE;
 use crate::{
     Digest,
     disk::{self, Signature},
+    run_page::seal,
 };
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,8 @@ pub struct Wanted<'a> {
 
 pub enum Source {
     File(PathBuf),
+    /// A file, and the bytes that are published in its place.
+    Rewritten(PathBuf, Vec<u8>),
     Text(String),
 }
 
@@ -82,6 +86,18 @@ impl<'a> Folder<'a> {
         self.files
             .iter()
             .any(|(name, file)| places.contains(&*file.place) && self.path.join(name).exists())
+    }
+
+    /// Whether `run.html` is missing, or is the page of a run and has not been edited.
+    pub fn may_replace_page(&self) -> bool {
+        let found = self.find(PAGE);
+        found == Found::Nothing || (self.is_ours(PAGE, found) && self.page_place().is_none())
+    }
+
+    /// The place of the job whose own file is published as `run.html`, if there is one.
+    pub fn page_place(&self) -> Option<&str> {
+        let place = self.files.get(PAGE).map(|file| &*file.place);
+        place.filter(|&place| place != PAGE && self.path.join(PAGE).exists())
     }
 
     /// Writes the wanted files and prunes our others, but for those of the `unmade` places. Gives
@@ -149,6 +165,7 @@ impl<'a> Folder<'a> {
         self.files
             .get(name)
             .is_some_and(|file| file.hashes.iter().any(|hash| found == Found::File(*hash)))
+            || (name == PAGE && seal::is_intact(&self.path.join(name)))
     }
 
     fn prune(&mut self, name: &str) -> Result<()> {
@@ -168,7 +185,7 @@ impl<'a> Folder<'a> {
             disk::remove(&draft)?;
             match &file.source {
                 Source::Text(text) => fs::write(&draft, text)?,
-                Source::File(source) => {
+                Source::File(source) | Source::Rewritten(source, _) => {
                     // Its mode follows the user's umask, not the cache's. What is private in the
                     // cache, and so narrower than its folder there, stays private.
                     let around = fs::metadata(source.parent().unwrap_or(source))?.mode();
@@ -180,7 +197,10 @@ impl<'a> Folder<'a> {
                     }
                     let mut copy =
                         File::options().write(true).create_new(true).mode(mode).open(&draft)?;
-                    io::copy(&mut source, &mut copy)?;
+                    match &file.source {
+                        Source::Rewritten(_, bytes) => io::copy(&mut &bytes[..], &mut copy)?,
+                        _ => io::copy(&mut source, &mut copy)?,
+                    };
                     ensure!(
                         Digest::of_file(&draft)? == file.hash,
                         "its result was changed during the run; run again"

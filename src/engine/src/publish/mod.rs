@@ -3,8 +3,12 @@
 mod claim;
 mod diagram;
 mod folder;
+mod home;
+mod inert;
 mod layout;
 mod page;
+
+pub(crate) use {home::Home, page::render as ended_page};
 
 use crate::{Digest, Event, Finished, Project, disk, pipeline::JobId, store::Workspace};
 use anyhow::{Context, Result};
@@ -12,7 +16,8 @@ use claim::{Claim, claim};
 use folder::{Folder, Source, Wanted};
 use std::{
     collections::{BTreeMap, HashSet},
-    path::PathBuf,
+    io,
+    path::{Path, PathBuf},
 };
 
 const PAGE: &str = "run.html";
@@ -23,34 +28,15 @@ pub struct Published {
     pub report: Option<PathBuf>,
 }
 
-pub(crate) fn publish(
+/// The folder that this run will publish to, if it publishes.
+pub(crate) fn claim_folder(
     project: &Project,
-    workspace: &Workspace,
-    finished: &Finished,
-    started: f64,
     tell: &mut dyn FnMut(Event),
-) -> Result<Option<Published>> {
-    let places = places(project);
-    if !places.iter().any(|(job, _)| project.selected[job.0 as usize]) {
+) -> Result<Option<PathBuf>> {
+    let (pipeline, reports) = (project.pipeline, &project.reports);
+    if !project.jobs().any(|job| pipeline.stage(pipeline.job(job).stage).publish) {
         return Ok(None);
     }
-    let (mut wanted, mut unmade) = (BTreeMap::new(), HashSet::new());
-    for (job, place) in &places {
-        let Some(entry) = &finished.outcomes[job.0 as usize].entry else {
-            unmade.insert(place.as_str());
-            continue;
-        };
-        for item in &entry.artifact.0 {
-            if let Some((hash, _)) = item.content {
-                let source = Source::File(project.store.path(entry).join(&*item.path));
-                wanted.insert(format!("{place}{}", item.path), Wanted { hash, source, place });
-            }
-        }
-    }
-    let pages: Vec<String> =
-        wanted.keys().filter(|path| path.ends_with(".html")).cloned().collect();
-
-    let (pipeline, reports) = (project.pipeline, &project.reports);
     let usual = reports.join(&pipeline.publish_name);
     let Claim { folder: path, is_displaced } =
         claim(reports, &pipeline.publish_name, &pipeline.file)
@@ -61,24 +47,73 @@ pub(crate) fn publish(
             "{usual} is another pipeline's, so this one publishes to {path}"
         )));
     }
+    Ok(Some(path))
+}
+
+/// The name of the lock that is held while a published folder is changed.
+fn lock_name(folder: &Path) -> io::Result<Digest> {
+    Ok(Digest::of(folder.canonicalize()?.as_os_str().as_encoded_bytes()))
+}
+
+/// Also notes in `finished` where the run's page is, if it was published.
+pub(crate) fn publish(
+    project: &Project,
+    workspace: &Workspace,
+    finished: &mut Finished,
+    started: f64,
+    home: Option<&Home>,
+    tell: &mut dyn FnMut(Event),
+) -> Result<Option<Published>> {
+    let Some(path) = claim_folder(project, tell)? else { return Ok(None) };
+    let places = places(project);
+    let (mut wanted, mut unmade) = (BTreeMap::new(), HashSet::new());
+    for (job, place) in &places {
+        let Some(entry) = &finished.outcomes[job.0 as usize].entry else {
+            unmade.insert(place.as_str());
+            continue;
+        };
+        for item in &entry.artifact.0 {
+            if let Some((hash, _)) = item.content {
+                let file = project.store.path(entry).join(&*item.path);
+                let (hash, source) = match inert::rewrite(&file, hash) {
+                    Some(bytes) => (Digest::of(&bytes), Source::Rewritten(file, bytes)),
+                    None => (hash, Source::File(file)),
+                };
+                wanted.insert(format!("{place}{}", item.path), Wanted { hash, source, place });
+            }
+        }
+    }
+    let pages: Vec<String> =
+        wanted.keys().filter(|path| path.ends_with(".html")).cloned().collect();
+
     let mut write = || -> Result<_> {
-        let _lock =
-            workspace.lock(Digest::of(path.canonicalize()?.as_os_str().as_encoded_bytes()))?;
+        let _lock = workspace.lock(lock_name(&path)?)?;
         let folder = Folder::open(&path);
         let outdated = folder.holds_any_of(&unmade);
-        // A stage's own file of this name comes first.
-        wanted.entry(PAGE.into()).or_insert_with(|| {
+        // A stage's own file of this name comes first, and so does another run's live page.
+        let is_stages =
+            wanted.contains_key(PAGE) || folder.page_place().is_some_and(|it| unmade.contains(it));
+        let is_free =
+            home.is_some_and(|it| it.holds(&path)) || home::reserve(workspace, &path)?.is_some();
+        let (has_page, mut spared) = (is_free && !is_stages, unmade.clone());
+        if has_page {
             let text = page::render(project, finished, started, outdated);
-            Wanted { hash: Digest::of(&text), source: Source::Text(text), place: PAGE }
-        });
-        Ok((folder.update(&wanted, &unmade)?, outdated))
+            let page = Wanted { hash: Digest::of(&text), source: Source::Text(text), place: PAGE };
+            wanted.insert(PAGE.into(), page);
+        } else {
+            spared.insert(PAGE);
+        }
+        Ok((folder.update(&wanted, &spared)?, outdated, has_page))
     };
-    let (kept, outdated) =
+    let (kept, outdated, has_page) =
         write().with_context(|| format!("cannot publish to {}", path.display()))?;
 
+    finished.page = (has_page && !kept.iter().any(|name| name == PAGE)).then(|| path.join(PAGE));
     for name in &kept {
         let ours = match &wanted[name].source {
-            Source::File(file) => format!("; the current one is {}", file.display()),
+            Source::File(file) | Source::Rewritten(file, _) => {
+                format!("; the current one is {}", file.display())
+            }
             Source::Text(_) => String::new(),
         };
         tell(Event::Warning(format!(
@@ -96,7 +131,8 @@ pub(crate) fn publish(
         .first()
         .filter(|page| pages.len() == 1 && !kept.contains(page))
         .map(|page| path.join(page));
-    Ok((wanted.len() > 1 || unmade.is_empty()).then_some(Published { folder: path, report }))
+    Ok((wanted.len() > usize::from(has_page) || unmade.is_empty())
+        .then_some(Published { folder: path, report }))
 }
 
 /// Each publishing job, and the start of its files' paths: empty, or ending in a slash.

@@ -1,4 +1,4 @@
-//! `run.html`: the facts of one run, which no cached output may hold.
+//! `run.html` once a run has ended: the facts of one run, which no cached output may hold.
 
 use super::diagram::{self, Summary};
 use crate::{
@@ -6,34 +6,12 @@ use crate::{
     history::Counts,
     key::flatten,
     pipeline::{Action, JobId},
+    run_page::{self, MOST_ROWS, Phase},
     seen::Record,
-    words,
+    snapshots, words,
 };
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 use std::collections::{BTreeMap, HashMap};
-
-/// The most jobs that the page lists one by one.
-const ROWS: usize = 500;
-
-const STYLE: &str = "
-:root { color-scheme: light dark }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; font-size: 14px }
-th, td { text-align: left; vertical-align: top; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #8884 }
-td:first-child, .why { overflow-wrap: anywhere }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-.notice { border-left: 4px solid #e69f00; padding-left: .8rem }
-.failed { color: #d55e00; font-weight: 600 }
-h1 { overflow-wrap: anywhere }
-.scroll { overflow-x: auto }
-.scroll table { min-width: 56rem }
-.note { font-size: 13px; opacity: .75 }
-svg { font-size: 12px; fill: currentColor }
-.name { font: 600 12.5px ui-monospace, monospace }
-.box, .edge { fill: none; stroke: #888 }
-rect.ran { fill: #0072b2 } rect.cached { fill: #009e73 } rect.failed { fill: #d55e00 } rect.skipped { fill: #999 }
-@media print { svg { max-width: 100% } .scroll table { min-width: 0; font-size: 11px } }
-";
 
 pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bool) -> String {
     let pipeline = project.pipeline;
@@ -45,47 +23,41 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
     unwatched.values().for_each(|reason| *reasons.entry(reason).or_default() += 1);
     let mut params = Vec::new();
     flatten(&pipeline.params, &mut |name, value| params.push((name.to_owned(), value.to_owned())));
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { "Run of " (pipeline.publish_name) }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                h1 { "Run of " (pipeline.publish_name) }
-                p {
-                    (words::count(jobs.len(), "job")) ": " (finished.counts) ". Started " (words::time(started))
-                    " on " (crate::machine::host()) " with " (words::count(project.cores, "core"))
-                    ", and took " (words::duration(finished.seconds)) "."
-                }
-                @if outdated {
-                    p.notice { "Some files in this folder are of an earlier run: this one did not make them anew." }
-                }
-                @if accepted > 0 {
-                    p.notice { (words::count(accepted, "result")) " made by earlier code, and accepted with --accept." }
-                }
-                @for (reason, count) in reasons {
-                    p.notice {
-                        (words::count(count, "result")) " not watched, as " (reason)
-                        ". A change to an undeclared file does not rerun such a job."
-                    }
-                }
-                h2 { "Stages" }
-                (stages(project, &jobs))
-                @if !params.is_empty() {
-                    h2 { "Params" }
-                    table { @for (name, value) in params { tr { td { (name) } td.why { (value) } } } }
-                }
-                h2 { "Jobs" }
-                .scroll { (rows(project, jobs, &unwatched)) }
+    let failures = snapshots::failures(pipeline, &jobs);
+    let body = html! {
+        p {
+            @if finished.interrupted { strong.failed { "Interrupted." } }
+            @else if finished.counts.failed > 0 || finished.error.is_some() { strong.failed { "Failed." } }
+            @else { strong { "Finished." } }
+            " "
+            (words::count(jobs.len(), "job")) ": " (finished.counts) ". Started " (words::time(started))
+            " on " (crate::machine::host()) " with " (words::count(project.cores, "core"))
+            ", and took " (words::duration(finished.seconds)) "."
+        }
+        @if let Some(error) = &finished.error { p.notice.why { (format!("{error:#}")) } }
+        @if outdated {
+            p.notice { "Some files in this folder are of an earlier run: this one did not make them anew." }
+        }
+        @if accepted > 0 {
+            p.notice { (words::count(accepted, "result")) " made by earlier code, and accepted with --accept." }
+        }
+        @for (reason, count) in reasons {
+            p.notice {
+                (words::count(count, "result")) " not watched, as " (reason)
+                ". A change to an undeclared file does not rerun such a job."
             }
         }
+        (run_page::failures(&failures, finished.counts.failed))
+        h2 { "Stages" }
+        (stages(project, &jobs))
+        @if !params.is_empty() {
+            h2 { "Params" }
+            table { @for (name, value) in params { tr { td { (name) } td.why { (value) } } } }
+        }
+        h2 { "Jobs" }
+        .scroll { (rows(project, jobs, &unwatched)) }
     };
-    page.into_string()
+    run_page::frame(&pipeline.publish_name, Phase::Ended { has_logs: !failures.is_empty() }, body)
 }
 
 fn is_accepted(outcome: &Outcome) -> bool {
@@ -142,7 +114,7 @@ fn rows(
     html! {
         table {
             tr { th { "Job" } th { "Status" } th { "Reason" } th.number { "Took" } th { "Made" } th { "Key" } }
-            @for &(job, outcome) in jobs.iter().take(ROWS) {
+            @for &(job, outcome) in jobs.iter().take(MOST_ROWS) {
                 tr {
                     td { (project.pipeline.name(job)) }
                     td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } @if unwatched.contains_key(&job) { ", not watched" } }
@@ -157,6 +129,6 @@ fn rows(
                 }
             }
         }
-        @if jobs.len() > ROWS { p { "And " (jobs.len() - ROWS) " more; " code { "pipe plan --json" } " lists them all." } }
+        @if jobs.len() > MOST_ROWS { p { "And " (jobs.len() - MOST_ROWS) " more; " code { "pipe plan --json" } " lists them all." } }
     }
 }

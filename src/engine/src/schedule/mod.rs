@@ -129,6 +129,9 @@ impl<'a> Scheduler<'a> {
         interrupt: &AtomicBool,
     ) -> (Vec<Outcome>, Option<anyhow::Error>) {
         let (mut error, mut stopping, mut ticked) = (None, false, Instant::now());
+        if self.total > 0 {
+            self.report(executor, stopping);
+        }
         loop {
             if !stopping && interrupt.load(Ordering::Relaxed) {
                 stopping = true;
@@ -151,7 +154,7 @@ impl<'a> Scheduler<'a> {
             if ticked.elapsed() >= TICK {
                 ticked = Instant::now();
                 self.look_elsewhere();
-                self.report(executor);
+                self.report(executor, stopping);
             }
         }
         for job in self.project.jobs() {
@@ -369,9 +372,9 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn report(&mut self, executor: &dyn Executor) {
+    fn report(&mut self, executor: &dyn Executor, is_stopping: bool) {
         let observe = |(&job, (_, pace)): (_, &mut (_, Pace))| {
-            pace.observe(job, executor.steps(job), self.forecast.seconds(job))
+            pace.observe(job, executor, self.forecast.seconds(job))
         };
         let running: Vec<_> = self.running.iter_mut().map(observe).collect();
         let times: Vec<_> = running.iter().map(|it| (it.job, it.seconds, it.left)).collect();
@@ -381,6 +384,9 @@ impl<'a> Scheduler<'a> {
             total: self.total,
             left,
             running,
+            is_stopping,
+            outcomes: &self.resolver.outcomes,
+            expected: &|job| self.forecast.seconds(job),
         }));
     }
 }

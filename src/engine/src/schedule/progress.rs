@@ -1,8 +1,8 @@
 //! What a run tells whoever is watching.
 
 use super::Estimate;
-use crate::{Outcome, pipeline::JobId};
-use std::time::Instant;
+use crate::{Outcome, execute::Executor, pipeline::JobId};
+use std::{path::Path, sync::Arc, time::Instant};
 
 pub enum Event<'a> {
     /// A job starts, for the reason in its outcome.
@@ -15,19 +15,26 @@ pub enum Event<'a> {
     Elsewhere(JobId),
     /// The running jobs have been asked to stop.
     Stopping,
-    /// Sent several times a second while jobs run.
-    Progress(Progress),
+    /// Sent before the first job starts, and several times a second while jobs run.
+    Progress(Progress<'a>),
+    /// Where the run's live page is. Sent before the first job starts.
+    Page(&'a Path),
     /// From a cluster.
     Note(String),
     Warning(String),
 }
 
-pub struct Progress {
+pub struct Progress<'a> {
     /// Of the jobs that were not cached at the start.
     pub settled: usize,
     pub total: usize,
     pub left: Estimate,
     pub running: Vec<RunningJob>,
+    pub is_stopping: bool,
+    /// By job.
+    pub outcomes: &'a [Outcome],
+    /// The seconds that a job should take in all.
+    pub expected: &'a dyn Fn(JobId) -> Option<f64>,
 }
 
 pub struct RunningJob {
@@ -37,6 +44,10 @@ pub struct RunningJob {
     pub steps: Option<(u64, u64)>,
     /// Seconds.
     pub left: Option<f64>,
+    /// Whether it is still in a cluster's queue.
+    pub is_queued: bool,
+    /// The output folder that it is filling.
+    pub out: Option<Arc<Path>>,
 }
 
 /// A running job's speed.
@@ -55,10 +66,11 @@ impl Pace {
     pub fn observe(
         &mut self,
         job: JobId,
-        steps: Option<(u64, u64)>,
+        executor: &dyn Executor,
         expected: Option<f64>,
     ) -> RunningJob {
         let seconds = self.started.elapsed().as_secs_f64();
+        let steps = executor.steps(job);
         let measured = steps.and_then(|(done, total)| {
             // A job may count anew for each part of its work.
             self.first.take_if(|(_, first, of)| *first > done || *of != total);
@@ -68,6 +80,13 @@ impl Pace {
             Some(rate * total.saturating_sub(done) as f64)
         });
         let left = measured.or(expected.map(|whole| (whole - seconds).max(0.0)));
-        RunningJob { job, seconds, steps, left }
+        RunningJob {
+            job,
+            seconds,
+            steps,
+            left,
+            is_queued: executor.is_queued(job),
+            out: executor.out(job),
+        }
     }
 }

@@ -13,7 +13,7 @@
 //!   tickets/KEY/NAME/         a job on a cluster, and the results that it `pins`
 //!   checkpoints/KEY/          of jobs that did not finish
 //!   failures/KEY.log          the log of a failed job; `KEY/` beside it has what the job left
-//!   history/PIPELINE/         past runs, and the memo of declared files' hashes
+//!   history/PIPELINE/         past runs, the memo of declared files' hashes, and an unpublished `run.html`
 //! ```
 //!
 //! Everything is built in `work/` and renamed into place, a result before the entry that points

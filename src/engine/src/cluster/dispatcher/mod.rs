@@ -24,8 +24,9 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, HashMap},
+    path::Path,
     sync::{
-        Mutex, MutexGuard,
+        Arc, Mutex, MutexGuard,
         mpsc::{Receiver, RecvTimeoutError, Sender},
     },
     time::{Duration, Instant},
@@ -51,6 +52,8 @@ pub struct Shared(Mutex<Board>);
 #[derive(Default)]
 struct Board {
     steps: HashMap<JobId, (u64, u64)>,
+    /// The output folders of the jobs that have reached a node.
+    outs: HashMap<JobId, Arc<Path>>,
     notes: Vec<String>,
 }
 
@@ -61,6 +64,10 @@ impl Shared {
 
     pub fn steps(&self, job: JobId) -> Option<(u64, u64)> {
         self.lock().steps.get(&job).copied()
+    }
+
+    pub fn out(&self, job: JobId) -> Option<Arc<Path>> {
+        self.lock().outs.get(&job).cloned()
     }
 
     pub fn take_notes(&self) -> Vec<String> {
@@ -210,6 +217,12 @@ impl<'a> Dispatcher<'a> {
         let running = self.placed.iter().filter(|(_, it)| it.state == State::Running);
         let steps = running.filter_map(|(job, it)| Some((*job, it.ticket.progress()?))).collect();
         self.shared.lock().steps = steps;
+        let started = self
+            .placed
+            .iter()
+            .filter(|(_, it)| matches!(it.state, State::Running | State::Ended(_)));
+        let outs = started.map(|(job, it)| (*job, it.ticket.attempt(it.task.key).out.into()));
+        self.shared.lock().outs = outs.collect();
         for (job, placed) in std::mem::take(&mut self.placed) {
             if let Some(placed) = self.settle(placed) {
                 self.placed.insert(job, placed);
