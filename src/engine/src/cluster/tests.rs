@@ -222,8 +222,12 @@ fn a_lasting_outage_ends_the_job_and_a_lost_one_resumes_from_its_checkpoint() {
 #[test]
 fn the_schedulers_reason_stands_beside_the_jobs_own() {
     let killed: Step = |folders| {
-        let receipt =
-            Receipt::Failed { message: "exit status 137".into(), hint: None, void: false };
+        let receipt = Receipt::Failed {
+            message: "exit status 137".into(),
+            cause: None,
+            hint: None,
+            void: false,
+        };
         fs::write(folders[0].join(RECEIPT), serde_json::to_vec(&receipt).unwrap()).unwrap();
         Ok(super::slurm::parse("pipe-a|0|7|OUT_OF_MEMORY|None").map(|it| it.1.state))
     };

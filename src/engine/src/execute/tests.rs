@@ -66,20 +66,20 @@ fn a_new_fingerprint_reruns_a_built_in_unless_it_is_accepted() {
             .outcomes
             .remove(0)
     };
-    with_code(&["1", "2"], &[]);
-    let rerun = with_code(&["1", "3"], &[]);
+    with_code(2, &[]);
+    let rerun = with_code(3, &[]);
     assert!(
         rerun.status == Status::Ran
             && rerun.reason.unwrap().starts_with("the built-in's code changed")
     );
-    let accepted = with_code(&["1", "4"], &["a"]);
+    let accepted = with_code(4, &["a"]);
     assert!(accepted.status == Status::Cached && accepted.entry.unwrap().accepted);
 }
 
 #[test]
 fn accept_overlooks_a_new_setting_only_at_its_default() {
     let before = Builtin {
-        code: &["0"],
+        code: 0,
         check: |with, inputs| {
             let mut checked = (BUILTINS[0].check)(with, inputs)?;
             checked.settings.as_object_mut().unwrap().remove("steps");
