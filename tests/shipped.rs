@@ -36,8 +36,8 @@ fn the_ablation_makes_every_figure_and_then_reruns_only_what_a_change_touches() 
             .all(|text| page.contains(text))
     );
     assert!(page.contains("classifier") && page.contains("26,881"));
-    // Each table of the four evaluations has a floor, of one job a data set.
-    assert_eq!(page.matches(">floor</th>").count(), 6);
+    // Each of the four evaluations has a floor, of one job a data set, in its table and its details.
+    assert_eq!(page.matches(">floor</th>").count(), 8);
     assert_eq!(first.ran().iter().filter(|job| job.contains("_floor")).count(), 4 + 1 + 4 + 4);
 
     assert_eq!(run(&project, "ablation", TINY).exits(0).ran(), NOTHING);
@@ -86,8 +86,8 @@ fn the_controls_reuse_the_ablation_and_smooth_its_wgan() {
     let (results, page) =
         (output.read("report", "results.csv"), output.read("report", "index.html"));
     for (model, name) in [
-        ("smoothed", "smoothed"),
-        ("two-critics", "two-critics"),
+        ("smoothed", "Smoothed WGAN"),
+        ("two-critics", "Two critics"),
         ("blend", "Blend"),
         ("basis-dv", "Basis + derivative"),
     ] {
@@ -200,6 +200,35 @@ fn editing_a_figure_or_another_stages_format_retrains_nothing() {
     needed.sort();
     needed.dedup();
     assert_eq!(needed, ["api", "format-model", "format-signals", "gan", "nn"]);
+}
+
+#[test]
+fn the_released_pipelines_still_reach_a_report() {
+    let tiny = TINY.replace("--set basis.steps=2 --set score_epochs=1", "--where dataset=bbh");
+    let pulsars = "--profile quick --set schedule.steps=2 --set epochs=1 --where dataset=sub-bands \
+        --set 'sizes={pulsars: 100, others: 150, tested: 50, trained: 100}'";
+    for (name, options, file) in [
+        ("ablation", &*tiny, "table-1.tex"),
+        ("pulsar", pulsars, "figure-4-images-sub-bands.png"),
+        ("monte-carlo", "", "figure-s-sweep-estimate.png"),
+    ] {
+        let released = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/releases/0.1.0/{name}.yaml"));
+        let output = Project::new(&fs::read_to_string(released).unwrap()).run(options);
+        assert!(output.path("report", file).exists(), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs python3 with scikit-learn and matplotlib"]
+fn the_classifiers_get_an_answer_curves_and_their_own_figure() {
+    let project = project();
+    let options = "--set epochs=5 --where model=logistic,mlp --where alpha=0.1 --where fold=0,1,2";
+    let output = run(&project, "classifiers", options).exits(0);
+    let page = output.read("report", "index.html");
+    for text in ["<strong>Neural network</strong> is best", "confusion.png", "paired t interval"] {
+        assert!(page.contains(text), "{text}");
+    }
+    assert!(output.read("report", "figure-3-losses.svg").contains("Test error"));
 }
 
 #[test]
@@ -365,7 +394,7 @@ fn the_pages_load_every_image_fetch_nothing_and_show_a_label_as_text() {
     for (file, images) in [("index.html", figures), ("run.html", 0), ("figure-4-signals.svg", 0)] {
         let mut seen = browse(file);
         assert!(seen["text"].take().as_str().unwrap().contains("<scri"), "{file}");
-        let expected = json!({"text": null, "images": images, "broken": 0, "scripts": 0, "requests": 1, "too_wide": file.ends_with("svg")});
+        let expected = json!({"text": null, "images": images, "broken": 0, "scripts": usize::from(file.ends_with("html")), "requests": 1, "too_wide": file.ends_with("svg")});
         assert_eq!(seen, expected, "{file}");
     }
 }

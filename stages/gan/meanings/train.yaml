@@ -14,8 +14,8 @@ metrics:
   "*_wasserstein_drift": {<<: *drift, label: "* critic drift"}
   training_tflop: {label: Training cost, unit: TFLOP, test: false}
 curves:
-  "*_wasserstein": {label: "* critic's W", steadiness: true, settles: true}
-  "*_loss": {label: "* critic's loss", settles: true}
+  "*_wasserstein": {label: "* critic's W", steadiness: true, settles: true, apart: schedule.steps}
+  "*_loss": {label: "* critic's loss", settles: true, apart: schedule.steps}
 curves_note: >-
-  W is a critic's estimate of the Wasserstein distance. Each critic has its own panels. The generator's loss is not drawn: it is a
+  W is a critic's estimate of the Wasserstein distance. Each critic, and each length of training, has its own panels. The generator's loss is not drawn: it is a
   weighted mean over the critics, and so looks steadier wherever there are several. A critic in a fitted basis has its own units.

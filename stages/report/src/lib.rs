@@ -74,6 +74,7 @@ impl Stage for Report {
         }
         let mut tables = Tables::new(&study);
         write("index.html", page::render(&findings, &mut tables, &figures)?.0.as_bytes())?;
+        fs::create_dir(job.out.join(tables::FOLDER))?;
         tables.files.iter().try_for_each(|(name, text)| write(name, text.as_bytes()))?;
         let lines = String::from_iter(
             study.left_out().iter().map(|it| it.replace(char::is_control, " ") + "\n"),

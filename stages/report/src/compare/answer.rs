@@ -16,7 +16,9 @@ pub struct Answer<'a> {
     pub problem: Labels,
     /// Two or more groups, best first. Of equals, the first in the order of the labels.
     pub ranked: Vec<(&'a Labels, &'a Cell<'a>)>,
-    /// How far the second falls short of the first.
+    /// The places of the best's rivals: the other models' groups or, if there are none, all others.
+    rivals: Vec<usize>,
+    /// How far the first rival falls short of the best.
     pub lead: Difference,
     /// Whether the best and each rival have enough values for a test.
     has_enough: bool,
@@ -41,8 +43,13 @@ impl<'a> Answer<'a> {
             let cells = [rival.1, ranked[0].1];
             Difference::of(axes, cells, cells.map(|it| goal.sign(it.mean().unwrap_or(0.0))), origin)
         };
+        let is_other_model = |&place: &usize| axes.model(ranked[place].0) != axes.model(ranked[0].0);
+        let mut rivals = Vec::from_iter((1..ranked.len()).filter(is_other_model));
+        if rivals.is_empty() {
+            rivals.extend(1..ranked.len());
+        }
         let (mut has_enough, mut p) = (true, Some(0.0f64));
-        for difference in ranked[1..].iter().map(behind) {
+        for difference in rivals.iter().map(|&place| behind(&ranked[place])) {
             has_enough &= difference.has_enough;
             // On the pairs that both have, a rival may even be ahead.
             let own = difference.p().map(|p| if difference.mean > 0.0 { p } else { 1.0 });
@@ -55,23 +62,33 @@ impl<'a> Answer<'a> {
             series,
             goal,
             problem,
-            lead: behind(&ranked[1]),
-            ranked,
+            lead: behind(&ranked[rivals[0]]), ranked, rivals,
             has_enough,
             p,
             corrected: p,
         }
     }
 
-    /// How much worse the second's mean is.
+    /// How much worse the first rival's mean is.
     pub fn margin(&self) -> f64 {
-        shortfall(self.goal, self.ranked[1].1) - shortfall(self.goal, self.ranked[0].1)
+        shortfall(self.goal, self.next().1) - shortfall(self.goal, self.ranked[0].1)
     }
 
-    /// Those with the best mean.
+    /// The best of the rivals.
+    pub fn next(&self) -> (&'a Labels, &'a Cell<'a>) {
+        self.ranked[self.rivals[0]]
+    }
+
+    /// The best model's second-best swept setting, if the rivals are other models.
+    pub fn second_setting(&self) -> Option<(&'a Labels, &'a Cell<'a>)> {
+        (1..self.ranked.len()).find(|it| self.rivals.binary_search(it).is_err()).map(|it| self.ranked[it])
+    }
+
+    /// The best, and the rivals that have the same mean.
     pub fn winners(&self) -> impl Iterator<Item = &'a Labels> {
         let best = shortfall(self.goal, self.ranked[0].1);
-        self.ranked.iter().take_while(move |it| shortfall(self.goal, it.1) == best).map(|it| it.0)
+        let all = [0].iter().chain(&self.rivals).map(|&place| self.ranked[place]);
+        all.take_while(move |it| shortfall(self.goal, it.1) == best).map(|it| it.0)
     }
 
     pub fn verdict(&self) -> Verdict {

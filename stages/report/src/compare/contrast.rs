@@ -8,7 +8,7 @@ use crate::{
     results::{Cell, Series},
     study::{Axes, Labels, agree, join, only},
     text::list,
-    told::{Baseline, Label},
+    told::{Baseline, Label, setting},
 };
 use anyhow::{Result, bail};
 
@@ -55,7 +55,7 @@ fn along<'a>(axes: &Axes, series: &'a Series<'a>, baseline: &Labels) -> Vec<Cont
     let rest = |group: &Labels| only(group, |axis| !baseline.contains_key(axis));
     let baselines = Vec::from_iter(valued().filter(|it| has_axes(it.0) && agree(it.0, baseline)));
     let scale =
-        |cell: &Cell<'a>| series.told.scale.as_ref().map(|it| &cell.entries[0].settings()[it]);
+        |cell: &Cell<'a>| series.told.scale.as_ref().map(|it| setting(cell.entries[0].settings(), it));
     let mut found = Vec::new();
     for (group, cell) in valued().filter(|it| has_axes(it.0) && !agree(it.0, baseline)) {
         // Where a model depends on one sweep and the baseline on another, each meets each.

@@ -10,7 +10,7 @@ use crate::{
     plot::{Color, Drawing, Grid, Panel, Point, Scale, Sheet, Swatch, extent, stroke},
     study::{Entry, Labels, Study},
     text::{capitalised, list, phrase},
-    told::{Curve, Role, look_up},
+    told::{Curve, Role, look_up, setting},
 };
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
@@ -63,7 +63,7 @@ fn read(
     data: &Labels,
 ) -> (Vec<(String, Column)>, Vec<String>) {
     let (mut columns, mut gaps, listed) =
-        (IndexMap::<String, Column>::new(), Vec::new(), &study.report.curves);
+        (IndexMap::<(String, String), Column>::new(), Vec::new(), &study.report.curves);
     for (index, variant) in choice.variants.iter().enumerate() {
         let mut works = BTreeSet::new();
         let own = variant
@@ -100,7 +100,8 @@ fn read(
             for (name, points) in log.curves.into_iter().filter(|it| is_drawn(&it.0)) {
                 let (place, told) = entry.curve(&name, study.report).unwrap_or_default();
                 let time = log.time.as_ref().map_or("Row of the log".into(), |it| capitalised(it));
-                let column = columns.entry(name).or_insert(Column {
+                let part = told.apart.as_ref().map(|it| setting(entry.settings(), it).to_string());
+let column = columns.entry((name, part.unwrap_or_default())).or_insert(Column {
                     place,
                     told,
                     time,
@@ -111,7 +112,7 @@ fn read(
         }
     }
     columns.sort_by_key(|_, column| column.place);
-    (columns.into_iter().collect(), gaps)
+    (columns.into_iter().map(|((name, _), column)| (name, column)).collect(), gaps)
 }
 
 fn name<'a>(variant: &'a Variant) -> &'a str {

@@ -7,7 +7,8 @@ use crate::{
         test::{FEWEST, Verdict},
     },
     number::{self, significant},
-    study::Axes,
+    results::Cell,
+    study::{Axes, only},
     tables::{self, Tables},
     text::list,
 };
@@ -21,9 +22,8 @@ const FEW: usize = 8;
 
 fn sentence(axes: &Axes, answer: &Answer) -> Markup {
     let name = |group| axes.describe(&axes.candidate(group));
-    let value =
-        |place: usize| answer.ranked[place].1.spread.map(|it| answer.series.texts(it)[0].clone());
-    let (first, second) = (value(0).unwrap_or_default(), value(1).unwrap_or_default());
+        let value = |cell: &Cell| cell.spread.map(|it| answer.series.texts(it)[0].clone()).unwrap_or_default();
+    let (first, second) = (value(answer.ranked[0].1), value(answer.next().1));
     let p = answer.corrected.map(|p| significant(p, 2)).unwrap_or_default();
     html! {
         @if !answer.problem.is_empty() { (axes.describe(&answer.problem)) ": " }
@@ -31,7 +31,7 @@ fn sentence(axes: &Axes, answer: &Answer) -> Markup {
             strong { "A tie" } " at " (first) ", between " (list(answer.winners().map(name))) "."
         } @else {
             strong { (name(answer.ranked[0].0)) } " is best, with " (first) " against " (second) " for "
-            (name(answer.ranked[1].0)) ". The lead of " (significant(answer.margin(), 2))
+            (name(answer.next().0)) ". The lead of " (significant(answer.margin(), 2))
             @match answer.verdict() {
                 Verdict::Established => { " is " strong { "established" } " (p = " (p) ")." }
                 Verdict::Suggestive => { " is suggestive, but " strong { "not established" } " (p = " (p) ")." }
@@ -39,6 +39,9 @@ fn sentence(axes: &Axes, answer: &Answer) -> Markup {
                 Verdict::TooFew => { " is " strong { "not tested" } ": that takes " (FEWEST) " values of each, such as seeds." }
                 Verdict::NoSpread => { " is " strong { "not tested" } ": the values have no spread to test by." }
             }
+        }
+        @if let Some((group, cell)) = answer.second_setting() {
+            " Its next best setting, " (axes.describe(&only(group, |axis| axes.is_swept(axis)))) ", has " (value(cell)) "."
         }
         @if let Some(shortfall) = answer.ranked[0].1.shortfall() { " Not all its jobs count: " (shortfall) "." }
     }

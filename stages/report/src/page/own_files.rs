@@ -4,7 +4,7 @@ use super::{data_url, markdown};
 use crate::{
     compare::Findings,
     number,
-    study::{Entry, Study, files::extension, numeric},
+    study::{Entry, Study, files::extension},
     tables::{Column, Grid, Tables, Value},
     text::{list, phrase},
 };
@@ -71,12 +71,13 @@ impl Shelf<'_, '_> {
             (Rows::new(text)?, csv::StringRecord::new(), Vec::new());
         let width = reader.header.len();
         while reader.next(&mut row)? {
+            let value = |text| Value { number: reader.number(text).filter(|it| it.is_finite()), ..Value::text(text) };
             ensure!(
                 row.iter().skip(width).all(str::is_empty),
                 "a row has more cells than its header"
             );
             rows.push(Vec::from_iter(
-                (0..width).map(|at| Value::text(row.get(at).unwrap_or_default().trim())),
+                (0..width).map(|at| value(row.get(at).unwrap_or_default().trim())),
             ));
         }
         let is_small = rows.len() <= SMALL.0 && width <= SMALL.1;
@@ -88,7 +89,7 @@ impl Shelf<'_, '_> {
         );
         ensure!(!rows.is_empty(), "it has no rows");
         let is_text = |at: usize| {
-            rows.iter().any(|row| !row[at].text.is_empty() && numeric(&row[at].text).is_none())
+            rows.iter().any(|row| !row[at].text.is_empty() && row[at].number.is_none())
         };
         let columns = reader
             .header
@@ -101,8 +102,10 @@ impl Shelf<'_, '_> {
         {
             value.text = value.number.map_or(std::mem::take(&mut value.text), number::brief);
         }
+        let stem = path.rsplit_once('.').map_or(path, |it| it.0);
+        let subject = format!("{} {stem} {}", entry.input, self.study.axes.describe(&entry.member.axes));
         self.tables.add(Grid::new(
-            &format!("{} {} {title}", entry.input, path.rsplit_once('.').map_or(path, |it| it.0)),
+            &subject,
             title,
             columns,
             rows,

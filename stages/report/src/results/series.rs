@@ -143,13 +143,14 @@ impl<'a> Series<'a> {
         spread.texts(self.told.decimals.map(usize::from))
     }
 
-    /// The value, if there are several groups and every job has the same.
+    /// The value, if there are several groups and every job has the same. A metric that the settings
+    /// list, or that has a goal, is a result even then.
     pub fn constant(&self) -> Option<f64> {
         let value = *self.cells.iter().next()?.1.values.first()?;
         let has_it = |(_, cell): (_, &Cell)| {
             cell.missing.is_empty() && cell.values.iter().all(|&it| it == value)
         };
-        (self.listed.is_none() && self.cells.iter().len() > 1 && self.cells.iter().all(has_it))
+        (self.listed.is_none() && self.told.goal.is_none() && self.cells.iter().len() > 1 && self.cells.iter().all(has_it))
             .then_some(value)
     }
 

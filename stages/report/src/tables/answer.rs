@@ -24,7 +24,7 @@ fn best(axes: &Axes, answer: &Answer) -> Value {
 
 fn method() -> String {
     format!(
-        "A lead is established if the best differs from every rival, at a p-value under {ALPHA} after Holm's \
+        "A lead is established if the best differs from every rival, which is each setting of each other model if there is one, at a p-value under {ALPHA} after Holm's \
          correction for all the goals and problems. It is suggestive if it does so only before."
     )
 }
@@ -47,7 +47,7 @@ pub fn in_full(findings: &Findings) -> Grid {
             Value { aside: Some(it.goal.describe()), ..Value::text(it.series.full_title()) },
             best(axes, it),
             Value { shortfall: None, ..Value::cell(it.series, it.ranked[0].1) },
-            Value::candidate(axes, it.ranked[1].0),
+            Value::candidate(axes, it.next().0),
             Value::significant(Some(it.margin()), 3),
             super::contrasts::interval(&it.lead),
             Value::significant(it.corrected, 2),

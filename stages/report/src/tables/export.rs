@@ -100,7 +100,7 @@ impl Notation {
     }
 }
 
-/// It needs no package. Its label is `tab:` and the `stem` of its file, less `table-`.
+/// It needs no package. Its label is `tab:` and the `stem` of its file.
 pub fn latex(grid: &Grid, caption: &str, stem: &str) -> String {
     let bounds = |above: &str, below: &str| format!("$^{{{above}}}_{{{below}}}$").replace('−', "-");
     let notation =
@@ -120,7 +120,7 @@ pub fn latex(grid: &Grid, caption: &str, stem: &str) -> String {
                 false => "r".into(),
             },
         ));
-    let label = format!("tab:{}", stem.trim_start_matches("table-"));
+    let label = format!("tab:{stem}");
     let float = |(index, rows): (usize, &[String])| {
         let caption = match index {
             0 => format!("\\caption{{{}}}\n\\label{{{label}}}", escape_latex(caption)),

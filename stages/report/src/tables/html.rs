@@ -1,11 +1,13 @@
 //! A table on the page. `tables.js` makes it sort and filter.
 
-use super::{Column, Grid, Value, grid::SHARED};
+use super::{Column, FOLDER, Grid, Value, grid::SHARED};
 use crate::plot::RGBColor;
 use maud::{Markup, html};
 
 /// With more numbers in a row than this, the bounds stand under each mean.
 const ROOMY: usize = 5;
+/// A table with more rows than this scrolls under its head.
+const LONG: usize = 40;
 
 /// A label that the row above has too `repeats`, and is paler.
 fn cell(value: &Value, column: &Column, repeats: bool) -> Markup {
@@ -38,12 +40,12 @@ pub fn render(grid: &Grid, stem: &str) -> Markup {
         grid.columns.iter().take_while(|it| it.is_text).count().min(grid.columns.len() - 1);
     let is_wide = grid.columns.iter().filter(|it| !it.is_text).count() > ROOMY;
     html! {
-        .table id=(stem) {
+        .table id={ "table-" (stem) } {
             p.caption {
                 b { @if let Some(number) = &grid.number { "Table " (number) ". " } (grid.title) "." } " " (grid.about) " "
-                a.file href={ (stem) ".tex" } { "LaTeX" } " " a.file href={ (stem) ".csv" } { "CSV" }
+                a.file href={ (FOLDER) "/" (stem) ".tex" } { "LaTeX" } " " a.file href={ (FOLDER) "/" (stem) ".csv" } { "CSV" }
             }
-            .scroll { table.wide[is_wide] {
+            .scroll.long[grid.rows.len() > LONG] { table.wide[is_wide] {
                 thead { tr { @for column in &grid.columns {
                     th.text[column.is_text].reference[column.reference.is_some()] scope="col" {
                         (column.title) @if let Some(title) = &column.reference { " " span.aside { (title) } }

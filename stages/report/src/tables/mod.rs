@@ -18,6 +18,8 @@ use anyhow::Result;
 use maud::Markup;
 use std::collections::{BTreeMap, HashSet};
 
+/// Holds each table as LaTeX and as CSV.
+pub const FOLDER: &str = "tables";
 /// The most tables of one kind.
 pub const MOST_TABLES: usize = 24;
 /// The most rows of a table on the page and in LaTeX. Its CSV file has all.
@@ -27,25 +29,28 @@ const MOST_ROWS: usize = 1000;
 pub struct Tables<'a> {
     study: &'a Study<'a>,
     stems: HashSet<String>,
+    /// A note stands only under the first table that has it.
+    notes: HashSet<String>,
     pub files: BTreeMap<String, String>,
 }
 
 impl<'a> Tables<'a> {
     pub fn new(study: &'a Study<'a>) -> Self {
-        let shared = study.entries.iter().filter_map(|it| it.meaning.table.as_ref()?.file.clone());
-        Self { study, stems: shared.collect(), files: BTreeMap::new() }
+        Self { study, stems: HashSet::new(), notes: HashSet::new(), files: BTreeMap::new() }
     }
 
     pub fn add(&mut self, mut grid: Grid) -> Result<Markup> {
         if grid.rows.is_empty() {
             return Ok(Markup::default());
         }
-        let stem = file_stem(&format!("table {}", grid.subject), &mut self.stems);
+        let subject = if grid.subject.contains(|it: char| it.is_ascii_alphanumeric()) { &grid.subject } else { "table" };
+        let stem = file_stem(subject, &mut self.stems);
         let is_smoke_test = self.study.report.smoke_test;
-        self.files.insert(format!("{stem}.csv"), export::csv(&grid, is_smoke_test)?);
-        let cut = self.study.limit(&mut grid.rows, MOST_ROWS, &format!("rows of {stem}.csv"));
+        self.files.insert(format!("{FOLDER}/{stem}.csv"), export::csv(&grid, is_smoke_test)?);
+        let cut = self.study.limit(&mut grid.rows, MOST_ROWS, &format!("rows of {FOLDER}/{stem}.csv"));
+        grid.notes.retain(|note| self.notes.insert(note.clone()));
         grid.notes.extend(cut);
-        let (caption, latex) = (export::caption(&grid, is_smoke_test), format!("{stem}.tex"));
+        let (caption, latex) = (export::caption(&grid, is_smoke_test), format!("{FOLDER}/{stem}.tex"));
         self.files.insert(latex.clone(), export::latex(&grid, &caption, &stem));
         if let Some(file) = &grid.shared_file {
             let parts =

@@ -40,7 +40,7 @@ pub struct Condition(pub BTreeMap<String, Value>);
 impl Condition {
     pub fn holds_for_settings(&self, settings: &Value) -> bool {
         self.0.iter().all(|(path, wanted)| {
-            let value = path.split('.').fold(settings, |value, name| &value[name]);
+            let value = setting(settings, path);
             equal(value, wanted) || choices(wanted).iter().any(|it| equal(value, it))
         })
     }
@@ -54,6 +54,11 @@ impl Condition {
             choices(wanted).iter().any(is_its)
         })
     }
+}
+
+/// By its dotted path. One that is not there is null.
+pub fn setting<'a>(settings: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(settings, |value, name| &value[name])
 }
 
 fn choices(wanted: &Value) -> &[Value] {

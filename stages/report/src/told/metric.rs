@@ -112,6 +112,8 @@ pub struct Curve {
     pub steadiness: bool,
     /// Fits the scale to what follows the first 5% of the training.
     pub settles: bool,
+    /// A setting, by its dotted path. Jobs that differ in it get separate panels.
+    pub apart: Option<String>,
 }
 
 pub trait Labelled: Clone {

@@ -7,7 +7,7 @@ mod reference;
 mod settings;
 mod stage;
 
-pub use condition::Label;
+pub use condition::{Label, setting};
 pub use metric::{Alarm, Curve, Goal, Metric, look_up};
 pub use settings::{Baseline, Report};
 pub use stage::{Meaning, Meanings, Role};

@@ -35,7 +35,7 @@ fn ablation(data_sets: &[&str], diverges: impl Fn(&str, &str, usize) -> bool) ->
             let schedule =
                 json!({"steps": 600, "epochs": null, "batch_size": 32, "critic_steps": 2});
             let settings = json!({
-                "critics": critics, "architecture": "small", "schedule": schedule,
+                "critics": critics, "architecture": "small", "width": 1, "schedule": schedule,
                 "penalty": 10.0, "seed": seed,
             });
             let train = made_by("train", settings, &real);
@@ -102,11 +102,12 @@ fn ablation(data_sets: &[&str], diverges: impl Fn(&str, &str, usize) -> bool) ->
 fn every_table_and_figure() {
     let diverges = |data: &str, model: &str, seed| (data, model, seed) == ("bbh", "wgan", 0);
     let report = ablation(&["pulse", "ringdown", "bbh", "blip"], diverges)
-        .report(json!({"title": "DVGAN ablation"}));
+        .report(shipped("ablation", json!({"title": "DVGAN ablation"})));
     let per_data_set =
         |stem: &str| ["bbh", "blip", "pulse", "ringdown"].map(|it| format!("{stem}-{it}"));
     let figures = [
-        &per_data_set("figure-3-losses")[..],
+        &["figure-1-q-transform-blip".into()][..],
+        &per_data_set("figure-3-losses"),
         &["figure-3-stability".into()],
         &[
             "figure-4-signals-close-up".into(),
@@ -114,32 +115,31 @@ fn every_table_and_figure() {
             "figure-4-signals".into(),
         ],
         &per_data_set("figure-5-tsne"),
-        &["figure-6-masses-bbh".into()],
+        &["figure-6-masses-bbh".into(), "figure-a-answer".into()],
     ];
     assert_eq!(report.figures(), figures.concat());
 
     report.says(
-        "Data set | WGAN | DVGAN | Ours | Paper | Ours | Paper | \
+        "Data set | WGAN | WGAN Paper | DVGAN | DVGAN Paper | \
         Pulse | 0.290 +0.160 −0.190 | 0.029 +0.018 −0.011 | \
         0.029 +0.016 −0.019 | 0.009 +0.008 −0.008 | Ringdown |",
     );
     report.says("BBH | 0.338 +0.112 −0.138 4 of 5, 1 diverged | 0.499 +0.000 −0.001 |");
     report.says("0.199 +0.135 −0.137 | Blip (simulated) | 0.290");
-    report.says("0.9971 +0.0019 −0.0016 | 0.9917 +0.000 −0.000 |");
-    // The sets hold 8 signals each, whatever `count` allows.
-    report.says("gives: about 0.282 on 2 test signals.");
+    report.says("0.9971 +0.0019 −0.0016 | 0.9917 |");
+    // The generator's loss is a weighted mean over the critics, which would flatter the DVGAN.
+    let curves = report.file("figure-3-losses-bbh.svg");
+    assert!(curves.contains("Derivative critic") && !curves.to_lowercase().contains("generator"));
     report.says("Figure 5d. t-SNE, Blip (simulated).");
     report.says("seed = 1 for BBH, WGAN, otherwise seed = 0.");
     report.says(
         "BBH, WGAN, seed = 0: diverged . No result in b, c, d, e, f. \
         the training diverged at step 412",
     );
-    report.says("dense 1 | 1 | 4,097 | Total | 4,305 |");
-    report.says(
-        "critics.signal | 1 WGAN 0.5 DVGAN | critics.derivative | 0.5 DVGAN | \
-        architecture | small |",
-    );
-    report.says("simulate upstream of f, 1 job waveform | bbh | count | 20000 |");
+    report.says("4,305 parameters.");
+report.says("dense 1 | 1 | 4,097 |");
+    report.says("critics.signal | 1 WGAN | train (input b, 40 jobs) | critics.signal | 0.5 DVGAN |");
+    report.says("simulate (upstream of f, 1 job) | count | 20000 |");
     report.says("Derivative critic spread | – | 0.14");
     report.says("leaves out jobs without a value");
     assert!(!report.text().contains("Smoke test"));
@@ -161,7 +161,7 @@ fn every_table_and_figure() {
 fn a_model_that_always_diverges_leaves_gaps() {
     let mut pipeline = ablation(&["bbh"], |_, model, _| model == "wgan");
     pipeline.inputs.retain(|name, _| name != "e");
-    let report = pipeline.report(json!({"smoke_test": true, "note": "A short run."}));
+    let report = pipeline.report(shipped("ablation", json!({"smoke_test": true, "note": "A short run."})));
     report.says("Smoke test.");
     report.says("A short run.");
     report.says("BBH | 0 of 5, 5 diverged | 0.499");
@@ -174,7 +174,7 @@ fn a_model_that_always_diverges_leaves_gaps() {
 fn the_seed_draws_the_signals_that_are_shown() {
     let mut pipeline = ablation(&["pulse"], |_, _, _| false);
     pipeline.inputs.retain(|name, _| name == "a");
-    let shown = |seed| pipeline.report(json!({"seed": seed})).0.remove("figure-4-signals.png");
+    let shown = |seed| pipeline.report(shipped("ablation", json!({"seed": seed}))).0.remove("figure-4-signals.png");
     assert!(shown(1) == shown(1) && shown(1) != shown(2));
 }
 
@@ -193,24 +193,24 @@ fn a_users_model_and_data_set_join_table_one() {
     let broken = pipeline.inputs["c"][0].folder.clone().unwrap();
     fs::write(broken.join("signals.npy"), "").unwrap();
 
-    let report = pipeline.report(json!({}));
-    report.says("WGAN | DVGAN | diffusion | Ours | Paper | Ours | Paper | Pulse |");
+    let report = pipeline.report(shipped("ablation", json!({})));
+    report.says("WGAN | WGAN Paper | DVGAN | DVGAN Paper | diffusion | Pulse |");
     report.says("0.009 +0.008 −0.008 | 0.250 | mine | 0.290 +0.160 −0.190 | – |");
     report.says("Unreadable (c, mine, DVGAN, seed = 0): cannot read signals.npy");
-    assert!(report.pixels("figure-4-signals", [0, 158, 115]) > 2000, "the third model is drawn");
+    assert!(report.pixels("figure-4-signals", [204, 121, 167]) > 2000, "the third model is drawn");
 }
 
 #[test]
 fn table_one_is_also_latex_and_markdown_and_each_figure_svg() {
     let output =
         ablation(&["pulse", "a_b|<i>&\\xηω"], |_, model, seed| (model, seed) == ("wgan", 4))
-            .report(json!({}));
+            .report(shipped("ablation", json!({})));
     let (latex, markdown) = (output.file("table-1.tex"), output.file("table-1.md"));
-    let row = "| Pulse | 0.250 (+0.150 −0.150) (4 of 5, 1 diverged) | 0.029 (+0.018 −0.011) | 0.029 (+0.016 −0.019) |";
+    let row = "| Pulse | 0.250 (+0.150 −0.150) (4 of 5, 1 diverged) | 0.029 (+0.018 −0.011) | **0.029** (+0.016 −0.019) |";
     assert!(markdown.replace(" (simulated)", "").contains(row), "{markdown}");
     assert!(markdown.contains(r"a\_b\|\<i\>\&\\x"), "{markdown}");
     assert!(
-        latex.contains("& 0.029$^{+0.016}_{-0.019}$ & 0.009$^{+0.008}_{-0.008}$ \\\\\n"),
+        latex.contains("& \\textbf{0.029}$^{+0.016}_{-0.019}$ & 0.009$^{+0.008}_{-0.008}$ \\\\\n"),
         "{latex}"
     );
     assert!(latex.contains(r"a\_b$|$$<$i$>$\&\textbackslash{}x$\eta$$\omega$"), "{latex}");

@@ -42,12 +42,14 @@ fn failures_stand_in_place_of_values() {
 fn labels_stay_text() {
     let mut pipeline = Pipeline::new();
     for label in ["<script>alert(1)</script>", "=1+1", "-2", "a,\"b\"\n"] {
-        pipeline.measure("../<b>", &[("value", label)], r#"{"@<i>": -0.5}"#);
+        let metrics = json!({"@<i>": -0.5 - label.len() as f64});
+        pipeline.measure("../<b>", &[("value", label)], &metrics.to_string());
     }
     let report = pipeline.report(json!({"title": "<script>", "note": "<img onerror=x>"}));
     let page = report.file("index.html");
     assert!(page.contains("&lt;script&gt;alert(1)"));
-    assert!(["<script", "<i>", "<img on", "../<b>"].iter().all(|markup| !page.contains(markup)));
+    assert_eq!(page.matches("<script").count(), 1);
+    assert!(["<i>", "<img on", "../<b>"].iter().all(|markup| !page.contains(markup)));
     assert_eq!(report.figures(), ["figure-s-sweep-b"]);
 
     let mut reader = csv::Reader::from_reader(report.file("results.csv").as_bytes());
@@ -55,7 +57,7 @@ fn labels_stay_text() {
     let rows: Vec<_> = reader.records().map(Result::unwrap).collect();
     let labels: Vec<&str> = rows.iter().map(|row| &row[1]).collect();
     assert_eq!(labels, ["-2", "<script>alert(1)</script>", "'=1+1", "a,\"b\"\n"]);
-    assert_eq!((&rows[0][2], &rows[0][3]), ("'@<i>", "-0.5"));
+    assert_eq!((&rows[0][2], &rows[0][3]), ("'@<i>", "-2.5"));
 }
 
 #[test]
@@ -73,7 +75,7 @@ fn images_and_a_users_own_losses_are_drawn() {
     let report = pipeline.report(json!({}));
     assert_eq!(report.figures(), ["figure-3-losses", "figure-4-images"]);
     report.says("plots | not stated | 2 | – | 48 × 48 |");
-    assert!(report.pixels("figure-3-losses", [0, 158, 115]) > 2000);
+    assert!(report.pixels("figure-3-losses", [0, 114, 178]) > 2000);
 }
 
 #[test]

@@ -33,20 +33,20 @@ fn study(seeds: u32) -> Pipeline {
 
 #[test]
 fn a_difference_is_established_only_if_it_survives_the_correction() {
-    let report = study(5).report(json!({}));
-    report.says("A difference is established by 1 of 3 tests. DVGAN is better in: BBH, Recall.");
+    let report = study(5).report(shipped("ablation", json!({})));
+    report.says("A difference is established by 1 of 3 tests. It is better in: BBH, Recall.");
     // The standard error is 0.01, and t is 2.306 at 8 degrees of freedom.
     report.says("Recall | 0.300 | 0.277 to 0.323 | 1.7e−9 | 5.0e−9 | established: better |");
     report.says("Precision | −0.0250 | −0.0481 to −0.00194 | 0.037 | 0.074 | suggestive: worse |");
     report.says("| 1.0 | 1.0 | not established |");
-    report.says("Copied | 0 | – | – | – | no spread to test by |");
+    report.says("Equal in every job of evaluate.distribution: Copied = 0.");
 }
 
 #[test]
 fn one_or_two_seeds_establish_nothing() {
     for (seeds, row) in [(1, "Recall | 0.300 | – | – | – | too few"), (2, "0.270 to 0.330 |")]
     {
-        let report = study(seeds).report(json!({}));
+        let report = study(seeds).report(shipped("ablation", json!({})));
         report.says("No difference can be established from fewer than 3 values");
         report.says(row);
         assert!(!report.text().contains("established:"));
@@ -55,9 +55,9 @@ fn one_or_two_seeds_establish_nothing() {
 
 #[test]
 fn any_model_can_be_the_baseline() {
-    study(5).report(json!({"baseline": "dvgan"})).says("WGAN is worse in: BBH, Recall.");
+    study(5).report(shipped("ablation", json!({"baseline": "dvgan"}))).says("It is worse in: BBH, Recall.");
     let error = study(2).try_report(&Default::default(), json!({"baseline": "gan"})).err().unwrap();
-    assert_eq!(error.to_string(), "baseline: no model is `gan`; the models are: wgan, dvgan");
+    assert_eq!(error.to_string(), "baseline: no model is `gan`; the models are: dvgan, wgan");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_floor_stands_beside_the_metrics_that_were_measured_alike() {
             count,
             json!({"recall": 0.97, "signals": signals}),
         );
-        pipeline.report(json!({}))
+        pipeline.report(shipped("ablation", json!({})))
     };
     let alike = with_floor(2000, 2000);
     alike.says("WGAN | DVGAN | Floor |");
@@ -89,13 +89,13 @@ fn a_floor_is_matched_row_by_row_and_by_its_inputs() {
         add(&mut pipeline, "evaluate.distribution", &[("n", &signals.to_string())], 1000, metrics);
     }
     add(&mut pipeline, "floor.distribution", &[], 1000, json!({"recall": 0.9, "signals": 1000}));
-    let report = pipeline.report(json!({}));
+    let report = pipeline.report(shipped("ablation", json!({})));
     report.says("60 | Recall | 0.5000 | – |");
     report.says("1000 | Recall | 0.5000 | 0.9000 |");
 
     let floor = &mut pipeline.inputs.get_mut("floor.distribution").unwrap()[0];
     floor.lineage[1].key = Some("other data".into());
-    assert!(!pipeline.report(json!({})).text().contains("| Floor |"));
+    assert!(!pipeline.report(shipped("ablation", json!({}))).text().contains("| Floor |"));
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_model_and_a_baseline_in_different_sweeps_are_tested_each_against_each() {
             pipeline.measure("fit", &axes, &json!({"loss": loss}).to_string());
         }
     }
-    let report = pipeline.report(json!({}));
+    let report = pipeline.report(shipped("ablation", json!({})));
     report.says("established by 4 of 4 tests");
     report.says("| 9.00 |");
     report.says("| 11.0 |");
@@ -120,6 +120,6 @@ fn a_baseline_names_the_axis_of_models_where_nothing_else_does() {
     for (method, loss) in [("new", "1"), ("old", "3")] {
         pipeline.measure("fit", &[("method", method)], &format!(r#"{{"loss": {loss}}}"#));
     }
-    pipeline.report(json!({"baseline": "old"})).says("| −2.00 |");
-    pipeline.report(json!({"baseline": "odl"})).says("no axis has the baseline's label odl");
+    pipeline.report(shipped("ablation", json!({"baseline": "old"}))).says("| −2.00 |");
+    pipeline.report(shipped("ablation", json!({"baseline": "odl"}))).says("No job has the baseline's label `odl`");
 }

@@ -32,9 +32,37 @@ pub fn made_by(uses: &str, settings: Value, upstream: &[Origin]) -> Vec<Origin> 
         uses: uses.into(),
         settings,
         code: code.into(),
+        meaning: meaning(uses).into(),
+        depth: 0,
         key: Some(format!("k{hash:016x}")),
     };
-    [&[origin], upstream].concat()
+    let upstream = upstream.iter().map(|it| Origin { depth: it.depth + 1, ..it.clone() });
+    [origin].into_iter().chain(upstream).collect()
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+/// What the real built-in says of itself.
+fn meaning(uses: &str) -> String {
+    let (folder, name) = match uses.split_once('.') {
+        _ if uses == "run" => return String::new(),
+        Some((_, name)) => ("evaluate", name),
+        None if ["train", "generate"].contains(&uses) => ("gan", uses),
+        None if ["blend", "roll"].contains(&uses) => ("signals", "control"),
+        None => ("signals", uses),
+    };
+    read(&format!("../{folder}/meanings/{name}.yaml"))
+}
+
+/// The labels and the published values of a shipped pipeline's report, and then `more`.
+pub fn shipped(pipeline: &str, more: Value) -> Value {
+    let yaml: serde_yaml::Value = serde_yaml::from_str(&read(&format!("../../pipelines/{pipeline}.yaml"))).unwrap();
+    let with = &yaml["stages"]["report"]["with"];
+    let mut settings = json!({"labels": with["labels"], "reference": with["reference"]});
+    settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    settings
 }
 
 impl Pipeline {
@@ -51,8 +79,11 @@ impl Pipeline {
     ) {
         let axes = axes.iter().map(|&(axis, label)| (axis.into(), label.into())).collect();
         let members = self.inputs.entry(input.into()).or_default();
-        members.push(Member { axes, folder, lineage: lineage.to_vec() });
-        members.sort_by(|a, b| a.axes.cmp(&b.axes));
+        // As the engine tells them, from a built-in's error and from a command's.
+        let error = folder.as_ref().err().map_or("", String::as_str);
+        let cause = error.strip_prefix("exit status ").or(error.contains("diverged").then_some("diverged"));
+        let member = Member { cause: cause.map(String::from), axes, folder, lineage: lineage.to_vec() };
+        members.insert(members.partition_point(|it| it.axes < member.axes), member);
     }
 
     /// Adds a finished job, and gives its empty folder.
@@ -67,10 +98,11 @@ impl Pipeline {
     }
 
     /// Adds a command whose key is its own, with this text as its `metrics.json`.
-    pub fn measure(&mut self, input: &str, axes: &[(&str, &str)], metrics: &str) {
+    pub fn measure(&mut self, input: &str, axes: &[(&str, &str)], metrics: &str) -> PathBuf {
         let with: BTreeMap<_, _> = axes.iter().copied().collect();
         let folder = self.add(input, axes, &made_by("run", json!(with), &[]));
         fs::write(folder.join("metrics.json"), metrics).unwrap();
+        folder
     }
 
     pub fn try_report(&self, bench: &Bench, with: Value) -> anyhow::Result<Output> {
@@ -79,9 +111,8 @@ impl Pipeline {
         let out = TempDir::new_in(&self.root)?;
         bench.run_with::<Report>(with, &inputs.collect(), out.path())?;
         let mut files = BTreeMap::new();
-        for file in fs::read_dir(&out)? {
-            let file = file?;
-            files.insert(file.file_name().into_string().unwrap(), fs::read(file.path())?);
+        for file in walkdir::WalkDir::new(&out).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+            files.insert(file.path().strip_prefix(&out)?.display().to_string(), fs::read(file.path())?);
         }
         Ok(Output(files))
     }
@@ -93,14 +124,16 @@ impl Pipeline {
         if let Some(keep) = std::env::var_os("PIPE_KEEP_REPORTS") {
             let folder =
                 Path::new(&keep).join(std::thread::current().name().unwrap().replace("::", "-"));
-            fs::create_dir_all(&folder).unwrap();
+            fs::create_dir_all(folder.join("tables")).unwrap();
             output.0.iter().for_each(|(name, bytes)| fs::write(folder.join(name), bytes).unwrap());
         }
         assert_eq!(*bench.log.lock().unwrap(), [""; 0], "a figure's text collides");
         let page = output.file("index.html");
         assert!(!page.contains(self.root.path().to_str().unwrap()), "a cache path is on the page");
-        assert_eq!(page.matches(" src=").count(), output.figures().len());
-        assert_eq!(page.matches(" src=\"data:image/png;").count(), output.figures().len());
+        assert_eq!(page.matches(" src=").count(), page.matches(" src=\"data:").count());
+        for link in page.split("<a class=\"file\" href=\"").skip(1) {
+            assert!(output.0.contains_key(link.split('"').next().unwrap()), "a link leads nowhere");
+        }
         output
     }
 }
@@ -119,7 +152,7 @@ impl Output {
 
     /// The page's words, with `|` after each table cell.
     pub fn text(&self) -> String {
-        let body = self.file("index.html").split_once("<body>").unwrap().1;
+        let body = self.file("index.html").split_once("<body>").unwrap().1.split("<script>").next().unwrap();
         let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
         let words = pieces
             .flat_map(|(tag, text)| [if ["/td", "/th"].contains(&tag) { "|" } else { "" }, text]);
@@ -128,7 +161,10 @@ impl Output {
 
     #[track_caller]
     pub fn says(&self, words: &str) {
-        assert!(self.text().contains(words), "no `{words}` in: {}", self.text());
+        let text = self.text();
+        let starts = (0..=words.len()).rev().filter_map(|length| text.find(words.get(..length)?));
+        let near = starts.take(1).flat_map(|at| text[at..].chars().take(words.len() + 200));
+        assert!(text.contains(words), "no `{words}`, but `{}`", String::from_iter(near));
     }
 
     /// How many pixels of a figure have exactly this colour.

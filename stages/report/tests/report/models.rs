@@ -14,7 +14,7 @@ fn generated_by(model: &str) -> Vec<Origin> {
         "basis-dv" => json!({"preset": "basis", "latent": 4}),
         _ => json!("small"),
     };
-    let train = made_by("train", json!({"architecture": architecture, "name": model}), &real);
+    let train = made_by("train", json!({"architecture": architecture, "width": 1, "critics": {"signal": 1}, "name": model}), &real);
     match model {
         "blend" => made_by("blend", json!({}), &real),
         "rolled" => made_by("roll", json!({}), &real),
@@ -42,8 +42,8 @@ fn the_papers_values_stand_only_beside_its_own_models() {
         evaluate(&mut pipeline, "evaluate.score", ["bbh", model, model], json!({"score": 0.25}));
     }
     evaluate(&mut pipeline, "evaluate.score", ["pulse", "dvgan", "basis"], json!({"score": 0.125}));
-    let report = pipeline.report(json!({}));
-    report.says("DVGAN | Basis | Basis + derivative | Blend | Ours | Paper | Pulse | 0.125 | – |");
+    let report = pipeline.report(shipped("ablation", json!({})));
+    report.says("DVGAN | DVGAN Paper | Basis | basis-dv | blend | Pulse | 0.125 | – |");
     report.says("BBH | 0.250 | 0.199 +0.135 −0.137 | 0.250 | 0.250 | 0.250 |");
 
     let mut pipeline = Pipeline::new();
@@ -51,16 +51,15 @@ fn the_papers_values_stand_only_beside_its_own_models() {
         let metrics = json!({"f1_imbalanced": 0.6, "f1_generated": f1});
         evaluate(&mut pipeline, "evaluate.augmentation", ["sub-bands", model, model], metrics);
     }
-    let report = pipeline.report(json!({}));
-    report.says("With generated, WGAN | – | – | 0.500 | – | 0.973 | 0.983 |");
-    report.says("With generated, Basis | – | – | 0.800 | – | – | – |");
-    report.says("| Real, at random phases | – | – | 0.900 | – | – | – |");
+    let report = pipeline.report(shipped("pulsar", json!({})));
+    report.says("Real, at random phases | As they are |");
+    report.says("Sub-bands | F1 | 0.500 | 0.973 | 0.983 | 0.800 | 0.900 | 0.600 | 0.958 | 0.975 |");
 }
 
 #[test]
-fn a_critic_in_a_basis_is_tested_only_against_another_such() {
+fn a_critic_is_tested_only_against_one_of_the_same_architecture() {
     let mut pipeline = Pipeline::new();
-    for model in ["wgan", "basis", "basis-dv"] {
+    for model in ["wgan", "dvgan", "basis"] {
         let train = &generated_by(model)[1..];
         write_model(
             &pipeline.add("train", &[("model", model)], train),
@@ -68,10 +67,10 @@ fn a_critic_in_a_basis_is_tested_only_against_another_such() {
             &mut rng(train),
         );
     }
-    let report = pipeline.report(json!({"baseline": "basis"}));
-    report.says("Basis + derivative against Basis");
+    let report = pipeline.report(shipped("ablation", json!({})));
+    report.says("DVGAN against WGAN");
     report.says("A critic in a fitted basis has its own units");
-    assert!(!report.text().contains("WGAN against"));
+    assert!(!report.text().contains("Basis against"));
 }
 
 #[test]
@@ -86,20 +85,20 @@ fn the_page_says_in_words_whether_a_model_copies() {
                 metrics.clone(),
             );
         }
-        pipeline.report(json!({}))
+        pipeline.report(shipped("ablation", json!({})))
     };
     let new = ("basis", json!({"copied": 0.012, "copied_p": 0.3, "recall": 0.9}));
-    report(std::slice::from_ref(&new)).says("No copying is found. At most 1.2% of a job's signals");
+    report(std::slice::from_ref(&new)).says("No copying is found. Copied is at most 0.012 in any job.");
     let mixed = report(&[
         new,
         ("dvgan", json!({"too_few_signals": 4, "copied": 0.78, "copied_p": 0.002})),
         ("wgan", json!({"too_few_signals": 4, "copied": 0.2, "copied_p": 0.4})),
     ]);
-    mixed.says("Generated signals copy the training set in: BBH, DVGAN (78%).");
-    mixed.says("Generated signals may copy the training set in: BBH, WGAN (20%).");
+    mixed.says("Generated signals copy the training set in: BBH, DVGAN (0.78).");
+    mixed.says("Generated signals may copy the training set in: BBH, WGAN (0.20).");
     mixed
-        .says("Recall | too few signals | too few signals | 0.9000 | | Copied | 0.2000 | 0.7800 |");
-    mixed.says("No copying is found elsewhere. At most 1.2%");
+        .says("Recall | too few signals | too few signals | 0.9000 | BBH | Copied | 0.2000 | 0.7800 |");
+    mixed.says("No copying is found elsewhere. Copied is at most 0.012");
     assert!(!mixed.text().contains("too_few"));
     assert!(mixed.file("results.csv").contains("bbh,dvgan,copied,0.78,ok"));
 }
@@ -133,14 +132,15 @@ fn spectra_and_features_are_drawn_for_each_model_that_has_them() {
     let own = pipeline.add("own", &[], &made_by("run", json!({}), &[]));
     fs::write(own.join("features.csv"), "name,weight\nage,0.3\n").unwrap();
 
-    let report = pipeline.report(json!({}));
-    assert_eq!(report.figures(), ["figure-7-spectra", "figure-8-features"]);
-    for figure in report.figures() {
+    let report = pipeline.report(shipped("ablation", json!({})));
+    assert_eq!(report.figures(), ["figure-7-spectra", "figure-8-features", "figure-a-answer"]);
+    for figure in &report.figures()[..2] {
         for color in [[213, 94, 0], [0, 158, 115], [204, 121, 167]] {
             assert!(report.pixels(figure, color) > 1000, "{color:?} in {figure}");
         }
     }
     report.says("No result: BBH, DVGAN (diverged).");
-    report.says("Amplitude error | 0.5000 | 0.5000 | 0.5000 | | Median amplitude | 1.500 |");
+    report.says("Amplitude error | 0.5000 | 0.5000 | 0.5000 |");
+assert!(report.file("tables/evaluate-features-details.csv").contains("Median amplitude,1.5"));
     assert!(!report.text().contains("Unreadable"));
 }

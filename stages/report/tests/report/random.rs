@@ -60,11 +60,12 @@ fn ragged_pipelines_get_a_report() {
         for (labels, value) in &jobs {
             match rng.random_range(0..8) {
                 0 => pipeline.fail("fit", labels, &[], "exit status 1"),
-                1 => pipeline.measure("fit", labels, r#"{"loss": NaN}"#),
-                _ => pipeline.measure("fit", labels, &json!({"loss": value}).to_string()),
+                1 => drop(pipeline.measure("fit", labels, r#"{"loss": NaN}"#)),
+                _ => drop(pipeline.measure("fit", labels, &json!({"loss": value}).to_string())),
             }
         }
-        let report = pipeline.report(json!({}));
+        let goal = [json!(null), json!("min"), json!(0.5)][seed as usize % 3].clone();
+        let report = pipeline.report(json!({"metrics": {"loss": {"goal": goal}}}));
         assert_eq!(report.file("results.csv").lines().count(), 1 + jobs.len(), "seed {seed}");
     }
 }

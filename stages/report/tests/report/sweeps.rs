@@ -40,7 +40,7 @@ fn eta_sweep(labels: &[Vec<(&str, &str)>], with_models: bool) -> Pipeline {
 #[test]
 fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
     let labels = ["0.1", "0.5", "1", "2", "5", "10", "20", "50"].map(|label| vec![("eta2", label)]);
-    let report = eta_sweep(&labels, true).report(json!({}));
+    let report = eta_sweep(&labels, true).report(shipped("ablation", json!({})));
     assert_eq!(
         report.figures(),
         [
@@ -49,38 +49,36 @@ fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
             "figure-4-signals-close-up",
             "figure-4-signals-magnified",
             "figure-4-signals",
+            "figure-a-answer",
             "figure-s-sweep-score",
             "figure-s-sweep-train"
         ]
     );
     report.says(
-        "BBH | 5 | 0.410 † +0.010 −0.010 | 0.499 +0.000 −0.001 | \
-        0.077 +0.010 −0.010 | 0.199 +0.135 −0.137 | BBH | 10 |",
+        "BBH | 5 | 0.410 † +0.010 −0.010 | 0.077 +0.010 −0.010 | BBH | 10 |",
     );
-    report.says("eta 0 (WGAN); 1 (DVGAN, eta2 = 0.1);");
-    assert_eq!(report.text().matches("Training.").count(), 1);
-    report.says("8 of 9 models and swept settings are drawn.");
-    report.says("evaluate.score input score, 27 jobs");
+    report.says("eta | 0 WGAN |");
+    report.says("draw 8 of 9 models and swept settings, the best among them.");
+    report.says("evaluate.score (input score, 27 jobs)");
 }
 
 #[test]
 fn zipped_axes_are_one() {
     let labels = [("0.1", "0.9"), ("0.5", "0.5"), ("0.9", "0.1")]
         .map(|(a, b)| vec![("eta1", a), ("eta2", b)]);
-    let report = eta_sweep(&labels, false).report(json!({}));
-    report.says("1 (DVGAN, eta1 = 0.1, eta2 = 0.9)");
-    report.says("score by eta1, eta2. Points are means over seed");
+    let report = eta_sweep(&labels, false).report(shipped("ablation", json!({})));
+    report.says("eta | 1 DVGAN, eta1 = 0.1, eta2 = 0.9 |");
+    report.says("score, by eta1, eta2. Points are means over seed");
     report.says("BBH | 0.1 | 0.9 | 0.410 † +0.010 −0.010 |");
 }
 
 #[test]
 fn a_shared_job_counts_once_in_a_mean() {
     let labels = ["1", "3", "4"].map(|label| vec![("eta2", label)]);
-    let report = eta_sweep(&labels, false).report(json!({"over": ["seed", "eta2"]}));
+    let report = eta_sweep(&labels, false).report(shipped("ablation", json!({"over": ["seed", "eta2"]})));
     report.says("(3 to 9 jobs)");
-    report.says("at least 0.012 on at most 1,200 test signals");
     report.says("8 of 9, 1 diverged");
-    assert_eq!(report.figures(), [""; 0]);
+    assert_eq!(report.figures(), ["figure-a-answer"]);
 }
 
 #[test]
@@ -89,8 +87,8 @@ fn two_axes_give_a_heat_map() {
     let grid = sizes.iter().flat_map(|&size| {
         ["8", "32", "128"].map(|it| vec![("architecture", size), ("schedule.batch_size", it)])
     });
-    let report = eta_sweep(&grid.collect::<Vec<_>>(), false).report(json!({}));
-    report.says("score by architecture and schedule.batch_size. Cells are means over seed");
+    let report = eta_sweep(&grid.collect::<Vec<_>>(), false).report(shipped("ablation", json!({})));
+    report.says("score, by architecture and schedule.batch_size. Cells are means over seed");
     // One of the DVGAN's twelve cells is the highest, and has viridis' last colour.
     assert!((20_000..40_000).contains(&report.pixels("figure-s-sweep-score", [254, 232, 37])));
 }
@@ -107,5 +105,5 @@ fn long_and_many_labels_do_not_collide() {
         });
         pipeline.measure("fit", &[("optimiser", &label)], &metrics.to_string());
     }
-    assert_eq!(pipeline.report(json!({})).figures(), ["figure-s-sweep-fit"]);
+    assert_eq!(pipeline.report(shipped("ablation", json!({}))).figures(), ["figure-s-sweep-fit"]);
 }
