@@ -13,6 +13,7 @@ mod project;
 mod promises;
 mod publishing;
 mod releases;
+mod reporting;
 mod shell;
 mod shipped;
 mod values;

@@ -29,7 +29,9 @@ stages:
 #[test]
 fn the_page_has_params_and_named_failures_and_the_terminal_says_what_is_left_out() {
     let project = Project::new(STUDY);
-    let output = project.fail("").says("warning: report: Of the metrics of `fit`, these are no numbers: note.");
+    let output = project
+        .fail("")
+        .says("warning: report: Of the metrics of `fit`, these are no numbers: note.");
     let settings = output.read("report", "tables/settings.csv");
     for row in [",rate,0.25\n", ",version,3.10\n", ",train.depth,4\n"] {
         assert!(settings.contains(row), "{row} in {settings}");
@@ -48,7 +50,8 @@ fn the_page_has_params_and_named_failures_and_the_terminal_says_what_is_left_out
 fn a_table_sorts_by_value_filters_and_reads_without_scripts() {
     let project = Project::new(STUDY).with("sort.py", include_str!("sort.py"));
     project.fail("");
-    let seen = project.sh("python3 sort.py reports/*/index.html table-fit size blew").exits(0).json();
+    let seen =
+        project.sh("python3 sort.py reports/*/index.html table-fit size blew").exits(0).json();
     let first = "abcdefghijklmn";
     assert_eq!(seen, json!([first, "mnabdefghijklc", "lkjihgfedbanmc", first, "c", first]));
 }
@@ -67,5 +70,5 @@ fn every_table_and_figure_compiles_in_a_latex_document() {
     assert!(body.contains("fit.tex") && body.contains("answer.pdf"));
     let head = "\\documentclass{article}\\usepackage{graphicx}\\begin{document}";
     project.write("paper.tex", &format!("{head}\n{body}\\end{{document}}\n"));
-    project.sh("TEXINPUTS=reports/pipeline: pdflatex -halt-on-error paper.tex >&2").exits(0);
+    project.sh("TEXINPUTS=reports/p: pdflatex -halt-on-error paper.tex >&2").exits(0);
 }

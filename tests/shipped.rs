@@ -212,9 +212,10 @@ fn the_released_pipelines_still_reach_a_report() {
         ("pulsar", pulsars, "figure-4-images-sub-bands.png"),
         ("monte-carlo", "", "figure-s-sweep-estimate.png"),
     ] {
-        let released = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/releases/0.1.0/{name}.yaml"));
-        let output = Project::new(&fs::read_to_string(released).unwrap()).run(options);
-        assert!(output.path("report", file).exists(), "{name}");
+        let released =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/releases/0.1.0/{name}.yaml"));
+        let project = Project::new(&fs::read_to_string(released).unwrap());
+        assert!(project.run(options).path("report", file).exists(), "{name}");
     }
 }
 
@@ -338,7 +339,7 @@ fn the_pulsar_experiment_shows_images_and_its_f1_table_under_either_recipe() {
         "Sub-bands (simulated)",
         "As they are<",
         "Repeated<",
-        "With generated, DVGAN",
+        "DVGAN<",
         "Basis",
         "at random phases",
         "0.973",
@@ -394,7 +395,7 @@ fn the_pages_load_every_image_fetch_nothing_and_show_a_label_as_text() {
     for (file, images) in [("index.html", figures), ("run.html", 0), ("figure-4-signals.svg", 0)] {
         let mut seen = browse(file);
         assert!(seen["text"].take().as_str().unwrap().contains("<scri"), "{file}");
-        let expected = json!({"text": null, "images": images, "broken": 0, "scripts": usize::from(file.ends_with("html")), "requests": 1, "too_wide": file.ends_with("svg")});
+        let expected = json!({"text": null, "images": images, "broken": 0, "scripts": usize::from(file == "index.html"), "requests": 1, "too_wide": file.ends_with("svg")});
         assert_eq!(seen, expected, "{file}");
     }
 }

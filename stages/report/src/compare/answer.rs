@@ -43,7 +43,8 @@ impl<'a> Answer<'a> {
             let cells = [rival.1, ranked[0].1];
             Difference::of(axes, cells, cells.map(|it| goal.sign(it.mean().unwrap_or(0.0))), origin)
         };
-        let is_other_model = |&place: &usize| axes.model(ranked[place].0) != axes.model(ranked[0].0);
+        let is_other_model =
+            |&place: &usize| axes.model(ranked[place].0) != axes.model(ranked[0].0);
         let mut rivals = Vec::from_iter((1..ranked.len()).filter(is_other_model));
         if rivals.is_empty() {
             rivals.extend(1..ranked.len());
@@ -62,7 +63,9 @@ impl<'a> Answer<'a> {
             series,
             goal,
             problem,
-            lead: behind(&ranked[rivals[0]]), ranked, rivals,
+            lead: behind(&ranked[rivals[0]]),
+            ranked,
+            rivals,
             has_enough,
             p,
             corrected: p,
@@ -81,7 +84,9 @@ impl<'a> Answer<'a> {
 
     /// The best model's second-best swept setting, if the rivals are other models.
     pub fn second_setting(&self) -> Option<(&'a Labels, &'a Cell<'a>)> {
-        (1..self.ranked.len()).find(|it| self.rivals.binary_search(it).is_err()).map(|it| self.ranked[it])
+        (1..self.ranked.len())
+            .find(|it| self.rivals.binary_search(it).is_err())
+            .map(|it| self.ranked[it])
     }
 
     /// The best, and the rivals that have the same mean.

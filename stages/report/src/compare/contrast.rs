@@ -54,8 +54,9 @@ fn along<'a>(axes: &Axes, series: &'a Series<'a>, baseline: &Labels) -> Vec<Cont
     let has_axes = |group: &Labels| baseline.keys().all(|axis| group.contains_key(axis));
     let rest = |group: &Labels| only(group, |axis| !baseline.contains_key(axis));
     let baselines = Vec::from_iter(valued().filter(|it| has_axes(it.0) && agree(it.0, baseline)));
-    let scale =
-        |cell: &Cell<'a>| series.told.scale.as_ref().map(|it| setting(cell.entries[0].settings(), it));
+    let scale = |cell: &Cell<'a>| {
+        series.told.scale.as_ref().map(|it| setting(cell.entries[0].settings(), it))
+    };
     let mut found = Vec::new();
     for (group, cell) in valued().filter(|it| has_axes(it.0) && !agree(it.0, baseline)) {
         // Where a model depends on one sweep and the baseline on another, each meets each.

@@ -101,7 +101,7 @@ fn read(
                 let (place, told) = entry.curve(&name, study.report).unwrap_or_default();
                 let time = log.time.as_ref().map_or("Row of the log".into(), |it| capitalised(it));
                 let part = told.apart.as_ref().map(|it| setting(entry.settings(), it).to_string());
-let column = columns.entry((name, part.unwrap_or_default())).or_insert(Column {
+                let column = columns.entry((name, part.unwrap_or_default())).or_insert(Column {
                     place,
                     told,
                     time,

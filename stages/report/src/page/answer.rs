@@ -22,7 +22,8 @@ const FEW: usize = 8;
 
 fn sentence(axes: &Axes, answer: &Answer) -> Markup {
     let name = |group| axes.describe(&axes.candidate(group));
-        let value = |cell: &Cell| cell.spread.map(|it| answer.series.texts(it)[0].clone()).unwrap_or_default();
+    let value =
+        |cell: &Cell| cell.spread.map(|it| answer.series.texts(it)[0].clone()).unwrap_or_default();
     let (first, second) = (value(answer.ranked[0].1), value(answer.next().1));
     let p = answer.corrected.map(|p| significant(p, 2)).unwrap_or_default();
     html! {

@@ -71,7 +71,10 @@ impl Shelf<'_, '_> {
             (Rows::new(text)?, csv::StringRecord::new(), Vec::new());
         let width = reader.header.len();
         while reader.next(&mut row)? {
-            let value = |text| Value { number: reader.number(text).filter(|it| it.is_finite()), ..Value::text(text) };
+            let value = |text| Value {
+                number: reader.number(text).filter(|it| it.is_finite()),
+                ..Value::text(text)
+            };
             ensure!(
                 row.iter().skip(width).all(str::is_empty),
                 "a row has more cells than its header"
@@ -88,9 +91,8 @@ impl Shelf<'_, '_> {
             SMALL.1
         );
         ensure!(!rows.is_empty(), "it has no rows");
-        let is_text = |at: usize| {
-            rows.iter().any(|row| !row[at].text.is_empty() && row[at].number.is_none())
-        };
+        let is_text =
+            |at: usize| rows.iter().any(|row| !row[at].text.is_empty() && row[at].number.is_none());
         let columns = reader
             .header
             .iter()
@@ -103,13 +105,9 @@ impl Shelf<'_, '_> {
             value.text = value.number.map_or(std::mem::take(&mut value.text), number::brief);
         }
         let stem = path.rsplit_once('.').map_or(path, |it| it.0);
-        let subject = format!("{} {stem} {}", entry.input, self.study.axes.describe(&entry.member.axes));
-        self.tables.add(Grid::new(
-            &subject,
-            title,
-            columns,
-            rows,
-        ))
+        let subject =
+            format!("{} {stem} {}", entry.input, self.study.axes.describe(&entry.member.axes));
+        self.tables.add(Grid::new(&subject, title, columns, rows))
     }
 
     fn show(&mut self, entry: &Entry, folder: &Path, path: &str, title: &str) -> Result<Markup> {

@@ -161,10 +161,14 @@ impl<'s> Sheet<'s> {
     }
 
     pub fn rectangle(&self, rect: Rect, style: ShapeStyle) -> Result<()> {
-        let corners @ [first, (right, bottom)] = [(rect.left, rect.top), (rect.right(), rect.bottom())];
+        let corners @ [first, (right, bottom)] =
+            [(rect.left, rect.top), (rect.right(), rect.bottom())];
         // In SVG, plotters gives a rectangle's outline no width.
         if !style.filled {
-            return self.line(&[first, (right, rect.top), (right, bottom), (rect.left, bottom), first], style);
+            return self.line(
+                &[first, (right, rect.top), (right, bottom), (rect.left, bottom), first],
+                style,
+            );
         }
         Ok(self.root.draw(&Rectangle::new(corners.map(|(x, y)| (units(x), units(y))), style))?)
     }

@@ -150,8 +150,11 @@ impl<'a> Series<'a> {
         let has_it = |(_, cell): (_, &Cell)| {
             cell.missing.is_empty() && cell.values.iter().all(|&it| it == value)
         };
-        (self.listed.is_none() && self.told.goal.is_none() && self.cells.iter().len() > 1 && self.cells.iter().all(has_it))
-            .then_some(value)
+        (self.listed.is_none()
+            && self.told.goal.is_none()
+            && self.cells.iter().len() > 1
+            && self.cells.iter().all(has_it))
+        .then_some(value)
     }
 
     pub fn is_detail(&self) -> bool {

@@ -150,7 +150,7 @@ impl<'a> Entry<'a> {
                     label: told.label.or(own.label),
                     steadiness: told.steadiness || own.steadiness,
                     settles: told.settles || own.settles,
-apart: told.apart.or(own.apart),
+                    apart: told.apart.or(own.apart),
                 },
             )),
             (told, own) => told.or(own),

@@ -43,14 +43,20 @@ impl<'a> Tables<'a> {
         if grid.rows.is_empty() {
             return Ok(Markup::default());
         }
-        let subject = if grid.subject.contains(|it: char| it.is_ascii_alphanumeric()) { &grid.subject } else { "table" };
+        let subject = if grid.subject.contains(|it: char| it.is_ascii_alphanumeric()) {
+            &grid.subject
+        } else {
+            "table"
+        };
         let stem = file_stem(subject, &mut self.stems);
         let is_smoke_test = self.study.report.smoke_test;
         self.files.insert(format!("{FOLDER}/{stem}.csv"), export::csv(&grid, is_smoke_test)?);
-        let cut = self.study.limit(&mut grid.rows, MOST_ROWS, &format!("rows of {FOLDER}/{stem}.csv"));
+        let cut =
+            self.study.limit(&mut grid.rows, MOST_ROWS, &format!("rows of {FOLDER}/{stem}.csv"));
         grid.notes.retain(|note| self.notes.insert(note.clone()));
         grid.notes.extend(cut);
-        let (caption, latex) = (export::caption(&grid, is_smoke_test), format!("{FOLDER}/{stem}.tex"));
+        let (caption, latex) =
+            (export::caption(&grid, is_smoke_test), format!("{FOLDER}/{stem}.tex"));
         self.files.insert(latex.clone(), export::latex(&grid, &caption, &stem));
         if let Some(file) = &grid.shared_file {
             let parts =

@@ -137,8 +137,9 @@ fn every_table_and_figure() {
         the training diverged at step 412",
     );
     report.says("4,305 parameters.");
-report.says("dense 1 | 1 | 4,097 |");
-    report.says("critics.signal | 1 WGAN | train (input b, 40 jobs) | critics.signal | 0.5 DVGAN |");
+    report.says("dense 1 | 1 | 4,097 |");
+    report
+        .says("critics.signal | 1 WGAN | train (input b, 40 jobs) | critics.signal | 0.5 DVGAN |");
     report.says("simulate (upstream of f, 1 job) | count | 20000 |");
     report.says("Derivative critic spread | – | 0.14");
     report.says("leaves out jobs without a value");
@@ -161,7 +162,8 @@ report.says("dense 1 | 1 | 4,097 |");
 fn a_model_that_always_diverges_leaves_gaps() {
     let mut pipeline = ablation(&["bbh"], |_, model, _| model == "wgan");
     pipeline.inputs.retain(|name, _| name != "e");
-    let report = pipeline.report(shipped("ablation", json!({"smoke_test": true, "note": "A short run."})));
+    let report =
+        pipeline.report(shipped("ablation", json!({"smoke_test": true, "note": "A short run."})));
     report.says("Smoke test.");
     report.says("A short run.");
     report.says("BBH | 0 of 5, 5 diverged | 0.499");
@@ -174,7 +176,9 @@ fn a_model_that_always_diverges_leaves_gaps() {
 fn the_seed_draws_the_signals_that_are_shown() {
     let mut pipeline = ablation(&["pulse"], |_, _, _| false);
     pipeline.inputs.retain(|name, _| name == "a");
-    let shown = |seed| pipeline.report(shipped("ablation", json!({"seed": seed}))).0.remove("figure-4-signals.png");
+    let shown = |seed| {
+        pipeline.report(shipped("ablation", json!({"seed": seed}))).0.remove("figure-4-signals.png")
+    };
     assert!(shown(1) == shown(1) && shown(1) != shown(2));
 }
 

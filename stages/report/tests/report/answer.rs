@@ -7,9 +7,15 @@ use serde_json::{Value, json};
 fn folds(gains: &[(&str, f64)]) -> Pipeline {
     let mut pipeline = Pipeline::new();
     for &(model, gain) in gains {
-        for (fold, (base, luck)) in [0.8, 0.88, 0.75, 0.9, 0.84].into_iter().zip([1.0, 1.02, 0.97, 1.01, 1.0]).enumerate() {
+        for (fold, (base, luck)) in
+            [0.8, 0.88, 0.75, 0.9, 0.84].into_iter().zip([1.0, 1.02, 0.97, 1.01, 1.0]).enumerate()
+        {
             let metrics = json!({"accuracy": base + gain * luck, "rows": 360, "p_value": base});
-            pipeline.measure("fit", &[("model", model), ("fold", &fold.to_string())], &metrics.to_string());
+            pipeline.measure(
+                "fit",
+                &[("model", model), ("fold", &fold.to_string())],
+                &metrics.to_string(),
+            );
         }
     }
     pipeline
@@ -39,7 +45,11 @@ fn the_answer_and_its_figure_come_first_and_the_settings_last() {
     report.says("old is best");
     assert_eq!(report.figures(), ["figure-a-answer"]);
     report.says("Equal in every job of fit: rows = 360.");
-    assert!(report.file("tables/fit.csv").starts_with("Model,Accuracy,Accuracy (least),Accuracy (greatest)\nnew,0.85"));
+    assert!(
+        report
+            .file("tables/fit.csv")
+            .starts_with("Model,Accuracy,Accuracy (least),Accuracy (greatest)\nnew,0.85")
+    );
     assert!(report.file("tables/fit-details.csv").starts_with("Model,p_value,"));
 }
 
@@ -60,7 +70,9 @@ fn a_goal_may_be_a_value_and_equals_tie() {
     let report = folds(&[("above", 0.3), ("below", -0.31)]).report(with("over", json!(0.834)));
     report.says("above is best");
     report.says("The lead of 0.010 is not established");
-    folds(&[("a", 0.0), ("b", 0.0), ("c", -0.1)]).report(with("paired", json!("max"))).says("A tie at 0.8340, between a, b.");
+    folds(&[("a", 0.0), ("b", 0.0), ("c", -0.1)])
+        .report(with("paired", json!("max")))
+        .says("A tie at 0.8340, between a, b.");
 }
 
 #[test]
@@ -73,13 +85,21 @@ fn without_a_goal_nothing_is_called_best() {
 #[test]
 fn models_compete_at_their_best_settings_and_the_values_of_a_sweep_are_tested() {
     let mut pipeline = Pipeline::new();
-    for (model, depth, mean) in [("a", "1", 5.0), ("a", "2", 1.0), ("a", "3", 1.1), ("b", "1", 3.0), ("b", "2", 4.0)] {
+    for (model, depth, mean) in
+        [("a", "1", 5.0), ("a", "2", 1.0), ("a", "3", 1.1), ("b", "1", 3.0), ("b", "2", 4.0)]
+    {
         for seed in 0..4 {
             let axes = [("model", model), ("depth", depth), ("seed", &seed.to_string())];
-            pipeline.measure("fit", &axes, &json!({"loss": mean + f64::from(seed) / 10.0}).to_string());
+            pipeline.measure(
+                "fit",
+                &axes,
+                &json!({"loss": mean + f64::from(seed) / 10.0}).to_string(),
+            );
         }
     }
-    let report = pipeline.report(json!({"metrics": {"loss": {"goal": "min", "floor": 0.25}}, "baseline": {"depth": 2}}));
+    let report = pipeline.report(
+        json!({"metrics": {"loss": {"goal": "min", "floor": 0.25}}, "baseline": {"depth": 2}}),
+    );
     report.says("a, depth = 2 is best, with 1.150 against 3.150 for b, depth = 1. The lead of 2.0 is established");
     report.says("Its next best setting, depth = 3, has 1.250.");
     report.says("Each value of depth against depth = 2.");

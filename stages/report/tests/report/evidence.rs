@@ -55,7 +55,9 @@ fn one_or_two_seeds_establish_nothing() {
 
 #[test]
 fn any_model_can_be_the_baseline() {
-    study(5).report(shipped("ablation", json!({"baseline": "dvgan"}))).says("It is worse in: BBH, Recall.");
+    study(5)
+        .report(shipped("ablation", json!({"baseline": "dvgan"})))
+        .says("It is worse in: BBH, Recall.");
     let error = study(2).try_report(&Default::default(), json!({"baseline": "gan"})).err().unwrap();
     assert_eq!(error.to_string(), "baseline: no model is `gan`; the models are: dvgan, wgan");
 }
@@ -121,5 +123,7 @@ fn a_baseline_names_the_axis_of_models_where_nothing_else_does() {
         pipeline.measure("fit", &[("method", method)], &format!(r#"{{"loss": {loss}}}"#));
     }
     pipeline.report(shipped("ablation", json!({"baseline": "old"}))).says("| −2.00 |");
-    pipeline.report(shipped("ablation", json!({"baseline": "odl"}))).says("No job has the baseline's label `odl`");
+    pipeline
+        .report(shipped("ablation", json!({"baseline": "odl"})))
+        .says("No job has the baseline's label `odl`");
 }

@@ -58,7 +58,8 @@ fn meaning(uses: &str) -> String {
 
 /// The labels and the published values of a shipped pipeline's report, and then `more`.
 pub fn shipped(pipeline: &str, more: Value) -> Value {
-    let yaml: serde_yaml::Value = serde_yaml::from_str(&read(&format!("../../pipelines/{pipeline}.yaml"))).unwrap();
+    let yaml: serde_yaml::Value =
+        serde_yaml::from_str(&read(&format!("../../pipelines/{pipeline}.yaml"))).unwrap();
     let with = &yaml["stages"]["report"]["with"];
     let mut settings = json!({"labels": with["labels"], "reference": with["reference"]});
     settings.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -81,8 +82,10 @@ impl Pipeline {
         let members = self.inputs.entry(input.into()).or_default();
         // As the engine tells them, from a built-in's error and from a command's.
         let error = folder.as_ref().err().map_or("", String::as_str);
-        let cause = error.strip_prefix("exit status ").or(error.contains("diverged").then_some("diverged"));
-        let member = Member { cause: cause.map(String::from), axes, folder, lineage: lineage.to_vec() };
+        let cause =
+            error.strip_prefix("exit status ").or(error.contains("diverged").then_some("diverged"));
+        let member =
+            Member { cause: cause.map(String::from), axes, folder, lineage: lineage.to_vec() };
         members.insert(members.partition_point(|it| it.axes < member.axes), member);
     }
 
@@ -111,8 +114,13 @@ impl Pipeline {
         let out = TempDir::new_in(&self.root)?;
         bench.run_with::<Report>(with, &inputs.collect(), out.path())?;
         let mut files = BTreeMap::new();
-        for file in walkdir::WalkDir::new(&out).into_iter().flatten().filter(|it| it.file_type().is_file()) {
-            files.insert(file.path().strip_prefix(&out)?.display().to_string(), fs::read(file.path())?);
+        for file in
+            walkdir::WalkDir::new(&out).into_iter().flatten().filter(|it| it.file_type().is_file())
+        {
+            files.insert(
+                file.path().strip_prefix(&out)?.display().to_string(),
+                fs::read(file.path())?,
+            );
         }
         Ok(Output(files))
     }
@@ -152,7 +160,14 @@ impl Output {
 
     /// The page's words, with `|` after each table cell.
     pub fn text(&self) -> String {
-        let body = self.file("index.html").split_once("<body>").unwrap().1.split("<script>").next().unwrap();
+        let body = self
+            .file("index.html")
+            .split_once("<body>")
+            .unwrap()
+            .1
+            .split("<script>")
+            .next()
+            .unwrap();
         let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
         let words = pieces
             .flat_map(|(tag, text)| [if ["/td", "/th"].contains(&tag) { "|" } else { "" }, text]);

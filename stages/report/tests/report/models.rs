@@ -14,7 +14,11 @@ fn generated_by(model: &str) -> Vec<Origin> {
         "basis-dv" => json!({"preset": "basis", "latent": 4}),
         _ => json!("small"),
     };
-    let train = made_by("train", json!({"architecture": architecture, "width": 1, "critics": {"signal": 1}, "name": model}), &real);
+    let train = made_by(
+        "train",
+        json!({"architecture": architecture, "width": 1, "critics": {"signal": 1}, "name": model}),
+        &real,
+    );
     match model {
         "blend" => made_by("blend", json!({}), &real),
         "rolled" => made_by("roll", json!({}), &real),
@@ -88,7 +92,8 @@ fn the_page_says_in_words_whether_a_model_copies() {
         pipeline.report(shipped("ablation", json!({})))
     };
     let new = ("basis", json!({"copied": 0.012, "copied_p": 0.3, "recall": 0.9}));
-    report(std::slice::from_ref(&new)).says("No copying is found. Copied is at most 0.012 in any job.");
+    report(std::slice::from_ref(&new))
+        .says("No copying is found. Copied is at most 0.012 in any job.");
     let mixed = report(&[
         new,
         ("dvgan", json!({"too_few_signals": 4, "copied": 0.78, "copied_p": 0.002})),
@@ -96,8 +101,9 @@ fn the_page_says_in_words_whether_a_model_copies() {
     ]);
     mixed.says("Generated signals copy the training set in: BBH, DVGAN (0.78).");
     mixed.says("Generated signals may copy the training set in: BBH, WGAN (0.20).");
-    mixed
-        .says("Recall | too few signals | too few signals | 0.9000 | BBH | Copied | 0.2000 | 0.7800 |");
+    mixed.says(
+        "Recall | too few signals | too few signals | 0.9000 | BBH | Copied | 0.2000 | 0.7800 |",
+    );
     mixed.says("No copying is found elsewhere. Copied is at most 0.012");
     assert!(!mixed.text().contains("too_few"));
     assert!(mixed.file("results.csv").contains("bbh,dvgan,copied,0.78,ok"));
@@ -141,6 +147,6 @@ fn spectra_and_features_are_drawn_for_each_model_that_has_them() {
     }
     report.says("No result: BBH, DVGAN (diverged).");
     report.says("Amplitude error | 0.5000 | 0.5000 | 0.5000 |");
-assert!(report.file("tables/evaluate-features-details.csv").contains("Median amplitude,1.5"));
+    assert!(report.file("tables/evaluate-features-details.csv").contains("Median amplitude,1.5"));
     assert!(!report.text().contains("Unreadable"));
 }

@@ -12,7 +12,11 @@ fn write(folder: &Path, path: &str, content: impl AsRef<[u8]>) {
 #[test]
 fn numbers_are_kept_beside_texts_and_in_nested_objects_and_the_rest_is_named() {
     let mut pipeline = Pipeline::new();
-    pipeline.measure("fit", &[], r#"{"acc": 0.9, "auc": {"test": 0.8}, "name": "svm", "ok": true, "f1": [1, 2]}"#);
+    pipeline.measure(
+        "fit",
+        &[],
+        r#"{"acc": 0.9, "auc": {"test": 0.8}, "name": "svm", "ok": true, "f1": [1, 2]}"#,
+    );
     let report = pipeline.report(json!({"metrics": ["auc.test", "ac"]}));
     report.says("auc.test | 0.8000 | acc | 0.9000 |");
     let warnings = "Of the metrics of `fit`, these are no numbers: f1, name, ok.\nNo job has the metric `ac`; did you mean `acc`?\n";
@@ -23,7 +27,10 @@ fn numbers_are_kept_beside_texts_and_in_nested_objects_and_the_rest_is_named() {
 #[test]
 fn logs_are_drawn_as_lightning_keras_and_pandas_write_them() {
     for (path, log) in [
-        ("lightning_logs/version_0/metrics.csv", "epoch,step,loss,val_acc\n0,0,1.0,\n0,1,0.5,\n0,1,,0.7\n1,3,,0.9\n"),
+        (
+            "lightning_logs/version_0/metrics.csv",
+            "epoch,step,loss,val_acc\n0,0,1.0,\n0,1,0.5,\n0,1,,0.7\n1,3,,0.9\n",
+        ),
         ("losses.csv", "epoch,loss,val_acc\r\n0,1.0,NA\r\n1,0.5,0.7\r\n2,0.3,NA\r\n3,0.2,0.9\r\n"),
         ("history.csv", ",loss,val_acc\n0,1.0,0.7\n1,0.5,0.9\n"),
         ("history.json", r#"{"loss": [1.0, 0.5], "val_acc": [0.7, 0.9]}"#),
@@ -34,7 +41,10 @@ fn logs_are_drawn_as_lightning_keras_and_pandas_write_them() {
         let svg = report.file("figure-3-losses.svg");
         assert!(svg.contains("\nloss\n") && svg.contains("\nval_acc\n"), "{path}");
         assert_eq!(svg.matches("stroke=\"#0072B2\"").count(), 2, "{path}");
-        assert!(!report.text().contains("critic") && !report.0.contains_key("warnings.txt"), "{path}");
+        assert!(
+            !report.text().contains("critic") && !report.0.contains_key("warnings.txt"),
+            "{path}"
+        );
     }
 }
 
@@ -43,9 +53,14 @@ fn curves_overlay_the_models_with_a_band_over_seeds_and_keep_the_winner() {
     let mut pipeline = Pipeline::new();
     for (model, seed) in (0..20).flat_map(|model| [(model, 0), (model, 1)]) {
         let axes = [("model", &*format!("net{model}")), ("seed", &*seed.to_string())];
-        let folder = pipeline.measure("fit", &axes, &json!({"error": (model - 13i32).abs()}).to_string());
+        let folder =
+            pipeline.measure("fit", &axes, &json!({"error": (model - 13i32).abs()}).to_string());
         write(&folder, "out.csv", format!("step,a,b\n1,{model},0\n2,{seed},0\n"));
-        write(&folder, "plot.svg", format!("<svg xmlns='http://www.w3.org/2000/svg' id='{model}'/>"));
+        write(
+            &folder,
+            "plot.svg",
+            format!("<svg xmlns='http://www.w3.org/2000/svg' id='{model}'/>"),
+        );
     }
     let report = pipeline.report(json!({
         "metrics": {"error": {"goal": "min"}}, "files": {"out.csv": "curves"}, "curves": {"a": {"label": "Mine"}, "c": null},
@@ -63,7 +78,11 @@ fn curves_overlay_the_models_with_a_band_over_seeds_and_keep_the_winner() {
 fn a_jobs_own_files_are_shown_and_can_run_nothing() {
     let mut pipeline = Pipeline::new();
     let folder = pipeline.add("notes", &[], &made_by("run", json!({}), &[]));
-    write(&folder, "notes.md", "# Found\n*it* <script>x</script> [a](javascript:x) ![b](../../secret.png) ![c](http://example.invalid/c.png) ![d](figs/d.png)");
+    write(
+        &folder,
+        "notes.md",
+        "# Found\n*it* <script>x</script> [a](javascript:x) ![b](../../secret.png) ![c](http://example.invalid/c.png) ![d](figs/d.png)",
+    );
     write(&folder, "figs/d.png", "png");
     write(&folder, "classes.csv", "class;recall\n=cat;0,5\ndog;0,75\n");
     write(&folder, "big.csv", format!("a\n{}", "1\n".repeat(99)));
@@ -73,7 +92,9 @@ fn a_jobs_own_files_are_shown_and_can_run_nothing() {
     let report = pipeline.report(json!({}));
     let page = report.file("index.html");
     assert!(page.contains("<h4>Found</h4>") && page.contains("<em>it</em> &lt;script&gt;"));
-    assert!(!page.contains("javascript:") && !page.contains("src=\"http") && !page.contains("plain"));
+    assert!(
+        !page.contains("javascript:") && !page.contains("src=\"http") && !page.contains("plain")
+    );
     assert_eq!(page.matches("data:image/png;base64,cG5n").count(), 2);
     report.says("class | recall | =cat | 0,5 | dog | 0,75 |");
     assert_eq!(report.file("tables/notes-classes.csv"), "class,recall\n'=cat,0.5\ndog,0.75\n");

@@ -32,8 +32,13 @@ fn a_thousand_scattered_trials_get_a_ranking_and_each_metric_against_each_param(
     report.says("The best of 1,001 trials was picked on these very values");
     report.says("Only 1,000 of 1,001 rows of tables/fit.csv are shown.");
     let ranking = report.file("tables/fit.csv");
-    assert!(ranking.starts_with("Rank,depth,rate,kind,loss,seconds\n1,") && ranking.lines().count() == 1002);
-    let losses = Vec::from_iter(ranking.lines().skip(1).map(|it| it.split(',').nth(4).unwrap().parse::<f64>().unwrap()));
+    assert!(
+        ranking.starts_with("Rank,depth,rate,kind,loss,seconds\n1,")
+            && ranking.lines().count() == 1002
+    );
+    let losses = Vec::from_iter(
+        ranking.lines().skip(1).map(|it| it.split(',').nth(4).unwrap().parse::<f64>().unwrap()),
+    );
     assert!(losses[0] == 0.0 && losses.is_sorted());
     assert_eq!(report.file("figure-s-search-fit.svg").matches("<image").count(), 2 * 3);
     assert!(report.file("index.html").len() < 2 << 20);
@@ -44,5 +49,7 @@ fn the_params_of_numbered_trials_come_from_their_settings() {
     let report = trials(10, false).report(json!({"metrics": {"loss": {"goal": "min"}}}));
     report.says("Rank | trial | rate | depth | kind | loss | seconds | 1 | 7 | 0.01 |");
     assert!(!report.file("figure-s-search-fit.svg").contains("\ntrial\n"));
-    assert!(trials(10, false).report(json!({"search": false})).0.contains_key("figure-s-sweep-fit.png"));
+    assert!(
+        trials(10, false).report(json!({"search": false})).0.contains_key("figure-s-sweep-fit.png")
+    );
 }

@@ -54,9 +54,7 @@ fn one_numeric_axis_gives_a_curve_and_few_other_figures() {
             "figure-s-sweep-train"
         ]
     );
-    report.says(
-        "BBH | 5 | 0.410 † +0.010 −0.010 | 0.077 +0.010 −0.010 | BBH | 10 |",
-    );
+    report.says("BBH | 5 | 0.410 † +0.010 −0.010 | 0.077 +0.010 −0.010 | BBH | 10 |");
     report.says("eta | 0 WGAN |");
     report.says("draw 8 of 9 models and swept settings, the best among them.");
     report.says("evaluate.score (input score, 27 jobs)");
@@ -75,7 +73,8 @@ fn zipped_axes_are_one() {
 #[test]
 fn a_shared_job_counts_once_in_a_mean() {
     let labels = ["1", "3", "4"].map(|label| vec![("eta2", label)]);
-    let report = eta_sweep(&labels, false).report(shipped("ablation", json!({"over": ["seed", "eta2"]})));
+    let report =
+        eta_sweep(&labels, false).report(shipped("ablation", json!({"over": ["seed", "eta2"]})));
     report.says("(3 to 9 jobs)");
     report.says("8 of 9, 1 diverged");
     assert_eq!(report.figures(), ["figure-a-answer"]);

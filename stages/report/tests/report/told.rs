@@ -6,13 +6,30 @@ use std::{fs, path::Path};
 
 #[test]
 fn the_source_names_no_stage_and_no_label_of_the_papers() {
-    let stages = ["simulate", "load", "extract", "preprocess", "train", "generate", "blend", "roll", "run"];
-    let words = ["evaluate.", "floor.score", "wgan", "dvgan", "bbh", "blip", "ringdown", "pulse", "pulsar", "wasserstein", "diverged", "negatives"];
-    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).into_iter().flatten();
+    let stages =
+        ["simulate", "load", "extract", "preprocess", "train", "generate", "blend", "roll", "run"];
+    let words = [
+        "evaluate.",
+        "floor.score",
+        "wgan",
+        "dvgan",
+        "bbh",
+        "blip",
+        "ringdown",
+        "pulse",
+        "pulsar",
+        "wasserstein",
+        "diverged",
+        "negatives",
+    ];
+    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("src"))
+        .into_iter()
+        .flatten();
     let mut count = 0;
     for file in files.filter(|it| it.file_type().is_file()) {
         let text = fs::read_to_string(file.path()).unwrap().to_lowercase();
-        let code = String::from_iter(text.lines().filter(|line| !line.trim_start().starts_with("//")));
+        let code =
+            String::from_iter(text.lines().filter(|line| !line.trim_start().starts_with("//")));
         for word in stages.map(|it| format!("\"{it}\"")).iter().map(String::as_str).chain(words) {
             assert!(!code.contains(word), "{word} is in {}", file.path().display());
         }
@@ -26,7 +43,11 @@ fn a_published_value_stands_only_beside_what_it_describes() {
     let is_beside = |data: &str, source: (&str, Value), train: Value| {
         let mut settings = json!({"architecture": "small", "width": 1.0, "critics": {"signal": 0.5, "derivative": 0.5}});
         settings.as_object_mut().unwrap().extend(train.as_object().unwrap().clone());
-        let lineage = made_by("evaluate.score", json!({}), &made_by("train", settings, &made_by(source.0, source.1, &[])));
+        let lineage = made_by(
+            "evaluate.score",
+            json!({}),
+            &made_by("train", settings, &made_by(source.0, source.1, &[])),
+        );
         let mut pipeline = Pipeline::new();
         let folder = pipeline.add("score", &[("dataset", data), ("model", "dvgan")], &lineage);
         fs::write(folder.join("metrics.json"), r#"{"score": 0.25}"#).unwrap();
@@ -48,7 +69,10 @@ fn a_listed_model_keeps_its_colour_whichever_others_there_are() {
     }
     let report = pipeline.report(json!({"labels": {"model": {"a": "A", "b": "B", "c": "Third"}}}));
     assert!(report.file("index.html").contains("style=\"--model:#009e73\">Third"));
-    assert!(report.pixels("figure-a-answer", [0, 158, 115]) > 300 && report.pixels("figure-a-answer", [204, 121, 167]) > 300);
+    assert!(
+        report.pixels("figure-a-answer", [0, 158, 115]) > 300
+            && report.pixels("figure-a-answer", [204, 121, 167]) > 300
+    );
 }
 
 #[test]
