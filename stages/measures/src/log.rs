@@ -55,8 +55,8 @@ impl Log {
         let mut columns: Vec<Column> = vec![Some(Vec::new()); rows.header.len()];
         let (mut row, mut count) = (csv::StringRecord::new(), 0.0);
         while rows.next(&mut row)? {
-            // A log that was appended to may repeat its header.
-            if row.iter().map(str::trim).eq(&rows.header) {
+            // A log that was appended to may repeat its header, and may have comments.
+            if row.iter().map(str::trim).eq(&rows.header) || row[0].starts_with('#') {
                 continue;
             }
             count += 1.0;
@@ -73,7 +73,9 @@ impl Log {
                 }
             }
         }
-        Self::from_columns(rows.header.iter().map(String::from).zip(columns))
+        // NumPy writes its header as a comment.
+        let names = rows.header.iter().map(|name| name.trim_start_matches(['#', ' ']).to_owned());
+        Self::from_columns(names.zip(columns))
     }
 
     /// Keras's `history.history`, which has a list for each column, or a list of rows.
@@ -116,11 +118,13 @@ impl Log {
                 }
             }
         }
-        ensure!(!log.curves.is_empty(), "no column holds numbers to draw");
+        ensure!(
+            !log.curves.is_empty(),
+            "no column holds only numbers; it must have one row of names, and then no units or thousands separators"
+        );
         // A step that starts again with each epoch orders nothing.
-        let time = times
-            .iter()
-            .min_by_key(|(rank, times)| (!times.is_sorted_by(|a, b| a.1 <= b.1), *rank));
+        let rising = times.iter().filter(|(_, times)| times.is_sorted_by(|a, b| a.1 <= b.1));
+        let time = rising.min_by_key(|(rank, _)| *rank);
         let Some((rank, times)) = time else { return Ok(log) };
         log.time = Some(TIMES[*rank].to_owned()).filter(|name| !name.is_empty());
         for points in log.curves.values_mut() {
@@ -133,7 +137,6 @@ impl Log {
                 *row = times[at].1;
             }
             points.retain(|point| point.0.is_finite());
-            points.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
         log.curves.retain(|_, points| !points.is_empty());
         Ok(log)
@@ -155,6 +158,7 @@ mod tests {
         let expected = r#"step {"loss": [(0.0, 1.0), (1.0, 0.5)], "val": [(1.0, 0.7)]} []"#;
         for text in [
             "epoch,step,loss,val\n0,0,1,\n0,1,0.5,\n0,1,,0.7\n",
+            "# step,loss,val\n0,1,\n# resumed\n1,0.5,0.7\n",
             "loss,val,Step\r\n1,NA,0\r\n0.5,0.7,1",
             ",step,loss,val\n0,0,1.0,\n1,1,0.5,0.7\n",
             "\u{feff}My run;;\n\nstep;loss;val\n0;1,0;\n;;\n1;0,5;0,7\n",
@@ -168,6 +172,7 @@ mod tests {
     fn time_is_the_finest_column_that_never_falls() {
         assert_eq!(of("epoch,step,a\n0,5,1\n1,0,2"), r#"epoch {"a": [(0.0, 1.0), (1.0, 2.0)]} []"#);
         assert_eq!(of("a,note\n3,good\n4,bad"), r#"row {"a": [(1.0, 3.0), (2.0, 4.0)]} ["note"]"#);
+        assert_eq!(of("epoch,a\n1,3\n0,4"), r#"row {"a": [(1.0, 3.0), (2.0, 4.0)]} []"#);
         assert_eq!(of(",a\n0,3\n1,4"), r#"row {"a": [(0.0, 3.0), (1.0, 4.0)]} []"#);
     }
 

@@ -20,7 +20,7 @@ pub struct Rows<'a> {
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#'));
+    builder.delimiter(separator).has_headers(false).flexible(true);
     builder.trim(Trim::None).from_reader(text.as_bytes())
 }
 
@@ -47,9 +47,19 @@ impl<'a> Rows<'a> {
         // The header is the first row that is no title.
         let rows = first(separator);
         let is_wide = rows.iter().any(|row| filled(row) > 1);
+        // pandas leaves a name or a value empty. A spreadsheet pads a title, and then the header has no number.
+        let is_title = |row: &StringRecord| {
+            let next = rows
+                .iter()
+                .skip_while(|it| !std::ptr::eq(*it, row))
+                .skip(1)
+                .find(|it| filled(it) > 0);
+            !row[0].is_empty()
+                && next.is_some_and(|it| it.iter().all(|cell| cell.trim().parse::<f64>().is_err()))
+        };
         let is_header = |row: &StringRecord| {
             filled(row) > usize::from(is_wide)
-                || filled(row) == 1 && row.len() == 2 && row[0].is_empty()
+                || filled(row) == 1 && row.len() == 2 && !is_title(row)
         };
         let place = rows.iter().position(is_header).context("it is empty")?;
         let mut reader = reader(text, separator);

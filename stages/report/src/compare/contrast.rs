@@ -112,6 +112,16 @@ pub fn all<'a>(findings: &Findings<'a>) -> Result<Vec<Family<'a>>> {
         let series = findings.series.iter().filter(is_tested);
         let mut contrasts =
             Vec::from_iter(series.flat_map(|series| along(axes, series, &baseline)));
+        let has_value = |it: &Series| {
+            it.cells.iter().any(|(group, cell)| agree(group, &baseline) && cell.spread.is_some())
+        };
+        let tested = || findings.series.iter().filter(is_tested);
+        if tested().count() > 0 && !tested().any(has_value) {
+            study.leave_out(format!(
+                "Nothing is tested against {}, which has no value.",
+                axes.describe(&baseline)
+            ));
+        }
         contrasts.sort_by_cached_key(|it| (axes.order(&it.subject), axes.order(&it.labels)));
         contrasts.iter_mut().for_each(|it| it.corrected = it.difference.p());
         families.push(Family { of_models: axes.is_model(&sweep[0]), baseline, contrasts });

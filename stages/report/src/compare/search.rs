@@ -1,14 +1,13 @@
 //! Trials that are too many, or too scattered, for a grid: their ranking and their params.
 
-use super::answer::shortfall;
+use super::answer::rank;
 use crate::{
     provenance::flatten,
     results::{Series, by_input},
     study::{Axes, Entry, Labels, Study, only},
 };
 use indexmap::IndexMap;
-use ordered_float::OrderedFloat;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The axis that the engine's `search` adds.
 const TRIAL: &str = "trial";
@@ -109,13 +108,20 @@ pub fn rankings<'a>(study: &'a Study<'a>, all: &'a [Series<'a>]) -> Vec<Ranking<
         for entry in study.entries.iter().filter(|it| it.input == series[0].input()) {
             groups.entry(&entry.group).or_default().push(entry);
         }
-        let goal = series.iter().find_map(|it| Some((it, it.told.goal?)));
+        let ranked = series.iter().find_map(|it| {
+            Some(rank(
+                axes,
+                it.told.goal?,
+                it.cells.iter().filter(|it| it.1.spread.is_some()).collect(),
+            ))
+        });
+        let places: HashMap<&Labels, usize> =
+            ranked.into_iter().flatten().map(|it| it.0).zip(0..).collect();
         let mut trials = Vec::from_iter(groups);
         trials.sort_by_cached_key(|(group, _)| {
-            let behind = goal.and_then(|(it, goal)| Some(shortfall(goal, it.cells.at(group)?.1)));
             (
                 axes.order(&axes.problem(group)),
-                OrderedFloat(behind.unwrap_or(f64::INFINITY)),
+                places.get(group).copied().unwrap_or(usize::MAX),
                 axes.order(group),
             )
         });

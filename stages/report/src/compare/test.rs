@@ -10,11 +10,15 @@ use std::collections::HashMap;
 pub const ALPHA: f64 = 0.05;
 /// Of each side, or of pairs. Two values say next to nothing of their spread.
 pub const FEWEST: usize = 3;
+/// A difference or a spread under this share of the values is only their rounding.
+const ROUNDING: f64 = 1e-12;
 
 #[derive(Clone, Copy)]
 pub struct Difference {
     /// The first cell's less the second's.
     pub mean: f64,
+    /// The two means that it is taken from: for paired cells, those of the pairs that both have.
+    pub means: [f64; 2],
     pub has_enough: bool,
     /// It takes two values a side, and some spread.
     pub test: Option<Test>,
@@ -35,7 +39,6 @@ impl Test {
         let p = match error {
             _ if !(mean.is_finite() && error.is_finite()) => return None,
             _ if mean == 0.0 => 1.0,
-            0.0 => 0.0,
             _ => 2.0 * distribution.sf(mean.abs() / error),
         };
         Some(Self { mean, error, distribution, p })
@@ -60,34 +63,57 @@ impl Difference {
         }
     }
 
-    fn of_means(cells: [&Cell; 2], signs: [f64; 2], shift: f64) -> f64 {
-        let [a, b] = cells.map(|cell| cell.mean().unwrap_or(f64::NAN));
-        signs[0] * a - signs[1] * b + shift
+    /// `test` takes the difference and the least variance that is more than rounding.
+    fn between(
+        means: [f64; 2],
+        signs: [f64; 2],
+        shift: f64,
+        count: usize,
+        test: impl FnOnce(f64, f64) -> Option<Test>,
+    ) -> Self {
+        let (mean, noise) = (
+            signs[0] * means[0] - signs[1] * means[1] + shift,
+            ROUNDING * means[0].abs().max(means[1].abs()),
+        );
+        let mean = if mean.abs() <= noise { 0.0 } else { mean };
+        Self {
+            mean,
+            means,
+            has_enough: count >= FEWEST,
+            test: test(mean, noise * noise + f64::MIN_POSITIVE),
+        }
     }
 
     fn unpaired(cells: [&Cell; 2], signs: [f64; 2], shift: f64) -> Self {
-        let mean = Self::of_means(cells, signs, shift);
         let [a, b] =
             cells.map(|it| (it.variance / it.values.len() as f64, it.values.len() as f64 - 1.0));
         let variance = a.0 + b.0;
         let freedom = ((a.0 / variance).powi(2) / a.1 + (b.0 / variance).powi(2) / b.1).recip();
-        let test = variance.is_normal().then(|| Test::new(mean, variance, freedom)).flatten();
-        Self { mean, has_enough: cells.iter().all(|it| it.values.len() >= FEWEST), test }
+        let (means, count) = (
+            cells.map(|it| it.mean().unwrap_or(f64::NAN)),
+            cells[0].values.len().min(cells[1].values.len()),
+        );
+        Self::between(means, signs, shift, count, |mean, least| {
+            Test::new(mean, Some(variance).filter(|&it| it > least)?, freedom)
+        })
     }
 
     /// Only the pairs that both cells have count.
     fn paired(cells: [&Cell; 2], signs: [f64; 2], shift: f64) -> Self {
         let theirs: HashMap<usize, f64> = cells[1].pairs.iter().copied().collect();
-        let difference = |&(pair, ours): &(usize, f64)| {
-            Some(signs[0] * ours - signs[1] * theirs.get(&pair)? + shift)
-        };
-        let all = Vec::from_iter(cells[0].pairs.iter().filter_map(difference));
-        let mean =
-            if all.is_empty() { Self::of_means(cells, signs, shift) } else { all.iter().mean() };
-        let (count, varies) = (all.len() as f64, cells.iter().any(|it| it.variance > 0.0));
-        let test =
-            varies.then(|| Test::new(mean, all.iter().variance() / count, count - 1.0)).flatten();
-        Self { mean, has_enough: all.len() >= FEWEST, test }
+        let pairs = Vec::from_iter(
+            cells[0].pairs.iter().filter_map(|(pair, ours)| Some([*ours, *theirs.get(pair)?])),
+        );
+        if pairs.is_empty() {
+            return Self { has_enough: false, test: None, ..Self::unpaired(cells, signs, shift) };
+        }
+        let (means, count) =
+            ([0, 1].map(|side| pairs.iter().map(|it| it[side]).mean()), pairs.len() as f64);
+        let variance = pairs.iter().map(|[a, b]| signs[0] * a - signs[1] * b).variance() / count;
+        Self::between(means, signs, shift, pairs.len(), |mean, least| {
+            let varies = cells.iter().any(|it| it.variance > least);
+            Test::new(mean, variance.max(least), count - 1.0).filter(|_| varies)
+        })
     }
 
     /// The p-value, if there are enough values to judge by.

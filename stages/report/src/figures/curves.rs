@@ -34,20 +34,26 @@ struct Column {
     jobs: IndexMap<usize, Vec<Vec<Point>>>,
 }
 
+/// One job's mean from `first` to `last`. If it logged nothing then, it is taken to go straight
+/// between the points around, where it has both.
+fn value(points: &[Point], first: f64, last: f64) -> Option<f64> {
+    let (start, end) =
+        (points.partition_point(|it| it.0 < first), points.partition_point(|it| it.0 <= last));
+    if start < end {
+        return Some(points[start..end].iter().map(|it| it.1).mean());
+    }
+    let (before, after) = (points[..start].last()?, points.get(end)?);
+    Some(before.1 + (after.1 - before.1) * (first.midpoint(last) - before.0) / (after.0 - before.0))
+}
+
 /// At each time, the mean over some jobs and their least and greatest value.
 fn band(jobs: &[Vec<Point>]) -> Vec<(f64, f64, [f64; 2])> {
     let mut times = Vec::from_iter(jobs.iter().flatten().map(|point| point.0));
     times.sort_unstable_by(f64::total_cmp);
     times.dedup();
-    let mut rests = Vec::from_iter(jobs.iter().map(Vec::as_slice));
     let bin = |times: &[f64]| {
-        let last = times[times.len() - 1];
-        let within = rests
-            .iter_mut()
-            .filter_map(|rest| rest.split_off(..rest.partition_point(|it| it.0 <= last)));
-        let means = Vec::from_iter(
-            within.filter(|it| !it.is_empty()).map(|it| it.iter().map(|it| it.1).mean()),
-        );
+        let (first, last) = (times[0], times[times.len() - 1]);
+        let means = Vec::from_iter(jobs.iter().filter_map(|points| value(points, first, last)));
         let (least, most) = extent(means.iter().copied()).unwrap_or((f64::NAN, f64::NAN));
         (times[0].midpoint(last), means.mean(), [least, most])
     };
@@ -63,7 +69,7 @@ fn read(
     data: &Labels,
 ) -> (Vec<(String, Column)>, Vec<String>) {
     let (mut columns, mut gaps, listed) =
-        (IndexMap::<(String, String), Column>::new(), Vec::new(), &study.report.curves);
+        (IndexMap::<(String, String, String), Column>::new(), Vec::new(), &study.report.curves);
     for (index, variant) in choice.variants.iter().enumerate() {
         let mut works = BTreeSet::new();
         let own = variant
@@ -90,7 +96,7 @@ fn read(
             };
             if !log.others.is_empty() {
                 study.leave_out(format!(
-                    "Of the logs of `{}`, these columns are no numbers: {}.",
+                    "Of the logs of `{}`, these columns cannot be drawn: {}.",
                     entry.input,
                     list(log.others)
                 ));
@@ -101,18 +107,22 @@ fn read(
                 let (place, told) = entry.curve(&name, study.report).unwrap_or_default();
                 let time = log.time.as_ref().map_or("Row of the log".into(), |it| capitalised(it));
                 let part = told.apart.as_ref().map(|it| setting(entry.settings(), it).to_string());
-                let column = columns.entry((name, part.unwrap_or_default())).or_insert(Column {
-                    place,
-                    told,
-                    time,
-                    jobs: IndexMap::new(),
-                });
-                column.jobs.entry(index).or_default().push(points);
+                let column = columns
+                    .entry((name, time.clone(), part.unwrap_or_default()))
+                    .or_insert(Column { place, told, time, jobs: IndexMap::new() });
+                let finite = Vec::from_iter(points.iter().copied().filter(|it| it.1.is_finite()));
+                if finite.len() < points.len() {
+                    study.leave_out(format!(
+                        "The curves of {} leave out values that are not finite.",
+                        self::name(variant)
+                    ));
+                }
+                column.jobs.entry(index).or_default().push(finite);
             }
         }
     }
     columns.sort_by_key(|_, column| column.place);
-    (columns.into_iter().map(|((name, _), column)| (name, column)).collect(), gaps)
+    (columns.into_iter().map(|((name, ..), column)| (name, column)).collect(), gaps)
 }
 
 fn name<'a>(variant: &'a Variant) -> &'a str {
@@ -219,6 +229,8 @@ mod tests {
     fn a_band_spans_the_jobs_that_got_that_far_and_does_not_shift_a_trend() {
         let jobs = [vec![(0.0, 1.0), (1.0, 2.0)], vec![(0.0, 3.0), (0.0, 5.0)]];
         assert_eq!(band(&jobs), [(0.0, 2.5, [1.0, 4.0]), (1.0, 2.0, [2.0, 2.0])]);
+        let by_turns = [vec![(0.0, 1.0), (2.0, 1.0)], vec![(1.0, 2.0), (3.0, 2.0)]];
+        assert_eq!(band(&by_turns)[1..3], [(1.0, 1.5, [1.0, 2.0]), (2.0, 1.5, [1.0, 2.0])]);
         let trend = band(&[(0..6000).map(|it| (it.into(), it.into())).collect()]);
         assert!(trend.len() == BINS && trend.iter().all(|it| (it.0 - it.1).abs() < 1e-9));
     }

@@ -6,8 +6,7 @@ use crate::{
         answer::Answer,
         test::{FEWEST, Verdict},
     },
-    number::{self, significant},
-    results::Cell,
+    number::{self, Spread, significant},
     study::{Axes, only},
     tables::{self, Tables},
     text::list,
@@ -22,9 +21,18 @@ const FEW: usize = 8;
 
 fn sentence(axes: &Axes, answer: &Answer) -> Markup {
     let name = |group| axes.describe(&axes.candidate(group));
-    let value =
-        |cell: &Cell| cell.spread.map(|it| answer.series.texts(it)[0].clone()).unwrap_or_default();
-    let (first, second) = (value(answer.ranked[0].1), value(answer.next().1));
+    let value = |mean: f64| answer.series.texts(Spread::of(mean))[0].clone();
+    let [next, best] = answer.lead().means;
+    // Two values that differ are not to look alike.
+    let longer = (4..16).map(|digits| [best, next].map(|it| significant(it, digits)));
+    let as_in_tables = [(best, answer.ranked[0].1), (next, answer.next().1)].map(|(mean, cell)| {
+        cell.spread
+            .map_or(String::new(), |it| answer.series.texts(Spread { mean, ..it })[0].clone())
+    });
+    let mut spellings =
+        [as_in_tables.clone()].into_iter().chain(longer.filter(|_| answer.lead().mean != 0.0));
+    let [first, second] = spellings.find(|[a, b]| a != b).unwrap_or(as_in_tables);
+    let is_on_some_pairs = answer.next().1.pairs.len() != answer.ranked[0].1.pairs.len();
     let p = answer.corrected.map(|p| significant(p, 2)).unwrap_or_default();
     html! {
         @if !answer.problem.is_empty() { (axes.describe(&answer.problem)) ": " }
@@ -32,18 +40,19 @@ fn sentence(axes: &Axes, answer: &Answer) -> Markup {
             strong { "A tie" } " at " (first) ", between " (list(answer.winners().map(name))) "."
         } @else {
             strong { (name(answer.ranked[0].0)) } " is best, with " (first) " against " (second) " for "
-            (name(answer.next().0)) ". The lead of " (significant(answer.margin(), 2))
+            (name(answer.next().0)) @if is_on_some_pairs { ", on the pairs that both have" } ". The lead of " (significant(answer.lead().mean, 2))
             @match answer.verdict() {
                 Verdict::Established => { " is " strong { "established" } " (p = " (p) ")." }
                 Verdict::Suggestive => { " is suggestive, but " strong { "not established" } " (p = " (p) ")." }
                 Verdict::NotEstablished => { " is " strong { "not established" } " (p = " (p) ")." }
-                Verdict::TooFew => { " is " strong { "not tested" } ": that takes " (FEWEST) " values of each, such as seeds." }
+                Verdict::TooFew => { " is " strong { "not tested" } ": that takes " (FEWEST) " values, such as seeds, of it and of " (answer.untested().map(name).unwrap_or_default()) "." }
                 Verdict::NoSpread => { " is " strong { "not tested" } ": the values have no spread to test by." }
             }
         }
         @if let Some((group, cell)) = answer.second_setting() {
-            " Its next best setting, " (axes.describe(&only(group, |axis| axes.is_swept(axis)))) ", has " (value(cell)) "."
+            " Its next best setting, " (axes.describe(&only(group, |axis| axes.is_swept(axis)))) ", has " (cell.mean().map(value).unwrap_or_default()) "."
         }
+        @if !answer.absent.is_empty() { " No value for: " (list(answer.absent.iter().map(|it| name(it)))) "." }
         @if let Some(shortfall) = answer.ranked[0].1.shortfall() { " Not all its jobs count: " (shortfall) "." }
     }
 }
@@ -67,11 +76,31 @@ pub fn render(findings: &Findings, tables: &mut Tables, figure: Markup) -> Resul
     let unranked = main()
         .find(|it| it.cells.iter().len() > 1)
         .filter(|_| main().all(|it| it.told.goal.is_none()));
+    // Another input has the leading metric for a model that the leading input lacks.
+    let others = Vec::from_iter(leading.first().into_iter().flat_map(|first| {
+        let is_new = |group: &&_| {
+            axes.model(group).is_some()
+                && !first.series.cells.groups().any(|it| axes.model(it) == axes.model(group))
+        };
+        main()
+            .filter(move |it| {
+                it.name == first.series.name
+                    && it.input() != first.series.input()
+                    && it.cells.groups().any(|it| is_new(&it))
+            })
+            .map(|it| it.input())
+    }));
     let notice = |it: &alarms::Notice| html! { p.warning[it.is_warning] { strong { (it.headline) } (it.rest) } };
     Ok(html! {
         @for it in notices.iter().filter(|it| it.is_warning) { (notice(it)) }
         @if let Some(first) = leading.first() {
             p { "On " b { (first.series.full_title()) } ", where " (first.goal.describe()) ":" }
+            @if !others.is_empty() {
+                p.warning {
+                    "That is among the jobs of " code { (first.series.input()) } " alone, and not those of " (list(others.iter().copied()))
+                    ". To compare them, give one input all their stages, as in " code { "inputs: {fit: [a, b]}" } "."
+                }
+            }
             ul.answers { @for answer in leading.iter().take(MOST_SENTENCES) { li { (sentence(axes, answer)) } } }
             @if findings.is_ranked(first.series) {
                 p.note {

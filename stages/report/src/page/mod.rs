@@ -31,7 +31,7 @@ fn figure(figure: &Figure) -> Markup {
     let (width, height) = figure.picture.size;
     html! {
         figure id=(figure.file) {
-            img src=(data_url("image/png", &figure.picture.png)) width=(width) height=(height) alt=(figure.title);
+            .scroll { img.plot src=(data_url("image/png", &figure.picture.png)) width=(width) height=(height) alt=(figure.title); }
             figcaption {
                 b { (figure.name) ". " (figure.title) "." } " " (figure.caption)
                 @for kind in ["PNG", "SVG", "PDF"] { " " a.file href={ (figure.file) "." (kind.to_lowercase()) } { (kind) } }
@@ -42,7 +42,7 @@ fn figure(figure: &Figure) -> Markup {
 
 /// The answer, the tables with a number, the figures, and the other tables. Without numbered tables, all come before the figures.
 fn results(findings: &Findings, tables: &mut Tables, figures: &[Figure]) -> Result<Sections> {
-    let (study, all) = (findings.study, findings.series);
+    let all = findings.series;
     let group = |figures: &[Figure]| html! { @for it in figures { (figure(it)) } };
     let (leading, figures) =
         figures.split_at(figures.partition_point(|it| it.section == figures::ANSWER));
@@ -54,7 +54,7 @@ fn results(findings: &Findings, tables: &mut Tables, figures: &[Figure]) -> Resu
         .find(|it| std::ptr::eq(it.series[0], series[0]))
     {
         Some(ranking) => tables::ranking::grid(findings, ranking),
-        None => tables::metrics::grid(study, all, &series),
+        None => tables::metrics::grid(findings, &series),
     };
     let grids =
         Vec::from_iter(by_input(all.iter().filter(|it| it.is_main())).into_iter().map(grid));
@@ -83,8 +83,7 @@ fn evidence(findings: &Findings, tables: &mut Tables) -> Result<Sections> {
         @if !families.is_empty() { p.note { (tables::contrasts::method(axes, &families)) } }
     };
     let details = by_input(findings.series.iter().filter(|it| it.is_detail()));
-    let details =
-        details.iter().map(|series| tables::metrics::grid(study, findings.series, series));
+    let details = details.iter().map(|series| tables::metrics::grid(findings, series));
     let networks = tables.add_all(tables::networks::grids(study))?;
     Ok(vec![
         ("Differences", differences),

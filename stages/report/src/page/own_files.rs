@@ -99,10 +99,15 @@ impl Shelf<'_, '_> {
             .enumerate()
             .map(|(at, title)| Column { is_text: is_text(at), ..Column::texts(title) })
             .collect();
-        for value in
-            rows.iter_mut().flatten().filter(|it| it.text.len() > 9 && it.text.contains('.'))
-        {
-            value.text = value.number.map_or(std::mem::take(&mut value.text), number::brief);
+        // A share with seventeen digits is shortened on the page. The CSV file has each cell as typed.
+        for value in rows.iter_mut().flatten() {
+            value.in_full = Some(value.text.clone());
+            if let Some(number) = value
+                .number
+                .filter(|it| it.abs() < 1e3 && it.fract() != 0.0 && value.text.len() > 12)
+            {
+                value.text = number::brief(number);
+            }
         }
         let stem = path.rsplit_once('.').map_or(path, |it| it.0);
         let subject =

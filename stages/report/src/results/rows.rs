@@ -53,6 +53,7 @@ pub fn all<'a>(study: &'a Study) -> Vec<Row<'a>> {
         let of_model = names_by(partial, |it| axes.model(&it.group));
         let of_data = names_by(partial, |it| axes.data_set(&it.group));
         let of_input = names_by(partial, |_| ());
+        let numbers: Names = of_group.values().flatten().copied().collect();
         for (entry, job) in entries.iter().zip(jobs.by_ref()) {
             let fault = entry.folder.as_ref().err().map(|fault| fault.status);
             let model = axes.model(&entry.group).and_then(|model| of_model.get(&Some(model)));
@@ -63,6 +64,9 @@ pub fn all<'a>(study: &'a Study) -> Vec<Row<'a>> {
             let mut expected =
                 found.cloned().unwrap_or_else(|| declared.map(|it| &*it.0).collect());
             expected.extend(given(entry).filter(|_| fault.is_none()));
+            // A number in quotes, where other jobs have a true one.
+            let is_expected = |name: &&String| numbers.contains(name.as_str());
+            expected.extend(entry.other_values.iter().filter(is_expected).map(String::as_str));
             expected.extend((expected.is_empty() && fault.is_some()).then_some(""));
             rows.extend(expected.into_iter().map(|metric| {
                 let value = match (fault, entry.metrics.get(metric)) {

@@ -51,11 +51,11 @@ impl Axes {
             }
         }
         let is_averaged =
-            |axis: &&String| report.over.contains(axis) || report.paired.contains(axis);
+            |axis: &&String| report.over().any(|it| it == **axis) || report.paired.contains(axis);
         let over: Vec<String> = labels.keys().filter(is_averaged).cloned().collect();
         let is_free = |axis: &String| labels.contains_key(axis) && !over.contains(axis);
-        let per = report.per.iter().filter(|axis| is_free(axis) && **axis != report.compare);
-        let per: Vec<String> = per.cloned().collect();
+        let per = report.per().filter(|axis| is_free(axis) && *axis != report.compare);
+        let per: Vec<String> = per.collect();
         // Without the axis that `compare` names, the models' is the one with the baseline's label.
         let model = Some(&report.compare).filter(|axis| is_free(axis)).or_else(|| {
             let Some(Baseline::Label(Label::Text(baseline))) = &report.baseline else {

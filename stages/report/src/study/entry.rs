@@ -162,7 +162,12 @@ impl<'a> Entry<'a> {
         let (folder, mut all) = (self.folder.clone()?, Log::default());
         for path in self.paths(Role::Curves) {
             let log = Log::read(&folder.join(path)).map_err(Fault::unreadable)?;
-            all.time = all.time.or(log.time);
+            if all.curves.is_empty() {
+                all.time.clone_from(&log.time);
+            } else if all.time != log.time {
+                all.others.push(format!("all of {path}, which counts time in another way"));
+                continue;
+            }
             all.others.extend(log.others);
             for (name, points) in log.curves {
                 let is_taken = all.curves.contains_key(&name);

@@ -32,11 +32,14 @@ fn method() -> String {
 /// A row for each goal and problem.
 pub fn in_full(findings: &Findings) -> Grid {
     let axes = &findings.study.axes;
-    let titles = axes.per.iter().map(|axis| axes.title(axis)).chain(["Goal".into(), "Best".into()]);
+    let titles = axes
+        .per
+        .iter()
+        .map(|axis| axes.title(axis))
+        .chain(["Goal", "Best", "Verdict"].map(String::from));
     let mut columns = Vec::from_iter(titles.map(Column::texts));
     columns.extend([Column::numbers("Value"), Column::texts("Next")]);
     columns.extend(["Lead", "95% interval", "Corrected p"].map(Column::numbers));
-    columns.push(Column::texts("Verdict"));
     let row = |it: &Answer| {
         let problem = axes.per.iter().map(|axis| Value::label(axes, axis, &it.problem));
         let verdict = Value {
@@ -46,12 +49,12 @@ pub fn in_full(findings: &Findings) -> Grid {
         let rest = [
             Value { aside: Some(it.goal.describe()), ..Value::text(it.series.full_title()) },
             best(axes, it),
+            verdict,
             Value { shortfall: None, ..Value::cell(it.series, it.ranked[0].1) },
             Value::candidate(axes, it.next().0),
-            Value::significant(Some(it.margin()), 3),
-            super::contrasts::interval(&it.lead),
+            Value::significant(Some(it.lead().mean), 3),
+            super::contrasts::interval(it.lead()),
             Value::significant(it.corrected, 2),
-            verdict,
         ];
         problem.chain(rest).collect()
     };
@@ -71,8 +74,9 @@ pub fn in_brief(findings: &Findings) -> Grid {
     let columns = ["Goal".into()].into_iter().chain(titles).map(Column::texts).collect();
     let row = |answers: &[Answer]| {
         let cell = |it: &Answer| Value {
-            aside: (it.margin() > 0.0)
-                .then(|| format!("by {}, {}", significant(it.margin(), 2), it.verdict().words())),
+            aside: (it.lead().mean > 0.0).then(|| {
+                format!("by {}, {}", significant(it.lead().mean, 2), it.verdict().words())
+            }),
             is_strong: it.verdict() == Verdict::Established,
             ..best(axes, it)
         };

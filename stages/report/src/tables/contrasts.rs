@@ -13,8 +13,12 @@ use crate::{
 use indexmap::IndexMap;
 
 pub fn interval(difference: &Difference) -> Value {
-    let ends = difference.test.map(|test| test.interval().map(|end| significant(end, 3)));
-    ends.map(|[low, high]| Value::text(format!("{low} to {high}"))).unwrap_or_default()
+    let Some(ends) = difference.test.map(|test| test.interval()) else { return Value::default() };
+    let [low, high] = ends.map(|end| significant(end, 3));
+    Value {
+        in_full: Some(format!("{:?} to {:?}", ends[0], ends[1])),
+        ..Value::text(format!("{low} to {high}"))
+    }
 }
 
 fn verdict(contrast: &Contrast) -> Value {
@@ -50,7 +54,7 @@ fn in_words(axes: &Axes, contrasts: &[Contrast], names_subjects: bool) -> String
             "No difference can be established from fewer than {FEWEST} values a side: they do not tell an effect from luck."
         ),
         0 => format!(
-            "No difference is established by these {tested} tests. That does not show equality: the intervals say how large one may be."
+            "No difference is established by the tests here ({tested}). That does not show equality: the intervals say how large one may be."
         ),
         count => format!("A difference is established by {count} of {tested} tests."),
     };

@@ -5,6 +5,8 @@ use anyhow::Result;
 use pipe_format_table::inert;
 
 const SMOKE_TEST: &str = "Smoke test: these are not results.";
+/// Shrinks a table that is too wide, if the document has loaded graphicx.
+const FIT: &str = "\\ifdefined\\resizebox\\ifdim\\wd0>\\textwidth\\setbox0=\\hbox{\\resizebox{\\textwidth}{!}{\\box0}}\\fi\\fi\n\\leavevmode\\box0";
 /// A float holds so many rows, and a longer table goes on in another.
 const ROWS_ON_A_PAGE: usize = 36;
 /// A column with a longer text is set as paragraphs.
@@ -53,10 +55,9 @@ pub fn csv(grid: &Grid, is_smoke_test: bool) -> Result<String> {
     write(&mut grid.columns.iter().map(|it| titles(it.full_title())), "Warning")?;
     for row in &grid.rows {
         let cells = |(value, column): (&Value, &Column)| {
-            let text = value
-                .number
-                .filter(|_| !column.is_text)
-                .map_or_else(|| value.text.clone(), |it| format!("{it:?}"));
+            let number = value.number.filter(|_| !column.is_text).map(|it| format!("{it:?}"));
+            let number = number.map(|it| it.strip_suffix(".0").unwrap_or(&it).to_owned());
+            let text = value.in_full.clone().or(number).unwrap_or_else(|| value.text.clone());
             let [least, most] = value
                 .bounds
                 .as_ref()
@@ -64,14 +65,7 @@ pub fn csv(grid: &Grid, is_smoke_test: bool) -> Result<String> {
                 .map(|it| it.map_or(String::new(), |it| format!("{it:?}")));
             let remarks =
                 Vec::from_iter(value.aside.iter().chain(&value.shortfall).map(String::as_str));
-            [
-                text.strip_suffix(".0")
-                    .filter(|_| !column.is_text)
-                    .map_or(text.clone(), String::from),
-                least,
-                most,
-                remarks.join("; "),
-            ]
+            [text, least, most, remarks.join("; ")]
         };
         write(&mut row.iter().zip(&grid.columns).map(cells), SMOKE_TEST)?;
     }
@@ -130,7 +124,7 @@ pub fn latex(grid: &Grid, caption: &str, stem: &str) -> String {
         let flush = if index % 10 == 9 { "\\clearpage\n" } else { "" };
         format!(
             "\\begin{{table*}}\n\\centering\n{caption}\n\\renewcommand{{\\arraystretch}}{{1.3}}\n\\footnotesize\n\\setlength{{\\tabcolsep}}{{4pt}}\n\
-             \\begin{{tabular}}{{{align}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}\n\\end{{table*}}\n{flush}",
+             \\setbox0=\\hbox{{\\begin{{tabular}}{{{align}}}\n\\hline\n{}\\hline\n{}\\hline\n\\end{{tabular}}}}\n{FIT}\n\\end{{table*}}\n{flush}",
             lines[0],
             rows.concat()
         )
@@ -157,6 +151,19 @@ fn escape_latex(text: &str) -> String {
         ),
         '×' => "$\\times$".into(),
         '½' => "1/2".into(),
+        '-' => "-{}".into(),
+        '—' => "---".into(),
+        '²' | '³' => format!("$^{}$", letter as u32 - '°' as u32),
+        '≥' => "$\\geq$".into(),
+        '≤' => "$\\leq$".into(),
+        '≈' => "$\\approx$".into(),
+        '→' => "$\\to$".into(),
+        'Ł' => "\\L{}".into(),
+        'ł' => "\\l{}".into(),
+        'Γ' | 'Δ' | 'Θ' | 'Λ' | 'Ξ' | 'Π' | 'Σ' | 'Φ' | 'Ψ' | 'Ω' => {
+            let name = GREEK.split(' ').nth(letter as usize - 'Α' as usize).unwrap_or_default();
+            format!("$\\{}$", crate::text::capitalised(name))
+        }
         '…' => "\\ldots{}".into(),
         '"' => "''".into(),
         _ if letter.is_control() => " ".into(),

@@ -66,6 +66,8 @@ pub struct Value {
     pub text: String,
     /// In full, for sorting and for CSV.
     pub number: Option<f64>,
+    /// What the CSV file has, where that is neither `number` nor `text`.
+    pub in_full: Option<String>,
     /// The distances up and down as they are printed, and the least and the greatest value.
     pub bounds: Option<Box<([String; 2], [f64; 2])>>,
     /// Which jobs gave no value.

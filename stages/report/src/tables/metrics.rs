@@ -2,7 +2,7 @@
 
 use super::{Column, Grid, Value, grid::used_axes};
 use crate::{
-    compare::answer::shortfall,
+    compare::{Findings, answer::Answer},
     number,
     results::{Cell, Series},
     study::{Axes, Labels, Study, join, most_specific, only},
@@ -107,19 +107,14 @@ fn crossings<'a>(
     results.chain(levels).collect()
 }
 
-/// Whether a result is its metric's best on its problem, where it has a rival.
-fn is_best(axes: &Axes, it: &Crossing) -> bool {
-    let Some(goal) =
-        it.series.told.goal.filter(|_| it.metric == it.series.name && it.cell.spread.is_some())
-    else {
-        return false;
+/// Whether a result has won, alone or in a tie of some.
+fn is_best(findings: &Findings, it: &Crossing) -> bool {
+    let has_won = |answer: &Answer| {
+        let mut winners = answer.winners().filter_map(|group| it.series.cells.at(group));
+        answer.winners().count() < answer.ranked.len()
+            && winners.any(|(_, cell)| std::ptr::eq(cell, it.cell))
     };
-    let problem =
-        it.cell.entries.first().map(|entry| axes.problem(&entry.group)).unwrap_or_default();
-    let rivals = it.series.cells.iter().filter(|(group, _)| crate::study::agree(group, &problem));
-    let (mut theirs, own) =
-        (rivals.map(|(_, cell)| shortfall(goal, cell)), shortfall(goal, it.cell));
-    theirs.clone().all(|it| it >= own) && theirs.any(|it| it > own)
+    findings.answers.iter().filter(|answer| std::ptr::eq(answer.series, it.series)).any(has_won)
 }
 
 /// How the values were averaged.
@@ -145,8 +140,9 @@ pub fn constants(all: &[Series], input: &str) -> Option<String> {
     (!said.is_empty()).then(|| format!("Equal in every job of {input}: {}.", list(said)))
 }
 
-/// Of some `series` of one input, among `all`.
-pub fn grid<'a>(study: &Study, all: &[Series], series: &[&'a Series<'a>]) -> Grid {
+/// Of some `series` of one input.
+pub fn grid<'a>(findings: &Findings, series: &[&'a Series<'a>]) -> Grid {
+    let (study, all) = (findings.study, findings.series);
     let (axes, first) = (&study.axes, series[0].first);
     let text = first.meaning.table.as_ref();
     let is_alone = all
@@ -180,9 +176,7 @@ pub fn grid<'a>(study: &Study, all: &[Series], series: &[&'a Series<'a>]) -> Gri
     for (title, crossings) in crossings(axes, &rows, &columns) {
         let own = |it: &Crossing| Value {
             is_shared: it.is_shared && it.cell.spread.is_some(),
-            is_strong: !it.cell.entries.is_empty()
-                && !it.cell.entries[0].is_floor()
-                && is_best(axes, it),
+            is_strong: is_best(findings, it),
             ..Value::cell(it.series, it.cell)
         };
         add(

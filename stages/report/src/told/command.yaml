@@ -7,6 +7,9 @@ files:
   matches.csv: masses
   model.json: model
 metrics:
-  "*p_value": {detail: true}
-  "*p-value": {detail: true}
-  "*pvalue": {detail: true}
+  p_value: {detail: true}
+  pvalue: {detail: true}
+  "*_p_value": {detail: true}
+  "*.p_value": {detail: true}
+  "*_pvalue": {detail: true}
+  "*.pvalue": {detail: true}

@@ -94,7 +94,7 @@ impl Metric {
             decimals: self.decimals.or(base.decimals),
             floor: self.floor.or(base.floor),
             beside: if self.beside.0.is_empty() { base.beside } else { self.beside },
-            detail: self.detail.or(base.detail),
+            detail: self.detail.or(base.detail.filter(|_| self.goal.is_none())),
             test: self.test.or(base.test),
             scale: self.scale.or(base.scale),
             alarm: self.alarm.or(base.alarm),

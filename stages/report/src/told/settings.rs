@@ -95,6 +95,28 @@ impl Report {
         Ok(())
     }
 
+    /// A list that is not empty keeps the default's axis, unless a setting gives that another role.
+    fn with_usual(
+        &self,
+        given: &[String],
+        usual: Vec<String>,
+    ) -> impl Iterator<Item = String> + use<> {
+        let named =
+            [&self.over, &self.per, &self.paired].into_iter().flatten().chain([&self.compare]);
+        let kept = usual
+            .into_iter()
+            .filter(|axis| !given.is_empty() && !named.clone().any(|it| it == axis));
+        Vec::from_iter(kept.chain(given.iter().cloned())).into_iter()
+    }
+
+    pub(crate) fn over(&self) -> impl Iterator<Item = String> {
+        self.with_usual(&self.over, Self::default().over)
+    }
+
+    pub(crate) fn per(&self) -> impl Iterator<Item = String> {
+        self.with_usual(&self.per, Self::default().per)
+    }
+
     /// Each axis that a setting names, after that setting. A pipeline need not have the defaults' axes.
     pub(crate) fn named_axes(&self) -> Vec<(&'static str, &String)> {
         let usual = Self::default();

@@ -106,3 +106,41 @@ fn models_compete_at_their_best_settings_and_the_values_of_a_sweep_are_tested() 
     report.says("a | 1 | loss | 4.00 |");
     assert!(report.file("figure-s-sweep-fit.svg").contains("Floor"));
 }
+
+#[test]
+fn lacking_a_hard_fold_is_no_advantage() {
+    let mut pipeline = Pipeline::new();
+    for (model, values) in
+        [("a", &[0.9, 0.91, 0.92, 0.93, 0.5][..]), ("b", &[0.88, 0.891, 0.899, 0.91])]
+    {
+        for (fold, value) in values.iter().enumerate() {
+            pipeline.measure(
+                "fit",
+                &[("model", model), ("fold", &fold.to_string())],
+                &json!({"accuracy": value}).to_string(),
+            );
+        }
+    }
+    let report = pipeline.report(with("paired", json!("max")));
+    report.says("a is best, with 0.9150 against 0.8950 for b, on the pairs that both have. The lead of 0.020 is established");
+}
+
+#[test]
+fn rounding_is_no_difference_and_seeds_stay_averaged_beside_folds() {
+    let mut pipeline = Pipeline::new();
+    for (model, rounding) in [("a", 1.0), ("b", 1.0 + f64::EPSILON)] {
+        for (fold, seed) in [1, 2, 3, 4].into_iter().flat_map(|fold| [(fold, "0"), (fold, "1")]) {
+            let metrics = json!({"accuracy": 0.25 * f64::from(fold) * rounding}).to_string();
+            pipeline.measure(
+                "fit",
+                &[("model", model), ("fold", &fold.to_string()), ("seed", seed)],
+                &metrics,
+            );
+        }
+    }
+    for axes in ["paired", "over"] {
+        let report = pipeline.report(with(axes, json!("max")));
+        report.says("A tie at 0.6250, between b, a.");
+        assert!(!report.text().contains("established:"));
+    }
+}

@@ -84,7 +84,7 @@ fn a_jobs_own_files_are_shown_and_can_run_nothing() {
         "# Found\n*it* <script>x</script> [a](javascript:x) ![b](../../secret.png) ![c](http://example.invalid/c.png) ![d](figs/d.png)",
     );
     write(&folder, "figs/d.png", "png");
-    write(&folder, "classes.csv", "class;recall\n=cat;0,5\ndog;0,75\n");
+    write(&folder, "classes.csv", "class;recall\n=cat;0,5\n#dog;0,75\n");
     write(&folder, "big.csv", format!("a\n{}", "1\n".repeat(99)));
     write(&folder, "plot.pdf", "%PDF");
     write(&folder, "model.json", r#"{"learner": "another library's"}"#);
@@ -96,8 +96,11 @@ fn a_jobs_own_files_are_shown_and_can_run_nothing() {
         !page.contains("javascript:") && !page.contains("src=\"http") && !page.contains("plain")
     );
     assert_eq!(page.matches("data:image/png;base64,cG5n").count(), 2);
-    report.says("class | recall | =cat | 0,5 | dog | 0,75 |");
-    assert_eq!(report.file("tables/notes-classes.csv"), "class,recall\n'=cat,0.5\ndog,0.75\n");
+    report.says("class | recall | =cat | 0,5 | #dog | 0,75 |");
+    assert_eq!(
+        report.file("tables/notes-classes.csv"),
+        "class,recall\n'=cat,\"0,5\"\n#dog,\"0,75\"\n"
+    );
     report.says("`big.csv` of `notes` is not shown: it has over 30 rows");
     report.says("`plot.pdf` of `notes` is not shown: a page cannot hold a PDF");
     assert!(!report.text().contains("Unreadable"));
