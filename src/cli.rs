@@ -5,9 +5,9 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::RangedU64ValueParser};
 use pipe_engine::{
     Options,
-    cluster::{Scheduler, Site},
     language::{self, Overrides},
-    pipeline::Pipeline,
+    pipeline::{Loaded, Pipeline},
+    site::{Scheduler, Site},
 };
 use std::{
     path::{Path, PathBuf},
@@ -46,7 +46,13 @@ pub enum Command {
     /// Say what would run, why, and for about how long
     #[command(after_help = "Examples:
   pipe plan pipelines/ablation.yaml --set eta2=0.7")]
-    Plan(Work),
+    Plan {
+        #[command(flatten)]
+        work: Work,
+        /// Exit with 1 if anything would run
+        #[arg(long)]
+        check: bool,
+    },
     /// Print the output folder of each job of a stage
     #[command(after_help = "Examples:
   pipe path pipelines/ablation.yaml generate --where model=dvgan --where seed=0")]
@@ -115,16 +121,21 @@ pub struct Source {
     /// Override a param, such as schedule.steps=100; +schedule.warmup=10 adds a field
     #[arg(long, value_name = "PARAM=VALUE")]
     set: Vec<String>,
-    /// Turn a param into an axis, such as eta2=0.1,0.5,0.9
+    /// Turn a param into an axis, such as eta2=0.1,0.5,0.9 or seed=0..4
     #[arg(long, value_name = "PARAM=VALUES")]
     sweep: Vec<String>,
     /// Keep only the jobs with this label, such as dataset=bbh
     #[arg(long = "where", value_name = "AXIS=LABEL")]
-    narrow: Vec<String>,
+    pub narrow: Vec<String>,
 }
 
 impl Source {
-    pub fn load(&self) -> anyhow::Result<Pipeline> {
+    pub fn load(&self) -> anyhow::Result<Loaded> {
+        self.load_with(&self.narrow)
+    }
+
+    /// With `narrow` in place of the `--where` that was given.
+    pub fn load_with(&self, narrow: &[String]) -> anyhow::Result<Loaded> {
         if !self.file.exists() || self.file.is_dir() {
             let shipped = Path::new("pipelines")
                 .join(self.file.with_extension("yaml").file_name().unwrap_or_default());
@@ -139,7 +150,7 @@ impl Source {
             profiles: self.profile.clone(),
             set: self.set.clone(),
             sweep: self.sweep.clone(),
-            narrow: self.narrow.clone(),
+            narrow: narrow.into(),
         };
         Ok(language::load(&self.file, &overrides, BUILTINS)?)
     }
@@ -236,6 +247,7 @@ impl Work {
             accept: self.accept.clone(),
             cache: self.cache.cache.clone(),
             reports: self.reports.clone(),
+            recalls_failures: false,
         })
     }
 }

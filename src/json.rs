@@ -1,7 +1,7 @@
 //! What `--json` prints.
 
 use pipe_engine::{
-    Digest, Outcome, Project, Status,
+    Digest, Ledger, Project, Status,
     pipeline::{Coordinate, JobId},
 };
 use serde::{Serialize, Serializer};
@@ -29,16 +29,16 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(project: &'a Project, id: JobId, outcome: &'a Outcome) -> Self {
-        let job = project.pipeline.job(id);
+    pub fn new(project: &Project, ledger: &'a Ledger, id: JobId) -> Self {
+        let (job, outcome) = (ledger.pipeline.job(id), ledger.outcome(id));
         let to_come = matches!(outcome.status, Status::Outdated | Status::Waiting);
         let failure = outcome.failure.as_ref().filter(|_| outcome.status == Status::Failed);
         Self {
-            stage: &project.pipeline.stage(job.stage).name,
+            stage: &ledger.pipeline.stage(job.stage).name,
             axes: &job.axes,
             status: outcome.status,
             key: outcome.key,
-            path: outcome.entry.as_ref().map(|entry| project.store.path(entry)),
+            path: outcome.entry.as_ref().map(|entry| project.store().path(entry)),
             reason: outcome.explanation(),
             seconds: outcome.seconds.or((!to_come).then_some(0.0)),
             log: failure.and_then(|it| it.log.clone()),
@@ -70,6 +70,17 @@ pub fn jobs<'a>(
     serde_json::Serializer::new(&mut *out).collect_seq(jobs)?;
     rest.iter().try_for_each(|(name, value)| write!(out, ",\"{name}\":{value}"))?;
     writeln!(out, "}}")
+}
+
+/// The stages whose jobs are not all known, each with what they depend on.
+pub fn unknown(ledger: &Ledger) -> (&'static str, serde_json::Value) {
+    (
+        "unknown",
+        ledger
+            .unknown()
+            .map(|(_, stage, on)| json!({"stage": stage.name, "depends_on": on}))
+            .collect(),
+    )
 }
 
 pub fn error(out: &mut dyn Write, error: &anyhow::Error) -> io::Result<()> {

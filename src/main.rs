@@ -46,7 +46,7 @@ fn dispatch(cli: &Cli, out: &mut dyn Write) -> anyhow::Result<Exit> {
     let json = cli.json;
     match &cli.command {
         Command::Run(work) => commands::run::run(work, json, out),
-        Command::Plan(work) => commands::plan::plan(work, json, out),
+        Command::Plan { work, check } => commands::plan::plan(work, *check, json, out),
         Command::Path(jobs) => commands::locate::path(jobs, json, out),
         Command::Log(jobs) => commands::locate::log(jobs, json, out),
         Command::Graph(graph) => commands::graph::graph(graph, json, out),

@@ -4,8 +4,7 @@ use crate::terminal::{near, plain, say, warning};
 use console::{StyledObject, Term, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use pipe_engine::{
-    Estimate, Event, Failure, Outcome, Progress, RunningJob, Status,
-    pipeline::{JobId, Pipeline},
+    Estimate, Event, Failure, Ledger, Outcome, Progress, RunningJob, Status, pipeline::JobId,
     words::duration,
 };
 use std::time::{Duration, Instant};
@@ -17,8 +16,7 @@ const SHOWN: usize = 12;
 /// The most failures that come with the end of their log.
 const DETAILED: usize = 5;
 
-pub struct Display<'a> {
-    pipeline: &'a Pipeline,
+pub struct Display {
     /// The whole run's. The running jobs are its message.
     bar: Option<ProgressBar>,
     /// Lines that go above the bar at its next drawing.
@@ -27,8 +25,8 @@ pub struct Display<'a> {
     failures: usize,
 }
 
-impl<'a> Display<'a> {
-    pub fn new(pipeline: &'a Pipeline) -> Self {
+impl Display {
+    pub fn new() -> Self {
         let target = ProgressDrawTarget::stderr();
         let bar = (!target.is_hidden()).then(|| {
             let look =
@@ -36,26 +34,27 @@ impl<'a> Display<'a> {
             let look = look.expect("the template is sound").progress_chars("━╸─");
             ProgressBar::with_draw_target(None, target).with_style(look)
         });
-        Self { pipeline, bar, pending: Vec::new(), heartbeat: Instant::now(), failures: 0 }
+        Self { bar, pending: Vec::new(), heartbeat: Instant::now(), failures: 0 }
     }
 
-    pub fn show(&mut self, event: Event) {
+    pub fn show(&mut self, ledger: &Ledger, event: Event) {
+        let name = |job| plain(&ledger.pipeline.name(job));
         match event {
-            Event::Started(job, outcome) if self.bar.is_none() => {
-                self.line(style("start").cyan(), job, &because(outcome));
+            Event::Started(job) if self.bar.is_none() => {
+                self.line(style("start").cyan(), &name(job), &because(ledger.outcome(job)));
             }
             Event::Started(..) => {}
-            Event::Ended(job, outcome) => self.ended(job, outcome),
+            Event::Ended(job) => self.ended(&name(job), ledger.outcome(job)),
             Event::Retrying(job, failure) => {
-                self.line(style("retry").yellow(), job, &format!(": {}", failure.message))
+                self.line(style("retry").yellow(), &name(job), &format!(": {}", failure.message))
             }
             Event::Elsewhere(job) => {
-                self.line(style("wait").yellow(), job, ": another run is doing it")
+                self.line(style("wait").yellow(), &name(job), ": another run is doing it")
             }
             Event::Stopping => {
                 self.print("stopping the running jobs; Ctrl-C again kills them".into())
             }
-            Event::Progress(progress) => self.progress(&progress),
+            Event::Progress(progress) => self.progress(&progress, &name),
             Event::Page(path) => self.print(format!(
                 "{:>6} {}",
                 style("live").cyan().bold().for_stderr(),
@@ -70,15 +69,11 @@ impl<'a> Display<'a> {
         if self.bar.is_some() { self.pending.push(line) } else { say(line) }
     }
 
-    fn name(&self, job: JobId) -> String {
-        plain(&self.pipeline.name(job))
+    fn line(&mut self, word: StyledObject<&str>, job: &str, rest: &str) {
+        self.print(format!("{:>6} {}{}", word.bold().for_stderr(), job, plain(rest)));
     }
 
-    fn line(&mut self, word: StyledObject<&str>, job: JobId, rest: &str) {
-        self.print(format!("{:>6} {}{}", word.bold().for_stderr(), self.name(job), plain(rest)));
-    }
-
-    fn ended(&mut self, job: JobId, outcome: &Outcome) {
+    fn ended(&mut self, job: &str, outcome: &Outcome) {
         if let (Status::Failed, Some(failure)) = (outcome.status, &outcome.failure) {
             return self.failed(job, failure);
         }
@@ -89,7 +84,7 @@ impl<'a> Display<'a> {
         self.line(style("ran").green(), job, &format!(" in {took}{note}{reason}"));
     }
 
-    fn failed(&mut self, job: JobId, failure: &Failure) {
+    fn failed(&mut self, job: &str, failure: &Failure) {
         self.line(style("failed").red(), job, &format!(": {}", failure.message));
         self.failures += 1;
         let mut tail = failure.tail();
@@ -110,13 +105,16 @@ impl<'a> Display<'a> {
         lines.into_iter().for_each(|line| self.print(format!("       {line}")));
     }
 
-    fn progress(&mut self, progress: &Progress) {
+    fn progress(&mut self, progress: &Progress, name: &dyn Fn(JobId) -> String) {
         let Progress { settled, total, left, running, .. } = progress;
         if let Some(bar) = &self.bar {
             let (rows, columns) = Term::stderr().size();
             let shown = SHOWN.min(usize::from(rows).saturating_sub(3));
-            let mut lines: Vec<_> =
-                running.iter().take(shown).map(|job| self.job_bar(job, columns.into())).collect();
+            let mut lines: Vec<_> = running
+                .iter()
+                .take(shown)
+                .map(|job| Self::job_bar(job, name(job.job), columns.into()))
+                .collect();
             if running.len() > shown {
                 lines.push(format!("\nand {} more", running.len() - shown));
             }
@@ -142,18 +140,18 @@ impl<'a> Display<'a> {
             running
                 .iter()
                 .take(SHOWN)
-                .for_each(|job| say(format_args!("       {}: {}", self.name(job.job), pace(job))));
+                .for_each(|job| say(format_args!("       {}: {}", name(job.job), pace(job))));
         }
     }
 
-    fn job_bar(&self, job: &RunningJob, columns: usize) -> String {
+    fn job_bar(job: &RunningJob, name: String, columns: usize) -> String {
         const WIDTH: usize = 12;
         let filled = job.steps.map(|(done, total)| {
             (done.min(total) as f64 / total.max(1) as f64 * WIDTH as f64) as usize
         });
         let bar = filled
             .map_or(" ".repeat(WIDTH), |filled| "━".repeat(filled) + &"─".repeat(WIDTH - filled));
-        let (name, pace) = (self.name(job.job), pace(job));
+        let pace = pace(job);
         let name = console::truncate_str(
             &name,
             columns.saturating_sub(WIDTH + pace.len() + 4).max(8),
@@ -163,7 +161,7 @@ impl<'a> Display<'a> {
     }
 }
 
-impl Drop for Display<'_> {
+impl Drop for Display {
     fn drop(&mut self) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         self.pending.iter().for_each(say);

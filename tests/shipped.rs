@@ -139,7 +139,8 @@ fn the_paper_profile_is_the_papers_recipe() {
         &overrides,
         builtins::BUILTINS,
     )
-    .unwrap();
+    .unwrap()
+    .pipeline;
     let settings = |stage: &str| -> Vec<_> {
         let jobs = pipeline.jobs.iter().filter(|job| pipeline.stage(job.stage).name == stage);
         jobs.map(|job| &job.spec.settings).collect()

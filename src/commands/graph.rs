@@ -24,7 +24,7 @@ struct Node {
 }
 
 pub fn graph(graph: &Graph, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let pipeline = graph.source.load()?;
+    let pipeline = graph.source.load()?.pipeline;
     let nodes = if graph.jobs { jobs(&pipeline) } else { stages(&pipeline) };
     if json {
         json::print(out, &serde_json::json!({"nodes": nodes}))?;
@@ -70,7 +70,12 @@ fn stages(pipeline: &Pipeline) -> Vec<Node> {
             format!(" over {}", Vec::from_iter(axes).join(", "))
         };
         let inputs = stage.inputs.iter().map(|input| input.0 as usize).collect();
-        Node { name: stage.name.clone(), about: count(jobs, "job") + &over, inputs }
+        let about = match &stage.unknown {
+            None => count(jobs, "job") + &over,
+            Some(on) if jobs == 0 => format!("its jobs depend on {on}"),
+            Some(on) => format!("{}{over}, and more that depend on {on}", count(jobs, "job")),
+        };
+        Node { name: stage.name.clone(), about, inputs }
     });
     nodes.collect()
 }

@@ -9,7 +9,7 @@ use crate::{
 use anyhow::{Context, Result};
 use pipe_engine::{
     history::{Change, Difference, History, Run, Used},
-    words,
+    words::{self, figures},
 };
 use serde_json::json;
 use std::{fmt::Display, io::Write};
@@ -139,10 +139,4 @@ fn metric_row(change: &Change<f64>) -> Vec<String> {
     let delta = delta.map(|it| format!("{}{}", if it > 0.0 { "+" } else { "" }, figures(it)));
     let [old, new] = [change.old, change.new].map(|value| shown(&value.map(figures)));
     vec![shown(&change.job), plain(&change.name), old, new, shown(&delta)]
-}
-
-/// Rounds to six significant figures.
-fn figures(value: f64) -> String {
-    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-    format!("{rounded:?}").trim_end_matches(".0").into()
 }

@@ -1,6 +1,7 @@
 //! One module for each command or pair of them. Results go to `out`, and all else to stderr.
 
 pub mod cache;
+mod chosen;
 pub mod completions;
 pub mod graph;
 pub mod history;

@@ -4,13 +4,13 @@ use super::Exit;
 use crate::{
     cli::Work,
     json,
-    terminal::{plain, table},
+    terminal::{plain, say, table, warning},
 };
 use anyhow::Result;
 use console::style;
 use pipe_engine::{
     Estimate, Outcome, Plan, Project, Status,
-    pipeline::JobId,
+    pipeline::{JobId, Pipeline},
     words::{count, duration},
 };
 use serde_json::json;
@@ -19,19 +19,24 @@ use std::io::Write;
 /// Past this many jobs of a stage with one reason, they share a line.
 const LISTED: usize = 4;
 
-pub fn plan(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let pipeline = work.source.load()?;
-    let project = Project::open(&pipeline, &work.options(&pipeline)?)?;
-    let Plan { outcomes, estimate } = project.plan()?;
-    let jobs = || project.jobs().map(|job| (job, &outcomes[job.0 as usize]));
+pub fn plan(work: &Work, check: bool, json: bool, out: &mut dyn Write) -> Result<Exit> {
+    let loaded = work.source.load()?;
+    let project = Project::open(&loaded.pipeline, &work.options(&loaded.pipeline)?)?;
+    let Plan { ledger, estimate } = project.plan(loaded)?;
+    let (pipeline, jobs) = (&ledger.pipeline, || ledger.outcomes());
+    let exit = if check && jobs().any(|(_, it)| it.status != Status::Cached) {
+        Exit::Failure
+    } else {
+        Exit::Success
+    };
+    pipeline.warnings.iter().for_each(|it| say(warning(plain(it))));
     if json {
-        let rest = [("seconds", json!((estimate.unknown == 0).then_some(estimate.seconds)))];
-        json::jobs(
-            out,
-            jobs().map(|(job, outcome)| json::Job::new(&project, job, outcome)),
-            &rest,
-        )?;
-        return Ok(Exit::Success);
+        let rest = [
+            ("seconds", json!((estimate.unknown == 0).then_some(estimate.seconds))),
+            json::unknown(&ledger),
+        ];
+        json::jobs(out, ledger.jobs().map(|job| json::Job::new(&project, &ledger, job)), &rest)?;
+        return Ok(exit);
     }
 
     let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
@@ -41,16 +46,31 @@ pub fn plan(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
             .or_default()
             .push((job, outcome));
     }
-    let rows: Vec<_> =
-        groups.iter().flat_map(|((.., gist), jobs)| rows(&project, gist, jobs)).collect();
+    let mut rows: Vec<_> =
+        groups.iter().flat_map(|((.., gist), jobs)| rows(pipeline, gist, jobs)).collect();
+    rows.extend(ledger.unknown().map(|(_, stage, on)| {
+        vec![
+            style("unknown").dim().to_string(),
+            format!("{}[…]", stage.name),
+            String::new(),
+            format!("its jobs depend on {on}"),
+        ]
+    }));
     table(out, "<<><", &rows)?;
 
     let [cached, outdated, waiting] = [Status::Cached, Status::Outdated, Status::Waiting]
         .map(|status| jobs().filter(|(_, it)| it.status == status).count());
-    let time = match estimate {
+    // Each stage whose jobs are not known has counted as one job that was never timed.
+    let growing = ledger.unknown().count();
+    let later = if growing > 0 {
+        format!("; the jobs of {} are known only later", count(growing, "stage"))
+    } else {
+        String::new()
+    };
+    let time = match (Estimate { unknown: estimate.unknown - growing, ..estimate }) {
         _ if outdated + waiting == 0 => "nothing to run".into(),
         Estimate { seconds, unknown: 0 } => {
-            format!("about {} on {}", duration(seconds), count(project.cores, "core"))
+            format!("about {} on {}", duration(seconds), count(project.cores(), "core"))
         }
         Estimate { seconds: 0.0, .. } => "no past run tells how long".into(),
         Estimate { seconds, unknown } => {
@@ -59,10 +79,10 @@ pub fn plan(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     };
     writeln!(
         out,
-        "{}: {cached} cached, {outdated} outdated, {waiting} waiting; {time}",
+        "{}: {cached} cached, {outdated} outdated, {waiting} waiting; {time}{later}",
         count(jobs().count(), "job")
     )?;
-    Ok(Exit::Success)
+    Ok(exit)
 }
 
 /// The reason without what is particular to one job: the labels of the job that it names, or the
@@ -81,8 +101,7 @@ fn gist(outcome: &Outcome) -> String {
     parts.collect::<Vec<_>>().join("; ")
 }
 
-fn rows(project: &Project, gist: &str, jobs: &[(JobId, &Outcome)]) -> Vec<Vec<String>> {
-    let pipeline = project.pipeline;
+fn rows(pipeline: &Pipeline, gist: &str, jobs: &[(JobId, &Outcome)]) -> Vec<Vec<String>> {
     let (first, Outcome { status, .. }) = jobs[0];
     let status =
         if *status == Status::Outdated { style(status).yellow() } else { style(status).dim() };

@@ -19,24 +19,25 @@ use std::{
 const REPEATED: usize = 10;
 
 pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let pipeline = work.source.load()?;
-    let options = work.options(&pipeline)?;
-    let project = Project::open(&pipeline, &options)?;
+    let loaded = work.source.load()?;
+    let options = work.options(&loaded.pipeline)?;
+    let project = Project::open(&loaded.pipeline, &options)?;
     let interrupt =
         if options.site.is_some() { interrupt::watch_keyboard() } else { interrupt::watch() }?;
-    let mut display = Display::new(&pipeline);
-    let finished = match project.run(interrupt, &mut |event| display.show(event)) {
-        // Ctrl-C reaches a tool's probe too, which then fails.
-        Err(error) if interrupt.load(Ordering::Relaxed) => {
-            if json {
-                json::error(out, &error)?;
+    let mut display = Display::new();
+    let finished =
+        match project.run(loaded, interrupt, &mut |ledger, event| display.show(ledger, event)) {
+            // Ctrl-C reaches a tool's probe too, which then fails.
+            Err(error) if interrupt.load(Ordering::Relaxed) => {
+                if json {
+                    json::error(out, &error)?;
+                }
+                return Ok(Exit::Interrupted);
             }
-            return Ok(Exit::Interrupted);
-        }
-        result => result?,
-    };
+            result => result?,
+        };
     drop(display);
-    summarize(&project, &finished);
+    summarize(&finished);
     match report(&project, &finished, json, out) {
         // A reader that has gone must not hide a failure.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -46,9 +47,9 @@ pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     }
 }
 
-fn summarize(project: &Project, finished: &Finished) {
-    let Finished { outcomes, counts, seconds, .. } = finished;
-    let jobs = || project.jobs().map(|job| (job, &outcomes[job.0 as usize]));
+fn summarize(finished: &Finished) {
+    let Finished { ledger, counts, seconds, .. } = finished;
+    let jobs = || ledger.outcomes();
     finished.error.iter().for_each(terminal::error);
     let accepted =
         jobs().filter(|(_, it)| it.entry.as_ref().is_some_and(|entry| entry.accepted)).count();
@@ -68,10 +69,13 @@ fn summarize(project: &Project, finished: &Finished) {
             "calls to the scheduler: {submit} to submit, {poll} to poll, {cancel} to cancel"
         ));
     }
+    for (_, stage, on) in ledger.unknown() {
+        say(format_args!("  the jobs of `{}` are not all known: they depend on {on}", stage.name));
+    }
     // In a long run they have scrolled away.
     for (job, outcome) in jobs().filter(|(_, it)| it.status == Status::Failed).take(REPEATED) {
         let error = outcome.explanation().unwrap_or_default();
-        say(plain(&format!("  {} failed: {error}", project.pipeline.name(job))));
+        say(plain(&format!("  {} failed: {error}", ledger.pipeline.name(job))));
     }
 }
 
@@ -83,10 +87,11 @@ fn report(
 ) -> io::Result<()> {
     let report = finished.published.as_ref().map(|it| it.report.as_ref().unwrap_or(&it.folder));
     if json {
-        let jobs = project
-            .jobs()
-            .map(|job| json::Job::new(project, job, &finished.outcomes[job.0 as usize]));
-        let mut rest = vec![("report", json!(report.map(|path| path.to_string_lossy())))];
+        let jobs = finished.ledger.jobs().map(|job| json::Job::new(project, &finished.ledger, job));
+        let mut rest = vec![
+            ("report", json!(report.map(|path| path.to_string_lossy()))),
+            json::unknown(&finished.ledger),
+        ];
         rest.push(("page", json!(finished.page.as_ref().map(|path| path.to_string_lossy()))));
         rest.extend(finished.calls.map(|calls| ("scheduler_calls", json!(calls))));
         rest.extend(finished.error.iter().map(|error| ("error", json!(format!("{error:#}")))));

@@ -1,19 +1,22 @@
 //! The engine of `pipe`: YAML to jobs, keys, a schedule and a cache. It knows no science.
 //!
-//! [`language::load`] makes a [`Pipeline`](pipeline::Pipeline). A [`Project`] plans or runs it:
-//! `resolve` gives each job whose inputs are there a key and looks that up in the [`store`],
-//! `schedule` hands the outdated jobs to an executor from `execute` or [`cluster`], and `publish` copies results
-//! out. `watch` tells what a command reads and runs, and `seen` makes its result depend on that.
-//! `run_page` draws a run while it goes on, from what `snapshots` tells it.
+//! [`language::load`] makes a [`Pipeline`](pipeline::Pipeline), and a [`Project`] plans or runs it.
+//! `resolve` gives each job whose inputs are there a key, looks that up in the [`store`], and lets the
+//! pipeline grow by what the jobs have given. `schedule` hands the outdated jobs to an executor from
+//! `execute` or [`cluster`]. Both write to a [`Ledger`], from which `publish` copies results out.
+//! `watch` tells what a command reads and runs, and `seen` makes its result depend on that.
 
 pub mod cluster;
+mod context;
 mod digest;
 mod disk;
 mod execute;
 mod failures;
+mod finished;
 pub mod history;
 mod key;
 pub mod language;
+mod ledger;
 pub mod machine;
 mod outcome;
 pub mod pipeline;
@@ -24,6 +27,7 @@ mod run_page;
 mod schedule;
 mod script;
 mod seen;
+pub mod site;
 mod snapshots;
 mod sources;
 pub mod store;
@@ -34,7 +38,8 @@ pub mod words;
 
 pub use digest::Digest;
 pub use execute::{Device, Gpu, NoGpu, Probe};
+pub use finished::{Finished, Published};
+pub use ledger::Ledger;
 pub use outcome::{Failure, Outcome, Status};
-pub use project::{Finished, Options, Plan, Project};
-pub use publish::Published;
+pub use project::{Options, Plan, Project};
 pub use schedule::{Estimate, Event, Progress, RunningJob};

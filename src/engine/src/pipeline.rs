@@ -1,7 +1,12 @@
 //! A pipeline after expansion: its jobs and the graph between them. Nothing here knows YAML.
 
-use petgraph::graph::{DiGraph, NodeIndex};
-use pipe_api::Builtin;
+use crate::{Digest, digest::Hasher};
+use indexmap::IndexSet;
+use petgraph::{
+    graph::{DiGraph, NodeIndex},
+    visit::{Dfs, IntoNeighbors, Reversed, VisitMap, Visitable},
+};
+use pipe_api::{Builtin, metrics::Metrics};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
@@ -15,7 +20,8 @@ pub struct JobId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GroupId(pub u32);
 
-#[derive(Debug)]
+/// It only ever grows, so the numbers of its jobs and groups hold for a whole run.
+#[derive(Debug, Default)]
 pub struct Pipeline {
     /// Absolute.
     pub file: PathBuf,
@@ -32,6 +38,52 @@ pub struct Pipeline {
     pub groups: Vec<Group>,
     /// Edges run from what is needed to what needs it. Node `i` is job `i`; the groups follow.
     pub graph: DiGraph<(), ()>,
+    /// What must be found out before it can grow.
+    pub questions: Vec<Question>,
+    /// What its growing has had to say, such as who won.
+    pub notes: IndexSet<String>,
+    pub warnings: IndexSet<String>,
+}
+
+/// A pipeline and, if some of its jobs are not known yet, what adds them.
+pub struct Loaded {
+    pub pipeline: Pipeline,
+    pub growth: Option<Box<dyn Growth>>,
+}
+
+pub trait Growth {
+    /// Adds the jobs that follow from the answers to some of the pipeline's questions, and puts the
+    /// next questions. After an error the pipeline is as it was.
+    fn grow(&mut self, pipeline: &mut Pipeline, found: Vec<Found>) -> anyhow::Result<()>;
+}
+
+/// It is answered once each of its jobs has a result or has failed.
+#[derive(Debug)]
+pub struct Question {
+    /// A run that does not need this stage need not ask.
+    pub stage: StageId,
+    pub asks: Asks,
+    pub jobs: Vec<JobId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Asks {
+    Entries,
+    Metrics,
+}
+
+pub struct Found {
+    pub job: JobId,
+    pub asks: Asks,
+    pub finding: Finding,
+}
+
+pub enum Finding {
+    /// The names in the job's output.
+    Entries(Vec<String>),
+    /// Or why they cannot be read.
+    Metrics(Result<Metrics, String>),
+    Failed,
 }
 
 #[derive(Debug)]
@@ -39,8 +91,16 @@ pub struct Stage {
     pub name: String,
     pub action: Action,
     pub inputs: Vec<StageId>,
+    /// The stage by whose results an adaptive search proposes this one's trials.
+    pub guide: Option<StageId>,
     pub partial: bool,
     pub publish: bool,
+    /// The most of its jobs that run at once.
+    pub max_jobs: Option<usize>,
+    /// Whether its jobs are trials or candidates, one of which may fail without stopping the run.
+    pub may_fail: bool,
+    /// What its jobs depend on, while they are not all known.
+    pub unknown: Option<String>,
 }
 
 #[derive(Debug)]
@@ -53,6 +113,8 @@ pub enum Action {
         /// Probes whose output enters the key.
         tools: Vec<String>,
     },
+    /// Each job only stands for its one input, which has won.
+    Select,
 }
 
 #[derive(Debug)]
@@ -85,7 +147,7 @@ impl Coordinate {
 }
 
 /// What a job does, with every reference resolved.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spec {
     /// A built-in's settings with defaults filled in, or a command's `with`. Always a mapping.
     pub settings: Value,
@@ -94,7 +156,13 @@ pub struct Spec {
     pub variables: BTreeMap<String, String>,
     /// Files and folders whose content enters the key, from the root or absolute. Sorted.
     pub files: Vec<PathBuf>,
+    /// For each input that an `!each` runs over, the one entry of it that the job gets.
+    #[serde(default)]
+    pub parts: BTreeMap<String, String>,
     pub resources: Resources,
+    /// The bytes of each retry. The last holds for any further ones.
+    #[serde(default)]
+    pub retry_memory: Vec<u64>,
     /// False where the stage turns off the watching of what its command reads. It means nothing to
     /// a built-in.
     #[serde(default)]
@@ -119,7 +187,7 @@ pub struct Resources {
     pub local: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     Job(JobId),
     Gathered(GroupId),
@@ -131,6 +199,12 @@ pub enum Input {
 pub struct Group {
     /// Sorted by label, with the axes taken in the order of their names.
     pub members: Vec<JobId>,
+}
+
+/// Tells a job from every other of its pipeline, whatever their labels hold.
+pub(crate) fn identity<'a>(stage: &str, axes: impl Iterator<Item = &'a Arc<Coordinate>>) -> Digest {
+    axes.fold(Hasher::default().part(stage), |hasher, at| hasher.part(&*at.axis).part(&at.label))
+        .finish()
 }
 
 impl Pipeline {
@@ -151,6 +225,71 @@ impl Pipeline {
             Input::Job(job) => NodeIndex::new(job.0 as usize),
             Input::Gathered(group) => NodeIndex::new(self.jobs.len() + group.0 as usize),
         }
+    }
+
+    /// Makes the graph anew from the jobs and the groups.
+    pub(crate) fn connect(&mut self) {
+        let inputs = (0..)
+            .zip(&self.jobs)
+            .flat_map(|(id, job)| job.inputs.iter().map(move |it| (it.1, Input::Job(JobId(id)))));
+        let members = (0..).zip(&self.groups).flat_map(|(id, group)| {
+            group.members.iter().map(move |&job| (Input::Job(job), Input::Gathered(GroupId(id))))
+        });
+        let (edges, nodes) = (inputs.chain(members), self.jobs.len() + self.groups.len());
+        let mut graph = DiGraph::with_capacity(nodes, edges.clone().count());
+        for _ in 0..nodes {
+            graph.add_node(());
+        }
+        graph.extend_with_edges(edges.map(|(from, to)| (self.node(from), self.node(to))));
+        self.graph = graph;
+    }
+
+    /// For each job, whether it is one of `nodes` or one of them needs it.
+    pub(crate) fn upstream(&self, nodes: impl IntoIterator<Item = NodeIndex>) -> Vec<bool> {
+        self.reached(Reversed(&self.graph), nodes)
+    }
+
+    /// For each job, whether it is one of `nodes` or needs one of them.
+    pub(crate) fn downstream(&self, nodes: impl IntoIterator<Item = NodeIndex>) -> Vec<bool> {
+        self.reached(&self.graph, nodes)
+    }
+
+    fn reached(
+        &self,
+        graph: impl IntoNeighbors<NodeId = NodeIndex> + Visitable,
+        nodes: impl IntoIterator<Item = NodeIndex>,
+    ) -> Vec<bool> {
+        let mut search = Dfs::empty(graph);
+        search.stack.extend(nodes);
+        while search.next(graph).is_some() {}
+        (0..self.jobs.len()).map(|job| search.discovered.is_visited(&NodeIndex::new(job))).collect()
+    }
+
+    /// For each stage, whether it is one of `stages` or their jobs depend on it.
+    pub(crate) fn stages_behind(&self, stages: impl Iterator<Item = StageId>) -> Vec<bool> {
+        let (mut open, mut found) = (Vec::from_iter(stages), vec![false; self.stages.len()]);
+        while let Some(stage) = open.pop() {
+            if !std::mem::replace(&mut found[stage.0 as usize], true) {
+                open.extend(self.stage(stage).inputs.iter().chain(&self.stage(stage).guide));
+            }
+        }
+        found
+    }
+
+    pub fn find_stage(&self, name: &str) -> anyhow::Result<StageId> {
+        let names = || self.stages.iter().map(|stage| stage.name.as_str());
+        match (names().position(|it| it == name), pipe_api::nearest(name, names())) {
+            (Some(index), _) => Ok(StageId(index as u32)),
+            (None, Some(near)) => anyhow::bail!("unknown stage `{name}`; did you mean `{near}`?"),
+            (None, None) => anyhow::bail!(
+                "unknown stage `{name}`; expected one of: {}",
+                Vec::from_iter(names()).join(", ")
+            ),
+        }
+    }
+
+    pub(crate) fn identity(&self, id: JobId) -> Digest {
+        identity(&self.stage(self.job(id).stage).name, self.job(id).axes.iter())
     }
 
     /// Such as `train[dataset=bbh,seed=0]`.

@@ -1,27 +1,24 @@
 //! A pipeline with its cache and the command line's choices: the way in to `plan` and `run`.
 
 use crate::{
-    Estimate, Event, Outcome, Published, Status,
-    cluster::{Calls, Cluster, Site, strays},
+    Estimate, Event, Finished, Ledger, Outcome, Status,
+    cluster::{Calls, Cluster, strays},
+    context::Context,
     disk,
     execute::{Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
     history::{Counts, History, Run},
-    pipeline::{Action, Input, JobId, Pipeline, Stage, StageId},
+    pipeline::{Action, Growth, JobId, Loaded, Pipeline, Stage, StageId},
     publish::{self, Home},
-    resolve::{
-        Resolver,
-        frontier::{Frontier, upstream},
-    },
+    resolve::{Resolver, Share, Step, Walk},
     run_page::{Snapshot, Writer},
     schedule::{Capacity, Forecast, Scheduler},
-    seen::Checker,
+    site::Site,
     snapshots,
     sources::Sources,
     store::{Store, Workspace},
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context as _, Result};
 use std::{
-    collections::HashMap,
     path::PathBuf,
     sync::{
         Arc, OnceLock,
@@ -34,7 +31,7 @@ use std::{
 const READERS: usize = 8;
 
 /// Every job's outcome, and the error of the cache's own that cut the run short.
-type Scheduled = (Vec<Outcome>, Option<anyhow::Error>);
+type Scheduled = (Ledger, Option<anyhow::Error>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -52,55 +49,29 @@ pub struct Options {
     pub device: Device,
     /// Without one, built-ins use no GPU.
     pub probe: Option<Probe>,
+    /// Whether a plan takes a job that failed in a past run to have failed, so that it knows the
+    /// jobs that the run went on to.
+    pub recalls_failures: bool,
 }
 
-pub struct Project<'a> {
-    pub pipeline: &'a Pipeline,
-    pub store: Store,
-    pub cores: usize,
-    pub(crate) history: History,
-    pub(crate) sources: Arc<Sources>,
-    pub(crate) reports: PathBuf,
-    /// By job: whether it is part of this run.
-    pub(crate) selected: Vec<bool>,
-    pub(crate) keep_going: bool,
+pub struct Project {
+    context: Context,
+    targets: Vec<StageId>,
     site: Option<Site>,
     devices: Devices,
-    force: Vec<StageId>,
-    accept: Vec<StageId>,
 }
 
 pub struct Plan {
-    /// By job.
-    pub outcomes: Vec<Outcome>,
+    pub ledger: Ledger,
     /// If every job that waits has to run.
     pub estimate: Estimate,
 }
 
-pub struct Finished {
-    /// By job.
-    pub outcomes: Vec<Outcome>,
-    pub counts: Counts,
-    pub seconds: f64,
-    pub interrupted: bool,
-    pub published: Option<Published>,
-    /// The page that describes this run, if one was written.
-    pub page: Option<PathBuf>,
-    /// To a cluster's scheduler.
-    pub calls: Option<Calls>,
-    /// What went wrong outside any job.
-    pub error: Option<anyhow::Error>,
-}
-
-impl<'a> Project<'a> {
-    pub fn open(pipeline: &'a Pipeline, options: &Options) -> Result<Self> {
+impl Project {
+    pub fn open(pipeline: &Pipeline, options: &Options) -> Result<Self> {
         let stages = |names: &[String]| {
-            names.iter().map(|name| Self::stage(pipeline, name)).collect::<Result<Vec<_>>>()
+            names.iter().map(|name| pipeline.find_stage(name)).collect::<Result<Vec<_>>>()
         };
-        let targets = stages(&options.targets)?;
-        let jobs = (0..pipeline.jobs.len() as u32).map(JobId);
-        let wanted =
-            jobs.filter(|&job| targets.is_empty() || targets.contains(&pipeline.job(job).stage));
         let store =
             Store::at(&options.cache.clone().unwrap_or_else(|| pipeline.root.join("cache")))?;
         let reports = std::path::absolute(
@@ -115,121 +86,114 @@ impl<'a> Project<'a> {
             .probe
             .filter(|_| options.device == Device::Cuda || pipeline.stages.iter().any(uses_gpus));
         Ok(Self {
-            pipeline,
-            cores,
-            sources: Arc::new(Sources::new(&pipeline.root, &reports, &history.memo())),
-            selected: upstream(pipeline, wanted.map(|job| pipeline.node(Input::Job(job)))),
-            keep_going: options.keep_going,
+            targets: stages(&options.targets)?,
+            context: Context {
+                sources: Arc::new(Sources::new(&pipeline.root, &reports, &history.memo())),
+                keep_going: options.keep_going,
+                force: stages(&options.force)?,
+                accept: stages(&options.accept)?,
+                setup: options.site.as_ref().map(|site| site.setup.clone()),
+                failed: options.recalls_failures.then(|| history.failures()).unwrap_or_default(),
+                cores,
+                store,
+                history,
+                reports,
+            },
             site: options.site.clone().map(|site| Site { device: options.device, ..site }),
             devices: Devices::new(options.device, probe),
-            force: stages(&options.force)?,
-            accept: stages(&options.accept)?,
-            store,
-            history,
-            reports,
         })
     }
 
-    pub fn stage(pipeline: &Pipeline, name: &str) -> Result<StageId> {
-        let names = || pipeline.stages.iter().map(|stage| stage.name.as_str());
-        match (names().position(|it| it == name), pipe_api::nearest(name, names())) {
-            (Some(index), _) => Ok(StageId(index as u32)),
-            (None, Some(near)) => bail!("unknown stage `{name}`; did you mean `{near}`?"),
-            (None, None) => bail!(
-                "unknown stage `{name}`; expected one of: {}",
-                names().collect::<Vec<_>>().join(", ")
-            ),
-        }
+    pub fn store(&self) -> &Store {
+        &self.context.store
     }
 
-    /// The targets' jobs and those that they need, each after its inputs.
-    pub fn jobs(&self) -> impl Iterator<Item = JobId> + use<'_> {
-        (0..).zip(&self.selected).filter(|(_, selected)| **selected).map(|(job, _)| JobId(job))
+    pub fn cores(&self) -> usize {
+        self.context.cores
     }
 
-    pub(crate) fn is_forced(&self, job: JobId) -> bool {
-        self.force.contains(&self.pipeline.job(job).stage)
+    pub(crate) fn walk<'a>(
+        &'a self,
+        pipeline: Pipeline,
+        growth: Option<Box<dyn Growth>>,
+        workspace: Option<&'a Workspace>,
+    ) -> Result<Walk<'a>> {
+        Ok(Walk::new(
+            Resolver::new(&self.context, Ledger::new(pipeline, self.targets.clone()), workspace)?,
+            growth,
+        ))
     }
 
-    pub(crate) fn is_accepted(&self, job: JobId) -> bool {
-        self.accept.contains(&self.pipeline.job(job).stage)
-    }
-
-    pub(crate) fn checker(&self) -> Checker<'_> {
-        Checker::new(&self.store, &self.sources, self.site.as_ref().map(|it| it.setup.as_str()))
-    }
-
-    /// The reason of a job that shares its key with `leader`.
-    pub(crate) fn same_as(&self, leader: JobId) -> String {
-        format!("the same work as {}", self.pipeline.name(leader))
-    }
-
-    /// Says what a run would do. It makes no cache, and changes no entry.
-    pub fn plan(&self) -> Result<Plan> {
-        let mut resolver = Resolver::new(self, None)?;
-        let mut frontier = Frontier::new(self.pipeline, &self.selected);
-        while let Some(wave) = frontier.wave() {
-            resolver.resolve(&wave)?;
-            wave.into_iter().for_each(|job| frontier.settle(job));
-        }
-        let (mut leaders, mut left) = (HashMap::new(), Vec::new());
-        for job in self.jobs() {
-            if resolver.outcome(job).status == Status::Cached {
-                continue;
-            }
-            match resolver.outcome(job).key.map(|key| *leaders.entry(key).or_insert(job)) {
-                Some(leader) if leader != job => {
-                    resolver.outcome_mut(job).reason = Some(self.same_as(leader))
-                }
-                _ => {
-                    resolver.outcome_mut(job).seconds = resolver.seconds(job);
-                    left.push((job, resolver.outcome(job).seconds));
-                }
+    /// Says what a run would do, as far as that is known. It makes no cache, and changes no entry.
+    pub fn plan(&self, Loaded { pipeline, growth }: Loaded) -> Result<Plan> {
+        let mut walk = self.walk(pipeline, growth, None)?;
+        while let Some(step) = walk.step()? {
+            match step {
+                Step::Resolved(wave) => wave.into_iter().for_each(|job| walk.settle(job)),
+                Step::Grown(_) => {}
+                Step::Refused(error) => return Err(error),
             }
         }
-        let estimate = Forecast::new(
-            self.pipeline,
-            self.cores + self.site.as_ref().map_or(0, |it| it.max_jobs),
-            left.into_iter(),
-        )
-        .whole();
-        Ok(Plan { outcomes: resolver.outcomes, estimate })
+        let (mut resolver, mut left) = (walk.resolver, Vec::new());
+        for job in Vec::from_iter(resolver.ledger.jobs()) {
+            let status = resolver.outcome(job).status;
+            if status == Status::Outdated
+                && let Share::Follows(leader) = resolver.share(job)
+            {
+                resolver.outcome_mut(job).reason = Some(resolver.same_as(leader));
+            } else if matches!(status, Status::Outdated | Status::Waiting) {
+                resolver.outcome_mut(job).seconds = resolver.seconds(job);
+                left.push((job, resolver.outcome(job).seconds));
+            }
+        }
+        let mut forecast =
+            Forecast::new(self.cores() + self.site.as_ref().map_or(0, |it| it.max_jobs));
+        forecast.expect(&resolver.ledger, left.into_iter());
+        Ok(Plan { estimate: forecast.whole(&resolver.ledger.pipeline), ledger: resolver.ledger })
     }
 
     /// Runs what is outdated and publishes. An error means that no job was started. Once
     /// `interrupt` is set, the running jobs are stopped.
-    pub fn run(&self, interrupt: &AtomicBool, tell: &mut dyn FnMut(Event)) -> Result<Finished> {
-        let started = disk::now();
+    pub fn run(
+        &self,
+        loaded: Loaded,
+        interrupt: &AtomicBool,
+        tell: &mut dyn FnMut(&Ledger, Event),
+    ) -> Result<Finished> {
+        let (context, started) = (&self.context, disk::now());
         Protection::best()?;
-        match &self.site {
-            Some(site) => site.admit(self.pipeline, self.jobs())?,
-            None => self.devices.admit()?,
+        if self.site.is_none() {
+            self.devices.admit()?;
         }
-        let workspace = Workspace::open(&self.store)?;
-        let home = OnceLock::new();
-        let ((outcomes, error), calls) = thread::scope(|scope| {
+        let (workspace, home) = (Workspace::open(&context.store)?, OnceLock::new());
+        let ((ledger, error), calls) = thread::scope(|scope| {
             let (mut writer, mut is_first) = (None, true);
-            self.schedule(&workspace, interrupt, &mut |event| {
+            self.schedule(loaded, &workspace, interrupt, &mut |ledger, event| {
                 if let Event::Progress(progress) = &event {
-                    let snapshot =
-                        || snapshots::take(self.pipeline, self.jobs(), started, progress);
+                    let snapshot = || snapshots::take(ledger, started, progress);
                     if std::mem::take(&mut is_first) {
-                        writer = self.open_page(scope, &workspace, &home, snapshot(), tell);
+                        writer = self.open_page(
+                            scope,
+                            &workspace,
+                            &home,
+                            (ledger, snapshot()),
+                            &mut |it| tell(ledger, it),
+                        );
                     } else if let Some(writer) = &mut writer {
                         writer.refresh(snapshot);
                     }
                 }
-                tell(event);
+                tell(ledger, event);
             })
         })?;
         self.save_memo(&workspace);
-        crate::failures::settle(self, &outcomes);
-        let warnings = strays(&workspace).into_iter().chain(self.warnings(&outcomes));
-        warnings.for_each(|warning| tell(Event::Warning(warning)));
+        crate::failures::settle(context, &ledger);
+        let mut warnings =
+            Vec::from_iter(strays(&workspace).into_iter().chain(self.warnings(&ledger)));
 
         let mut finished = Finished {
-            counts: Counts::of(self.jobs().map(|job| &outcomes[job.0 as usize])),
-            outcomes,
+            counts: Counts::of(ledger.outcomes().map(|it| it.1)),
+            ledger,
             seconds: disk::now() - started,
             interrupted: interrupt.load(Ordering::Relaxed),
             published: None,
@@ -237,41 +201,63 @@ impl<'a> Project<'a> {
             calls,
             error,
         };
-        if let Err(error) = self.record(&workspace, &finished, started) {
-            tell(Event::Warning(format!("{error:#}")));
-        }
+        warnings.extend(
+            self.record(&workspace, &finished, started).err().map(|error| format!("{error:#}")),
+        );
         if !finished.interrupted {
-            match workspace.outside(|| {
-                publish::publish(self, &workspace, &mut finished, started, home.get(), tell)
-            }) {
+            let publish = || {
+                publish::publish(
+                    context,
+                    &workspace,
+                    &mut finished,
+                    started,
+                    home.get(),
+                    &mut |it| warnings.push(it),
+                )
+            };
+            match workspace.outside(publish) {
                 Ok(published) => finished.published = published,
                 Err(error) => drop(finished.error.get_or_insert(error)),
             }
         }
         if let Some(home) = home.get() {
             match home.close(finished.page.as_deref(), || {
-                publish::ended_page(self, &finished, started, false)
+                publish::ended_page(context, &finished, started, false)
             }) {
                 Ok(page) => finished.page = Some(page),
-                Err(error) => tell(Event::Warning(format!("cannot write the run's page: {error}"))),
+                Err(error) => warnings.push(format!("cannot write the run's page: {error}")),
             }
         }
+        warnings.into_iter().for_each(|warning| tell(&finished.ledger, Event::Warning(warning)));
         Ok(finished)
     }
 
     /// Takes each job to its end, on this machine or on the cluster.
     fn schedule(
         &self,
+        Loaded { pipeline, growth }: Loaded,
         workspace: &Workspace,
         interrupt: &AtomicBool,
-        tell: &mut dyn FnMut(Event),
+        tell: &mut dyn FnMut(&Ledger, Event),
     ) -> Result<(Scheduled, Option<Calls>)> {
-        let capacity =
-            Capacity::detect(self.pipeline, self.cores, self.site.as_ref().map(|it| it.max_jobs));
-        let scheduler = Scheduler::new(self, workspace, capacity, tell)?;
+        let capacity = Capacity {
+            cores: self.cores(),
+            places: self.site.as_ref().map(|it| it.max_jobs),
+            ..Capacity::default()
+        };
+        let admit = |pipeline: &Pipeline, jobs: &[JobId]| {
+            self.site.iter().try_for_each(|site| site.admit(pipeline, jobs.iter().copied()))
+        };
+        let scheduler = Scheduler::new(
+            self.walk(pipeline, growth, Some(workspace))?,
+            workspace,
+            capacity,
+            &admit,
+            tell,
+        )?;
         self.save_memo(workspace);
-        let watchers = Watchers::new(self.store.top(), &self.store.checkpoints());
-        let venue = &Venue::new(&workspace.scratch, &self.sources, &self.devices, watchers);
+        let watchers = Watchers::new(self.store().top(), &self.store().checkpoints());
+        let venue = &Venue::new(&workspace.scratch, &self.context.sources, &self.devices, watchers);
         let run = |executor: &mut dyn Executor| scheduler.run(executor, interrupt);
         Ok(match &self.site {
             None => (Local::with(workspace, venue, |local| run(local)), None),
@@ -288,12 +274,17 @@ impl<'a> Project<'a> {
         scope: &'scope Scope<'scope, '_>,
         workspace: &'w Workspace,
         home: &'scope OnceLock<Home<'w>>,
-        snapshot: Snapshot,
+        (ledger, snapshot): (&Ledger, Snapshot),
         tell: &mut dyn FnMut(Event),
     ) -> Option<Writer> {
         // Publishing reports a folder that cannot be claimed.
-        let folder = workspace.outside(|| publish::claim_folder(self, tell)).ok().flatten();
-        let found = Home::find(workspace, folder, self.history.folder()).ok()?;
+        let folder = workspace
+            .outside(|| {
+                publish::claim_folder(&self.context, ledger, &mut |it| tell(Event::Warning(it)))
+            })
+            .ok()
+            .flatten();
+        let found = Home::find(workspace, folder, self.context.history.folder()).ok()?;
         let home = home.get_or_init(|| found);
         let (writer, first) = Writer::start(scope, snapshot, |page| home.write(page));
         match first {
@@ -304,41 +295,47 @@ impl<'a> Project<'a> {
     }
 
     /// What the built-ins that have just run want the user to know.
-    fn warnings(&self, outcomes: &[Outcome]) -> Vec<String> {
-        let of_job = |job: JobId| {
-            let (outcome, pipeline) = (&outcomes[job.0 as usize], self.pipeline);
+    fn warnings(&self, ledger: &Ledger) -> Vec<String> {
+        let of_job = |(job, outcome): (JobId, &Outcome)| {
+            let pipeline = &ledger.pipeline;
             let is_builtin =
                 matches!(pipeline.stage(pipeline.job(job).stage).action, Action::Builtin(_));
             let entry =
                 outcome.entry.as_ref().filter(|_| is_builtin && outcome.status == Status::Ran)?;
             let text =
-                std::fs::read_to_string(self.store.path(entry).join(pipe_api::WARNINGS)).ok()?;
+                std::fs::read_to_string(self.store().path(entry).join(pipe_api::WARNINGS)).ok()?;
             Some(Vec::from_iter(text.lines().map(|line| format!("{}: {line}", pipeline.name(job)))))
         };
-        self.jobs().filter_map(of_job).flatten().collect()
+        ledger.outcomes().filter_map(of_job).flatten().collect()
     }
 
     fn save_memo(&self, workspace: &Workspace) {
-        if let Some(memo) = self.sources.news() {
+        if let Some(memo) = self.context.sources.news() {
             // If this fails, the next run reads the files again.
-            disk::replace(&self.history.memo(), &workspace.temporary(), &memo).ok();
+            disk::replace(&self.context.history.memo(), &workspace.temporary(), &memo).ok();
         }
     }
 
     fn record(&self, workspace: &Workspace, finished: &Finished, started: f64) -> Result<()> {
         let append = |jobs| {
-            self.history.append(&Run {
+            self.context.history.append(&Run {
                 number: 0,
                 started,
                 seconds: finished.seconds,
-                name: self.pipeline.publish_name.clone(),
-                params: self.pipeline.params.clone(),
+                name: finished.ledger.pipeline.publish_name.clone(),
+                params: finished.ledger.pipeline.params.clone(),
                 counts: finished.counts,
                 interrupted: finished.interrupted,
                 jobs,
+                failed: finished
+                    .ledger
+                    .outcomes()
+                    .filter(|it| it.1.status == Status::Failed)
+                    .filter_map(|it| it.1.key)
+                    .collect(),
             })
         };
-        let jobs = self.history.save_jobs(workspace, self.pipeline, &finished.outcomes);
+        let jobs = self.context.history.save_jobs(workspace, &finished.ledger);
         jobs.and_then(append).context("cannot add this run to the history")
     }
 }

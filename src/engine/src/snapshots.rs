@@ -1,7 +1,7 @@
 //! Turns the state of a run into the plain data that its page is drawn from.
 
 use crate::{
-    Outcome, Progress, Status,
+    Ledger, Outcome, Progress, Status,
     pipeline::{JobId, Pipeline},
     run_page::{Failed, MOST_FAILURES, MOST_ROWS, Row, Running, Snapshot, StageCounts, State},
 };
@@ -10,13 +10,9 @@ use std::collections::HashMap;
 /// The most letters that are shown of a reason or an error.
 const LETTERS: usize = 500;
 
-/// `jobs` are those of the run, and `started` is in seconds since 1970.
-pub fn take(
-    pipeline: &Pipeline,
-    jobs: impl Iterator<Item = JobId>,
-    started: f64,
-    progress: &Progress,
-) -> Snapshot {
+/// `started` is in seconds since 1970.
+pub fn take(ledger: &Ledger, started: f64, progress: &Progress) -> Snapshot {
+    let pipeline = &ledger.pipeline;
     let under_way: HashMap<_, _> = progress.running.iter().map(|it| (it.job, it)).collect();
     let mut stages = Vec::from_iter(
         pipeline
@@ -25,8 +21,7 @@ pub fn take(
             .map(|it| StageCounts { name: it.name.clone(), ..Default::default() }),
     );
     let mut listed = State::ALL.map(|_| Vec::new());
-    for job in jobs {
-        let outcome = &progress.outcomes[job.0 as usize];
+    for (job, outcome) in ledger.outcomes() {
         let state = match outcome.status {
             Status::Outdated => match under_way.get(&job) {
                 Some(job) if job.is_queued => State::Submitted,

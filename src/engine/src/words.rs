@@ -51,6 +51,12 @@ pub(crate) fn arrow(old: Option<&str>, new: Option<&str>) -> String {
     format!("{} → {}", show(old), show(new))
 }
 
+/// Rounds to six significant figures.
+pub fn figures(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    format!("{rounded:?}").trim_end_matches(".0").into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::arrow;

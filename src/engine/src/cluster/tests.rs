@@ -122,6 +122,8 @@ fn dispatch(
         settings: ().into(),
         variables: [].into(),
         files: Vec::new(),
+        parts: [].into(),
+        retry_memory: Vec::new(),
         resources: Resources::default(),
     };
     let task = Task {

@@ -90,12 +90,14 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn of(action: &Action) -> Self {
+    /// A `select` has none.
+    pub fn of(action: &Action) -> Option<Self> {
         match action {
-            Action::Builtin(builtin) => Self::Builtin(*builtin),
+            Action::Builtin(builtin) => Some(Self::Builtin(*builtin)),
             Action::Command { text, env, tools } => {
-                Self::Command { text: text.clone(), env: env.clone(), tools: tools.clone() }
+                Some(Self::Command { text: text.clone(), env: env.clone(), tools: tools.clone() })
             }
+            Action::Select => None,
         }
     }
 }

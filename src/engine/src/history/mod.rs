@@ -10,8 +10,7 @@ pub use diff::{Change, Difference, Used};
 pub(crate) use past::{Earlier, Past};
 
 use crate::{
-    Digest, Outcome, disk,
-    pipeline::{JobId, Pipeline},
+    Digest, Ledger, Outcome, disk,
     store::{Store, Workspace},
 };
 use serde::{Deserialize, Serialize};
@@ -39,6 +38,9 @@ pub struct Run {
     pub counts: Counts,
     pub interrupted: bool,
     pub(crate) jobs: Digest,
+    /// The keys of the jobs that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) failed: Vec<Digest>,
 }
 
 impl Run {
@@ -113,17 +115,20 @@ impl History {
         read_runs(&self.folder)
     }
 
+    /// The last run in which each key failed, of all that ever have.
+    pub(crate) fn failures(&self) -> HashMap<Digest, usize> {
+        self.runs()
+            .into_iter()
+            .flat_map(|run| run.failed.into_iter().map(move |key| (key, run.number)))
+            .collect()
+    }
+
     /// Saves the jobs that have a result, and gives the name that a [`Run`] knows them by.
-    pub(crate) fn save_jobs(
-        &self,
-        workspace: &Workspace,
-        pipeline: &Pipeline,
-        outcomes: &[Outcome],
-    ) -> io::Result<Digest> {
+    pub(crate) fn save_jobs(&self, workspace: &Workspace, ledger: &Ledger) -> io::Result<Digest> {
         let mut bytes = Vec::new();
-        for (index, outcome) in outcomes.iter().enumerate() {
+        for (job, outcome) in ledger.outcomes() {
             if let Some(entry) = &outcome.entry {
-                let name = pipeline.name(JobId(index as u32));
+                let name = ledger.pipeline.name(job);
                 serde_json::to_writer(
                     &mut bytes,
                     &Row(name, entry.key, entry.result.clone(), entry.seconds, entry.seen.clone()),

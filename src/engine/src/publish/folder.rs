@@ -100,6 +100,11 @@ impl<'a> Folder<'a> {
         place.filter(|&place| place != PAGE && self.path.join(PAGE).exists())
     }
 
+    /// Those that it holds files of.
+    pub fn places(&self) -> HashSet<String> {
+        self.files.values().map(|file| file.place.to_string()).collect()
+    }
+
     /// Writes the wanted files and prunes our others, but for those of the `unmade` places. Gives
     /// the wanted paths that hold something of someone else's, which stays.
     pub fn update(

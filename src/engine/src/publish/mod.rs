@@ -10,8 +10,14 @@ mod page;
 
 pub(crate) use {home::Home, page::render as ended_page};
 
-use crate::{Digest, Event, Finished, Project, disk, pipeline::JobId, store::Workspace};
-use anyhow::{Context, Result};
+use crate::{
+    Digest, Finished, Ledger, Published,
+    context::Context,
+    disk,
+    pipeline::{JobId, Pipeline},
+    store::Workspace,
+};
+use anyhow::{Context as _, Result};
 use claim::{Claim, claim};
 use folder::{Folder, Source, Wanted};
 use std::{
@@ -22,19 +28,15 @@ use std::{
 
 const PAGE: &str = "run.html";
 
-pub struct Published {
-    pub folder: PathBuf,
-    /// The one page among the published files, if there is just one. Not `run.html`.
-    pub report: Option<PathBuf>,
-}
-
 /// The folder that this run will publish to, if it publishes.
 pub(crate) fn claim_folder(
-    project: &Project,
-    tell: &mut dyn FnMut(Event),
+    context: &Context,
+    ledger: &Ledger,
+    warn: &mut dyn FnMut(String),
 ) -> Result<Option<PathBuf>> {
-    let (pipeline, reports) = (project.pipeline, &project.reports);
-    if !project.jobs().any(|job| pipeline.stage(pipeline.job(job).stage).publish) {
+    let (pipeline, reports) = (&ledger.pipeline, &context.reports);
+    let stages = ledger.jobs().map(|job| pipeline.stage(pipeline.job(job).stage));
+    if !stages.chain(ledger.unknown().map(|it| it.1)).any(|stage| stage.publish) {
         return Ok(None);
     }
     let usual = reports.join(&pipeline.publish_name);
@@ -43,9 +45,7 @@ pub(crate) fn claim_folder(
             .with_context(|| format!("cannot publish to {}", usual.display()))?;
     if is_displaced {
         let (usual, path) = (usual.display(), path.display());
-        tell(Event::Warning(format!(
-            "{usual} is another pipeline's, so this one publishes to {path}"
-        )));
+        warn(format!("{usual} is another pipeline's, so this one publishes to {path}"));
     }
     Ok(Some(path))
 }
@@ -57,24 +57,24 @@ fn lock_name(folder: &Path) -> io::Result<Digest> {
 
 /// Also notes in `finished` where the run's page is, if it was published.
 pub(crate) fn publish(
-    project: &Project,
+    context: &Context,
     workspace: &Workspace,
     finished: &mut Finished,
     started: f64,
     home: Option<&Home>,
-    tell: &mut dyn FnMut(Event),
+    warn: &mut dyn FnMut(String),
 ) -> Result<Option<Published>> {
-    let Some(path) = claim_folder(project, tell)? else { return Ok(None) };
-    let places = places(project);
+    let Some(path) = claim_folder(context, &finished.ledger, warn)? else { return Ok(None) };
+    let places = places(&finished.ledger.pipeline);
     let (mut wanted, mut unmade) = (BTreeMap::new(), HashSet::new());
     for (job, place) in &places {
-        let Some(entry) = &finished.outcomes[job.0 as usize].entry else {
+        let Some(entry) = &finished.ledger.outcome(*job).entry else {
             unmade.insert(place.as_str());
             continue;
         };
         for item in &entry.artifact.0 {
             if let Some((hash, _)) = item.content {
-                let file = project.store.path(entry).join(&*item.path);
+                let file = context.store.path(entry).join(&*item.path);
                 let (hash, source) = match inert::rewrite(&file, hash) {
                     Some(bytes) => (Digest::of(&bytes), Source::Rewritten(file, bytes)),
                     None => (hash, Source::File(file)),
@@ -89,6 +89,17 @@ pub(crate) fn publish(
     let mut write = || -> Result<_> {
         let _lock = workspace.lock(lock_name(&path)?)?;
         let folder = Folder::open(&path);
+        // What a stage published earlier stays while its jobs are not known.
+        let (earlier, stages) = (folder.places(), &finished.ledger.pipeline.stages);
+        let mut unmade = unmade.clone();
+        if stages.iter().any(|stage| stage.publish && stage.unknown.is_some()) {
+            unmade.extend(
+                earlier
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|&it| it != PAGE && !places.iter().any(|made| made.1 == it)),
+            );
+        }
         let outdated = folder.holds_any_of(&unmade);
         // A stage's own file of this name comes first, and so does another run's live page.
         let is_stages =
@@ -97,7 +108,7 @@ pub(crate) fn publish(
             home.is_some_and(|it| it.holds(&path)) || home::reserve(workspace, &path)?.is_some();
         let (has_page, mut spared) = (is_free && !is_stages, unmade.clone());
         if has_page {
-            let text = page::render(project, finished, started, outdated);
+            let text = page::render(context, finished, started, outdated);
             let page = Wanted { hash: Digest::of(&text), source: Source::Text(text), place: PAGE };
             wanted.insert(PAGE.into(), page);
         } else {
@@ -116,16 +127,13 @@ pub(crate) fn publish(
             }
             Source::Text(_) => String::new(),
         };
-        tell(Event::Warning(format!(
-            "kept {}, which is not as pipe wrote it{ours}",
-            path.join(name).display()
-        )));
+        warn(format!("kept {}, which is not as pipe wrote it{ours}", path.join(name).display()));
     }
     if outdated {
-        tell(Event::Warning(format!(
+        warn(format!(
             "{} still holds files of an earlier run, which this one did not make anew",
             path.display()
-        )));
+        ));
     }
     let report = pages
         .first()
@@ -136,8 +144,7 @@ pub(crate) fn publish(
 }
 
 /// Each publishing job, and the start of its files' paths: empty, or ending in a slash.
-fn places(project: &Project) -> Vec<(JobId, String)> {
-    let pipeline = project.pipeline;
+fn places(pipeline: &Pipeline) -> Vec<(JobId, String)> {
     let several = pipeline.stages.iter().filter(|stage| stage.publish).count() > 1;
     let jobs =
         (0..).map(JobId).zip(&pipeline.jobs).filter(|(_, job)| pipeline.stage(job.stage).publish);

@@ -2,10 +2,11 @@
 
 use super::diagram::{self, Summary};
 use crate::{
-    Finished, Outcome, Project, Status,
+    Finished, Outcome, Status,
+    context::Context,
     history::Counts,
     key::flatten,
-    pipeline::{Action, JobId},
+    pipeline::{Action, JobId, Pipeline},
     run_page::{self, MOST_ROWS, Phase},
     seen::Record,
     snapshots, words,
@@ -13,12 +14,11 @@ use crate::{
 use maud::{Markup, html};
 use std::collections::{BTreeMap, HashMap};
 
-pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bool) -> String {
-    let pipeline = project.pipeline;
-    let jobs: Vec<_> =
-        project.jobs().map(|job| (job, &finished.outcomes[job.0 as usize])).collect();
+pub fn render(context: &Context, finished: &Finished, started: f64, outdated: bool) -> String {
+    let pipeline = &finished.ledger.pipeline;
+    let jobs: Vec<_> = finished.ledger.outcomes().collect();
     let accepted = jobs.iter().filter(|(_, outcome)| is_accepted(outcome)).count();
-    let unwatched = unwatched(project, &jobs);
+    let unwatched = unwatched(context, pipeline, &jobs);
     let mut reasons = BTreeMap::<_, usize>::new();
     unwatched.values().for_each(|reason| *reasons.entry(reason).or_default() += 1);
     let mut params = Vec::new();
@@ -31,7 +31,7 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
             @else { strong { "Finished." } }
             " "
             (words::count(jobs.len(), "job")) ": " (finished.counts) ". Started " (words::time(started))
-            " on " (crate::machine::host()) " with " (words::count(project.cores, "core"))
+            " on " (crate::machine::host()) " with " (words::count(context.cores, "core"))
             ", and took " (words::duration(finished.seconds)) "."
         }
         @if let Some(error) = &finished.error { p.notice.why { (format!("{error:#}")) } }
@@ -49,13 +49,13 @@ pub fn render(project: &Project, finished: &Finished, started: f64, outdated: bo
         }
         (run_page::failures(&failures, finished.counts.failed))
         h2 { "Stages" }
-        (stages(project, &jobs))
+        (stages(pipeline, &jobs))
         @if !params.is_empty() {
             h2 { "Params" }
             table { @for (name, value) in params { tr { td { (name) } td.why { (value) } } } }
         }
         h2 { "Jobs" }
-        .scroll { (rows(project, jobs, &unwatched)) }
+        .scroll { (rows(context, pipeline, jobs, &unwatched)) }
     };
     run_page::frame(&pipeline.publish_name, Phase::Ended { has_logs: !failures.is_empty() }, body)
 }
@@ -65,14 +65,18 @@ fn is_accepted(outcome: &Outcome) -> bool {
 }
 
 /// The commands whose results were not watched, each with the reason.
-fn unwatched(project: &Project, jobs: &[(JobId, &Outcome)]) -> HashMap<JobId, String> {
-    let (pipeline, mut reasons) = (project.pipeline, HashMap::new());
+fn unwatched(
+    context: &Context,
+    pipeline: &Pipeline,
+    jobs: &[(JobId, &Outcome)],
+) -> HashMap<JobId, String> {
+    let mut reasons = HashMap::new();
     let reason = |&(job, outcome): &(JobId, &Outcome)| {
         let action = &pipeline.stage(pipeline.job(job).stage).action;
         let entry = outcome.entry.as_ref().filter(|_| matches!(action, Action::Command { .. }))?;
         let reason =
             reasons.entry(entry.seen.first().copied()).or_insert_with_key(|part| match part {
-                Some(part) => Record::load(&project.store, &[*part])?.unwatched,
+                Some(part) => Record::load(&context.store, &[*part])?.unwatched,
                 None => Some("an earlier version of pipe ran the job".into()),
             });
         Some((job, reason.clone()?))
@@ -80,8 +84,7 @@ fn unwatched(project: &Project, jobs: &[(JobId, &Outcome)]) -> HashMap<JobId, St
     jobs.iter().filter_map(reason).collect()
 }
 
-fn stages(project: &Project, jobs: &[(JobId, &Outcome)]) -> Markup {
-    let pipeline = project.pipeline;
+fn stages(pipeline: &Pipeline, jobs: &[(JobId, &Outcome)]) -> Markup {
     let mut outcomes = vec![Vec::new(); pipeline.stages.len()];
     jobs.iter()
         .for_each(|&(job, outcome)| outcomes[pipeline.job(job).stage.0 as usize].push(outcome));
@@ -103,7 +106,8 @@ fn stages(project: &Project, jobs: &[(JobId, &Outcome)]) -> Markup {
 }
 
 fn rows(
-    project: &Project,
+    context: &Context,
+    pipeline: &Pipeline,
     mut jobs: Vec<(JobId, &Outcome)>,
     unwatched: &HashMap<JobId, String>,
 ) -> Markup {
@@ -116,12 +120,12 @@ fn rows(
             tr { th { "Job" } th { "Status" } th { "Reason" } th.number { "Took" } th { "Made" } th { "Key" } }
             @for &(job, outcome) in jobs.iter().take(MOST_ROWS) {
                 tr {
-                    td { (project.pipeline.name(job)) }
+                    td { (pipeline.name(job)) }
                     td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } @if unwatched.contains_key(&job) { ", not watched" } }
                     td.why { (outcome.explanation().unwrap_or_default()) }
                     td.number { @if let Some(entry) = &outcome.entry { (words::duration(entry.seconds)) } }
                     td {
-                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| project.store.details_of(it)).map(|it| it.made) {
+                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| context.store.details_of(it)).map(|it| it.made) {
                             span title=(made.build) { (words::time(made.time)) ", " (made.host) ", " (made.executor) ", " (made.device) }
                         }
                     }

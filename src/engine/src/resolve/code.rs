@@ -27,14 +27,21 @@ pub fn fields(
     let has_env =
         |stage: &Stage| matches!(&stage.action, Action::Command { env, .. } if !env.is_empty());
     let salt = pipeline.stages.iter().any(has_env).then(salt).transpose()?;
-    let works: Vec<Work> = pipeline.stages.iter().map(|stage| Work::of(&stage.action)).collect();
+    let works: Vec<Option<Work>> =
+        pipeline.stages.iter().map(|stage| Work::of(&stage.action)).collect();
     // All the jobs of a stage have the same `pass_env`.
     let mut passed = vec![&[][..]; works.len()];
     pipeline.jobs.iter().for_each(|job| passed[job.stage.0 as usize] = &job.spec.pass_env);
     let stages = || works.iter().zip(passed.iter().copied());
-    let wanted = stages().zip(wanted).filter(|(_, wanted)| **wanted).map(|(stage, _)| stage);
+    let wanted = stages()
+        .zip(wanted)
+        .filter(|(_, wanted)| **wanted)
+        .filter_map(|((work, pass_env), _)| Some((work.as_ref()?, pass_env)));
     let probed = probe_all(wanted, &pipeline.root, salt)?;
-    Ok(stages().map(|(work, pass_env)| describe(work, pass_env, &probed, salt)).collect())
+    let fields = |(work, pass_env): (&Option<Work>, _)| {
+        work.as_ref().map(|it| describe(it, pass_env, &probed, salt))
+    };
+    Ok(stages().map(|it| fields(it).unwrap_or_default()).collect())
 }
 
 /// One stage's fields, as they are on this machine.

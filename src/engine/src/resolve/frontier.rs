@@ -1,30 +1,49 @@
 //! The walk through the graph: which jobs have all their inputs settled.
 
-use crate::pipeline::{Input, JobId, Pipeline};
-use petgraph::{
-    Direction,
-    graph::NodeIndex,
-    visit::{Dfs, Reversed, VisitMap},
+use crate::{
+    Ledger,
+    pipeline::{Input, JobId},
 };
+use petgraph::{Direction, graph::NodeIndex};
 
-pub struct Frontier<'a> {
-    pipeline: &'a Pipeline,
-    selected: &'a [bool],
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Unreached,
+    Reached,
+    Settled,
+}
+
+#[derive(Default)]
+pub struct Frontier {
+    /// By job.
+    marks: Vec<Mark>,
     /// For each node, how many of its inputs are not settled.
     missing: Vec<u32>,
     ready: Vec<JobId>,
 }
 
-impl<'a> Frontier<'a> {
-    pub fn new(pipeline: &'a Pipeline, selected: &'a [bool]) -> Self {
-        let graph = &pipeline.graph;
-        let inputs = |node| graph.neighbors_directed(node, Direction::Incoming).count() as u32;
-        let missing: Vec<u32> = graph.node_indices().map(inputs).collect();
-        let sources: Vec<_> =
-            graph.node_indices().filter(|node| missing[node.index()] == 0).collect();
-        let mut frontier = Self { pipeline, selected, missing, ready: Vec::new() };
-        sources.into_iter().for_each(|node| frontier.reach(node));
-        frontier
+impl Frontier {
+    /// Takes in the jobs that the run has gained.
+    pub fn grow(&mut self, ledger: &Ledger) {
+        let (graph, jobs) = (&ledger.pipeline.graph, ledger.pipeline.jobs.len());
+        self.marks.resize(jobs, Mark::Unreached);
+        self.missing = vec![0; graph.node_count()];
+        // The groups follow the jobs, and have only jobs for inputs.
+        for node in (jobs..graph.node_count()).chain(0..jobs) {
+            let is_open = |input: &NodeIndex| match self.marks.get(input.index()) {
+                Some(&mark) => mark != Mark::Settled,
+                None => self.missing[input.index()] > 0,
+            };
+            self.missing[node] = graph
+                .neighbors_directed(NodeIndex::new(node), Direction::Incoming)
+                .filter(is_open)
+                .count() as u32;
+        }
+        for job in 0..jobs {
+            if self.missing[job] == 0 {
+                self.reach(ledger, NodeIndex::new(job));
+            }
+        }
     }
 
     /// The jobs that have become ready since the last call.
@@ -34,45 +53,29 @@ impl<'a> Frontier<'a> {
     }
 
     /// Notes that a job has a result, or will get none.
-    pub fn settle(&mut self, job: JobId) {
-        self.pass(self.pipeline.node(Input::Job(job)));
+    pub fn settle(&mut self, ledger: &Ledger, job: JobId) {
+        self.marks[job.0 as usize] = Mark::Settled;
+        self.pass(ledger, ledger.pipeline.node(Input::Job(job)));
     }
 
-    fn pass(&mut self, node: NodeIndex) {
-        for next in self.pipeline.graph.neighbors(node) {
+    fn pass(&mut self, ledger: &Ledger, node: NodeIndex) {
+        for next in ledger.pipeline.graph.neighbors(node) {
             self.missing[next.index()] -= 1;
             if self.missing[next.index()] == 0 {
-                self.reach(next);
+                self.reach(ledger, next);
             }
         }
     }
 
-    fn reach(&mut self, node: NodeIndex) {
-        match self.selected.get(node.index()) {
-            Some(true) => self.ready.push(JobId(node.index() as u32)),
-            Some(false) => {}
-            None => self.pass(node),
+    fn reach(&mut self, ledger: &Ledger, node: NodeIndex) {
+        let job = JobId(node.index() as u32);
+        match self.marks.get_mut(node.index()) {
+            Some(mark @ Mark::Unreached) if ledger.is_selected(job) => {
+                *mark = Mark::Reached;
+                self.ready.push(job);
+            }
+            Some(_) => {}
+            None => self.pass(ledger, node),
         }
     }
-}
-
-/// For each job, whether it is one of `nodes` or one of them needs it.
-pub fn upstream(pipeline: &Pipeline, nodes: impl IntoIterator<Item = NodeIndex>) -> Vec<bool> {
-    let graph = Reversed(&pipeline.graph);
-    let mut search = Dfs::empty(graph);
-    search.stack.extend(nodes);
-    while search.next(graph).is_some() {}
-    (0..pipeline.jobs.len())
-        .map(|job| search.discovered.is_visited(&NodeIndex::<u32>::new(job)))
-        .collect()
-}
-
-/// For each job, whether it is one of `nodes` or needs one of them.
-pub fn downstream(pipeline: &Pipeline, nodes: impl IntoIterator<Item = NodeIndex>) -> Vec<bool> {
-    let mut search = Dfs::empty(&pipeline.graph);
-    search.stack.extend(nodes);
-    while search.next(&pipeline.graph).is_some() {}
-    (0..pipeline.jobs.len())
-        .map(|job| search.discovered.is_visited(&NodeIndex::<u32>::new(job)))
-        .collect()
 }

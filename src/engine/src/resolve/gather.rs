@@ -2,7 +2,7 @@
 
 use super::code::fingerprint;
 use crate::{
-    Digest, Outcome,
+    Digest, Ledger, Outcome,
     digest::Hasher,
     execute::Gathered,
     key,
@@ -43,9 +43,8 @@ pub fn members<'a>(pipeline: &'a Pipeline, input: &'a Input) -> &'a [JobId] {
 }
 
 pub struct Gatherer<'a> {
-    pub pipeline: &'a Pipeline,
+    pub ledger: &'a Ledger,
     pub store: &'a Store,
-    pub outcomes: &'a [Outcome],
     pub view: View,
 }
 
@@ -86,7 +85,7 @@ impl Gatherer<'_> {
     }
 
     fn outcome(&self, job: JobId) -> &Outcome {
-        &self.outcomes[job.0 as usize]
+        self.ledger.outcome(job)
     }
 
     fn member(&self, job: JobId) -> Member {
@@ -95,6 +94,7 @@ impl Gatherer<'_> {
             || outcome.failure.as_ref().map_or("not started".into(), |it| it.message.clone());
         Member {
             axes: self
+                .ledger
                 .pipeline
                 .job(job)
                 .axes
@@ -116,12 +116,12 @@ impl Gatherer<'_> {
     }
 
     fn lineage(&self, job: JobId) -> Vec<Origin> {
-        let mut depths = indexmap::IndexMap::from([(job, 0)]);
+        let mut depths = indexmap::IndexMap::from([(self.winner(job), 0)]);
         let mut next = 0;
         while let Some((&job, &depth)) = depths.get_index(next) {
-            for (_, input) in &self.pipeline.job(job).inputs {
+            for (_, input) in &self.ledger.pipeline.job(job).inputs {
                 if let Input::Job(input) = input {
-                    depths.entry(*input).or_insert(depth + 1);
+                    depths.entry(self.winner(*input)).or_insert(depth + 1);
                 }
             }
             next += 1;
@@ -129,11 +129,21 @@ impl Gatherer<'_> {
         depths.into_iter().map(|(job, depth)| self.origin(job, depth)).collect()
     }
 
+    /// The job that a `select`'s stands for, or else the job itself.
+    fn winner(&self, id: JobId) -> JobId {
+        let job = self.ledger.pipeline.job(id);
+        match (&self.ledger.pipeline.stage(job.stage).action, &job.inputs[..]) {
+            (Action::Select, [(_, Input::Job(input))]) => self.winner(*input),
+            _ => id,
+        }
+    }
+
     fn origin(&self, id: JobId, depth: usize) -> Origin {
-        let job = self.pipeline.job(id);
-        let (uses, code, meaning) = match &self.pipeline.stage(job.stage).action {
+        let job = self.ledger.pipeline.job(id);
+        let (uses, code, meaning) = match &self.ledger.pipeline.stage(job.stage).action {
             Action::Builtin(it) => (it.name.into(), fingerprint(it), it.meaning),
             Action::Command { text, .. } => (Origin::COMMAND.into(), text.clone(), ""),
+            Action::Select => unreachable!("a lineage has the winners themselves"),
         };
         let mut settings = job.spec.settings.clone();
         for (name, text) in &job.spec.variables {

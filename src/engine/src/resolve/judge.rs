@@ -10,7 +10,7 @@ use crate::{
     digest::Hasher,
     history::Earlier,
     key::Kind,
-    pipeline::{Action, JobId},
+    pipeline::{Action, Input, JobId},
     seen::Record,
     sources::Snapshot,
     store::{Details, Entry, Lookup},
@@ -47,6 +47,16 @@ impl Resolver<'_> {
         if let Some(input) = self.lacking(job) {
             return (self.without(job, input, &files), Save::Nothing);
         }
+        let own = self.ledger.pipeline.job(job);
+        if let (Action::Select, [(_, Input::Job(winner))]) =
+            (&self.ledger.pipeline.stage(own.stage).action, &own.inputs[..])
+        {
+            let Outcome { key, entry, .. } = self.outcome(*winner).clone();
+            return (
+                Outcome { status: Status::Cached, key, entry, ..Outcome::default() },
+                Save::Nothing,
+            );
+        }
         let mut hasher = Hasher::default();
         self.describe(job, &files, &mut hasher);
         let key = hasher.finish();
@@ -55,16 +65,20 @@ impl Resolver<'_> {
         let cached = |entry| Outcome { entry: Some(Arc::new(entry)), ..keyed(Status::Cached) };
         let outdated =
             |reason| (Outcome { reason: Some(reason), ..keyed(Status::Outdated) }, Save::Nothing);
-        if self.project.is_forced(job) {
+        if self.is_forced(job) {
             return outdated("forced".into());
         }
-        let is_stale = match self.project.store.lookup(key, |entry| self.checker.holds(entry)) {
+        let is_stale = match self.context.store.lookup(key, |entry| self.checker.holds(entry)) {
             Lookup::Found(entry) => return (cached(entry), Save::Nothing),
             Lookup::Rehashed(entry) => return (cached(entry), Save::Signatures),
             Lookup::Damaged(damage) => return outdated(format!("its result is damaged: {damage}")),
             Lookup::Stale => true,
             Lookup::Missing => false,
         };
+        if let Some(run) = self.context.failed.get(&key) {
+            let failure = Some(Arc::new(Failure::new(format!("it failed in run {run}"))));
+            return (Outcome { failure, ..keyed(Status::Failed) }, Save::Nothing);
+        }
         let rerun = match is_stale {
             true => self.rerun_for_what_it_used(job, key),
             false => self.rerun(job, &files, |_| true),
@@ -72,10 +86,10 @@ impl Resolver<'_> {
         let Some(mut rerun) = rerun else {
             return outdated(self.unexplained(job, key).into());
         };
-        if !rerun.code_alone || !self.project.is_accepted(job) {
+        if !rerun.code_alone || !self.is_accepted(job) {
             return outdated(rerun.reason);
         }
-        let store = &self.project.store;
+        let store = &self.context.store;
         let last = self.last_result(job, rerun.key);
         let sound =
             last.and_then(|last| store.lookup(rerun.key, |it| it.seen == last.seen).entry());
@@ -102,8 +116,8 @@ impl Resolver<'_> {
 
     /// Of a key's results, the one that the job had last, or else the newest.
     fn last_result(&self, job: JobId, key: Digest) -> Option<Entry> {
-        let entries = || self.project.store.entries(key);
-        let earlier = self.past().job(&self.pipeline.name(job));
+        let entries = || self.context.store.entries(key);
+        let earlier = self.past().job(&self.ledger.pipeline.name(job));
         earlier
             .and_then(|earlier| entries().find(|it| it.seen == earlier.seen))
             .or_else(|| entries().next())
@@ -118,18 +132,18 @@ impl Resolver<'_> {
 
     /// An input without a result, that the job cannot do without.
     fn lacking(&self, id: JobId) -> Option<JobId> {
-        let job = self.pipeline.job(id);
-        let partial = self.pipeline.stage(job.stage).partial;
+        let job = self.ledger.pipeline.job(id);
+        let partial = self.ledger.pipeline.stage(job.stage).partial;
         job.inputs.iter().find_map(|(_, input)| match self.group(id, *input) {
             Some((group, _)) => group.lacking.filter(|_| !partial || group.digest.is_none()),
-            None => Some(members(self.pipeline, input)[0])
+            None => Some(members(&self.ledger.pipeline, input)[0])
                 .filter(|&it| self.outcome(it).entry.is_none()),
         })
     }
 
     fn without(&self, job: JobId, input: JobId, files: &[Arc<Snapshot>]) -> Outcome {
         let upstream = self.outcome(input);
-        let name = || self.pipeline.name(input);
+        let name = || self.ledger.pipeline.name(input);
         let (status, reason) = match upstream.status {
             Status::Failed => (Status::Skipped, Some(format!("{} failed", name()))),
             Status::Skipped => (Status::Skipped, upstream.reason.clone()),
@@ -148,16 +162,16 @@ impl Resolver<'_> {
         files: &[Arc<Snapshot>],
         counts: fn(Kind) -> bool,
     ) -> Option<Rerun> {
-        let earlier = self.past().job(&self.pipeline.name(job))?;
+        let earlier = self.past().job(&self.ledger.pipeline.name(job))?;
         self.rerun_since(job, files, counts, earlier, earlier.key)
     }
 
     /// Whether the job has since given something else, by code that is also not today's. That may
     /// have been a fix or a variant, so neither result can be taken for today's.
     fn is_superseded(&self, job: JobId, files: &[Arc<Snapshot>], entry: &Entry) -> bool {
-        let Some(earlier) = self.past().job(&self.pipeline.name(job)) else { return false };
+        let Some(earlier) = self.past().job(&self.ledger.pipeline.name(job)) else { return false };
         earlier.later.iter().any(|&key| {
-            let later = self.project.store.lookup(key, |_| true).entry();
+            let later = self.context.store.lookup(key, |_| true).entry();
             self.rerun_since(job, files, |_| true, earlier, key).is_some_and(|it| it.code_alone)
                 && later.is_none_or(|later| later.artifact.digest() != entry.artifact.digest())
         })
@@ -171,7 +185,7 @@ impl Resolver<'_> {
         earlier: &Earlier,
         key: Digest,
     ) -> Option<Rerun> {
-        let details = self.project.store.details(key)?;
+        let details = self.context.store.details(key)?;
         let fields = self.fields(job, files);
         let mut changes = compare(&details.fields, &fields);
         changes.retain(|change| counts(change.kind));
@@ -182,8 +196,9 @@ impl Resolver<'_> {
         // An upgrade may bring a new setting. One that replaces another, or that the user has
         // set, makes another job.
         let upgraded = changes.iter().any(|it| it.kind == Kind::Code);
-        let (axes, stage) = (&self.pipeline.job(job).axes, self.pipeline.job(job).stage);
-        let is_code = |change: &Changed| match &self.pipeline.stage(stage).action {
+        let (axes, stage) =
+            (&self.ledger.pipeline.job(job).axes, self.ledger.pipeline.job(job).stage);
+        let is_code = |change: &Changed| match &self.ledger.pipeline.stage(stage).action {
             Action::Builtin(builtin) if upgraded && change.is_new_default(builtin) => true,
             // The job is the same one if it has only come to be told of an axis that it had.
             Action::Command { .. } if axes.iter().any(|it| change.adds_setting(&it.axis)) => true,
@@ -194,9 +209,9 @@ impl Resolver<'_> {
     }
 
     fn unexplained(&self, job: JobId, key: Digest) -> &'static str {
-        if self.project.store.failure_log(key).exists() {
+        if self.context.store.failure_log(key).exists() {
             "it did not finish last time"
-        } else if self.past().job(&self.pipeline.name(job)).is_some() {
+        } else if self.past().job(&self.ledger.pipeline.name(job)).is_some() {
             "its earlier result has left the cache"
         } else {
             "no earlier result"

@@ -2,17 +2,25 @@
 //! `plan` and `run` both go through here, so they agree.
 
 pub mod code;
-pub mod frontier;
+mod frontier;
 mod gather;
 mod judge;
 mod reason;
+mod sharing;
+mod walk;
+
+pub use {
+    sharing::Share,
+    walk::{Step, Walk},
+};
 
 use crate::{
-    Digest, Outcome, Project, Status,
+    Digest, Ledger, Outcome, Status,
+    context::Context,
     execute::{Gathered, Supply, Task, Work},
     history::Past,
     key::{Field, Kind, Sink, flatten},
-    pipeline::{Action, Input, JobId, Pipeline},
+    pipeline::{Action, Input, JobId},
     seen::Checker,
     sources::Snapshot,
     store::{Earlier, Entry, Workspace},
@@ -20,11 +28,10 @@ use crate::{
 use anyhow::Result;
 use gather::{Gatherer, View, members};
 use judge::Save;
-use petgraph::graph::NodeIndex;
 use rayon::prelude::*;
 use std::{
     collections::{HashMap, HashSet},
-    path::Path,
+    path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
@@ -32,17 +39,18 @@ use std::{
 const BATCH: usize = 2048;
 
 pub struct Resolver<'a> {
-    project: &'a Project<'a>,
-    pipeline: &'a Pipeline,
+    pub context: &'a Context,
+    pub ledger: Ledger,
     /// `None` in a plan, which writes nothing.
     workspace: Option<&'a Workspace>,
-    pub outcomes: Vec<Outcome>,
-    /// By stage.
-    code: Vec<Vec<Field>>,
-    snapshots: HashMap<&'a Path, Result<Arc<Snapshot>, String>>,
+    /// By stage, once one of its jobs is in the run.
+    code: Vec<Option<Vec<Field>>>,
+    snapshots: HashMap<PathBuf, Result<Arc<Snapshot>, String>>,
     /// The files that each outdated job was keyed with.
     keyed: HashMap<JobId, Vec<Arc<Snapshot>>>,
-    groups: HashMap<(NodeIndex, View), Group>,
+    groups: HashMap<(Input, View), Group>,
+    /// The job that does the work of each outdated key.
+    leaders: HashMap<Digest, JobId>,
     past: OnceLock<Past>,
     checker: Checker<'a>,
 }
@@ -57,38 +65,62 @@ struct Group {
 }
 
 impl<'a> Resolver<'a> {
-    /// Probes the tools and reads the declared files, so a fault shows before any job starts.
-    pub fn new(project: &'a Project<'a>, workspace: Option<&'a Workspace>) -> Result<Self> {
-        let pipeline = project.pipeline;
-        let mut wanted = vec![false; pipeline.stages.len()];
-        project.jobs().for_each(|job| wanted[pipeline.job(job).stage.0 as usize] = true);
+    pub fn new(
+        context: &'a Context,
+        ledger: Ledger,
+        workspace: Option<&'a Workspace>,
+    ) -> Result<Self> {
+        let jobs = Vec::from_iter(ledger.jobs());
         let mut resolver = Self {
-            project,
-            pipeline,
+            context,
+            code: vec![None; ledger.pipeline.stages.len()],
+            ledger,
             workspace,
-            outcomes: vec![Outcome::default(); pipeline.jobs.len()],
-            code: code::fields(pipeline, &wanted, || {
-                workspace.map_or_else(|| project.store.salt(), Workspace::salt)
-            })?,
             snapshots: HashMap::new(),
             keyed: HashMap::new(),
             groups: HashMap::new(),
+            leaders: HashMap::new(),
             past: OnceLock::new(),
-            checker: project.checker(),
+            checker: context.checker(),
         };
-        resolver.read_files(project.jobs());
-        match resolver.snapshots.values().filter_map(|it| it.as_ref().err()).min() {
+        resolver.prepare(&jobs).map(|()| resolver)
+    }
+
+    /// Probes the tools and reads the declared files of jobs that are new to the run, so that a
+    /// fault shows before any of them starts.
+    fn prepare(&mut self, jobs: &[JobId]) -> Result<()> {
+        let (pipeline, workspace) = (&self.ledger.pipeline, self.workspace);
+        let mut wanted = vec![false; pipeline.stages.len()];
+        let stages = jobs.iter().map(|&job| pipeline.job(job).stage.0 as usize);
+        stages.for_each(|stage| wanted[stage] = self.code[stage].is_none());
+        if wanted.contains(&true) {
+            let salt = || workspace.map_or_else(|| self.context.store.salt(), Workspace::salt);
+            let fields = code::fields(pipeline, &wanted, salt)?.into_iter().enumerate();
+            fields
+                .filter(|it| wanted[it.0])
+                .for_each(|(stage, fields)| self.code[stage] = Some(fields));
+        }
+        self.read_files(jobs.iter().copied());
+        match self.snapshots.values().filter_map(|it| it.as_ref().err()).min() {
             Some(error) => anyhow::bail!("{error}"),
-            None => Ok(resolver),
+            None => Ok(()),
         }
     }
 
     pub fn outcome(&self, job: JobId) -> &Outcome {
-        &self.outcomes[job.0 as usize]
+        self.ledger.outcome(job)
     }
 
     pub fn outcome_mut(&mut self, job: JobId) -> &mut Outcome {
-        &mut self.outcomes[job.0 as usize]
+        self.ledger.outcome_mut(job)
+    }
+
+    pub fn is_forced(&self, job: JobId) -> bool {
+        self.context.force.contains(&self.ledger.pipeline.job(job).stage)
+    }
+
+    fn is_accepted(&self, job: JobId) -> bool {
+        self.context.accept.contains(&self.ledger.pipeline.job(job).stage)
     }
 
     /// Makes the jobs to come see the files, declared or not, as they are by then.
@@ -114,7 +146,7 @@ impl<'a> Resolver<'a> {
                 jobs.par_iter().with_min_len(4).map(|&job| self.judge(job)).collect();
             for (&job, (outcome, save)) in jobs.iter().zip(judged) {
                 if outcome.status == Status::Outdated
-                    && !self.pipeline.job(job).spec.files.is_empty()
+                    && !self.ledger.pipeline.job(job).spec.files.is_empty()
                 {
                     self.keyed.insert(job, self.files(job).expect("the job was keyed with them"));
                 }
@@ -150,18 +182,21 @@ impl<'a> Resolver<'a> {
     }
 
     fn read_files(&mut self, jobs: impl Iterator<Item = JobId>) {
-        let (pipeline, sources) = (self.pipeline, &self.project.sources);
-        let paths = jobs.flat_map(|job| &pipeline.job(job).spec.files).map(AsRef::as_ref);
-        let new: HashSet<&Path> = paths.filter(|path| !self.snapshots.contains_key(path)).collect();
-        let read =
-            |path| (path, sources.snapshot(path).map(Arc::new).map_err(|it| format!("{it:#}")));
+        let (pipeline, sources) = (&self.ledger.pipeline, &self.context.sources);
+        let paths = jobs.flat_map(|job| &pipeline.job(job).spec.files);
+        let new: HashSet<&PathBuf> =
+            paths.filter(|path| !self.snapshots.contains_key(*path)).collect();
+        let read = |path: &PathBuf| {
+            (path.clone(), sources.snapshot(path).map(Arc::new).map_err(|it| format!("{it:#}")))
+        };
         if !new.is_empty() {
             self.snapshots.par_extend(new.into_par_iter().map(read));
         }
     }
 
     fn files(&self, job: JobId) -> Result<Vec<Arc<Snapshot>>, String> {
-        self.pipeline
+        self.ledger
+            .pipeline
             .job(job)
             .spec
             .files
@@ -171,12 +206,14 @@ impl<'a> Resolver<'a> {
     }
 
     fn read_groups(&mut self, id: JobId) {
-        let job = self.pipeline.job(id);
+        let job = self.ledger.pipeline.job(id);
         for (_, input) in &job.inputs {
-            let Some(view) = View::of(self.pipeline.stage(job.stage), *input) else { continue };
-            let name = (self.pipeline.node(*input), view);
+            let Some(view) = View::of(self.ledger.pipeline.stage(job.stage), *input) else {
+                continue;
+            };
+            let name = (*input, view);
             if !self.groups.contains_key(&name) {
-                let jobs = members(self.pipeline, input);
+                let jobs = members(&self.ledger.pipeline, input);
                 let lacking = jobs.iter().copied().find(|&job| self.outcome(job).entry.is_none());
                 let known = !jobs.iter().any(|&job| self.is_pending(job));
                 let digest = known.then(|| self.gatherer(view).digest(jobs));
@@ -190,26 +227,23 @@ impl<'a> Resolver<'a> {
     }
 
     fn gatherer(&self, view: View) -> Gatherer<'_> {
-        Gatherer {
-            pipeline: self.pipeline,
-            store: &self.project.store,
-            outcomes: &self.outcomes,
-            view,
-        }
+        Gatherer { ledger: &self.ledger, store: &self.context.store, view }
     }
 
     fn group(&self, job: JobId, input: Input) -> Option<(&Group, View)> {
-        let view = View::of(self.pipeline.stage(self.pipeline.job(job).stage), input)?;
-        Some((&self.groups[&(self.pipeline.node(input), view)], view))
+        let view =
+            View::of(self.ledger.pipeline.stage(self.ledger.pipeline.job(job).stage), input)?;
+        Some((&self.groups[&(input, view)], view))
     }
 
     /// Everything in a job's key, but for inputs that do not exist yet.
     fn describe(&self, id: JobId, files: &[Arc<Snapshot>], sink: &mut dyn Sink) {
-        let job = self.pipeline.job(id);
-        for Field(kind, name, value) in &self.code[job.stage.0 as usize] {
+        let job = self.ledger.pipeline.job(id);
+        for Field(kind, name, value) in self.code[job.stage.0 as usize].iter().flatten() {
             sink.field(*kind, name, value);
         }
-        let is_command = matches!(self.pipeline.stage(job.stage).action, Action::Command { .. });
+        let is_command =
+            matches!(self.ledger.pipeline.stage(job.stage).action, Action::Command { .. });
         if is_command {
             job.spec
                 .variables
@@ -225,11 +259,12 @@ impl<'a> Resolver<'a> {
         for (name, input) in &job.inputs {
             let digest = match self.group(id, *input) {
                 Some((group, _)) => group.digest,
-                None => self
-                    .outcome(members(self.pipeline, input)[0])
-                    .entry
-                    .as_ref()
-                    .map(|it| it.artifact.digest()),
+                None => self.outcome(members(&self.ledger.pipeline, input)[0]).entry.as_ref().map(
+                    |it| match job.spec.parts.get(&**name) {
+                        Some(entry) => it.artifact.part(entry).digest(),
+                        None => it.artifact.digest(),
+                    },
+                ),
             };
             digest.inspect(|digest| sink.field(Kind::Input, name, &digest.hex()));
         }
@@ -242,21 +277,21 @@ impl<'a> Resolver<'a> {
     }
 
     fn past(&self) -> &Past {
-        self.past.get_or_init(|| Past::load(&self.project.history, self.pipeline))
+        self.past.get_or_init(|| Past::load(&self.context.history, &self.ledger.pipeline))
     }
 
     /// How long a job is likely to take, from past runs.
     pub fn seconds(&self, job: JobId) -> Option<f64> {
-        let stage = &self.pipeline.stage(self.pipeline.job(job).stage).name;
-        self.past().seconds(stage, || self.pipeline.name(job))
+        let stage = &self.ledger.pipeline.stage(self.ledger.pipeline.job(job).stage).name;
+        self.past().seconds(stage, || self.ledger.pipeline.name(job))
     }
 
     /// All that an executor needs to know of an outdated job.
     pub fn task(&self, id: JobId) -> Task {
-        let job = self.pipeline.job(id);
-        let stage = self.pipeline.stage(job.stage);
+        let job = self.ledger.pipeline.job(id);
+        let stage = self.ledger.pipeline.stage(job.stage);
         let supply = |input: &Input| {
-            let jobs = members(self.pipeline, input);
+            let jobs = members(&self.ledger.pipeline, input);
             match self.group(id, *input) {
                 Some((group, view)) => Supply::Gathered(
                     group
@@ -270,7 +305,7 @@ impl<'a> Resolver<'a> {
                         .entry
                         .as_ref()
                         .expect("an outdated job has its inputs");
-                    Supply::One(entry.clone(), self.project.store.path(entry))
+                    Supply::One(entry.clone(), self.context.store.path(entry))
                 }
             }
         };
@@ -279,13 +314,13 @@ impl<'a> Resolver<'a> {
             job: id,
             key: self.outcome(id).key.expect("an outdated job has a key"),
             stage: stage.name.clone(),
-            work: Work::of(&stage.action),
+            work: Work::of(&stage.action).expect("a `select` has no outdated job"),
             spec: job.spec.clone(),
             inputs: job.inputs.iter().map(|(name, input)| (name.clone(), supply(input))).collect(),
             fields: self.fields(id, &files),
             files,
-            force: self.project.is_forced(id),
-            is_accepted: self.project.is_accepted(id),
+            force: self.is_forced(id),
+            is_accepted: self.is_accepted(id),
             first: true,
             umask: None,
         }

@@ -1,6 +1,9 @@
 //! How long the jobs that are left will take: for their order, and for the time left.
 
-use crate::pipeline::{JobId, Pipeline};
+use crate::{
+    Ledger,
+    pipeline::{JobId, Pipeline},
+};
 use petgraph::graph::NodeIndex;
 
 /// The seconds that a job without a past counts for in the order.
@@ -14,7 +17,8 @@ const URGENT: f64 = 1e7;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
     pub seconds: f64,
-    /// How many jobs it leaves out, because nothing like them has run.
+    /// How many jobs it leaves out, because nothing like them has run. A stage whose jobs are not
+    /// known yet counts as one.
     pub unknown: usize,
 }
 
@@ -61,9 +65,12 @@ fn priorities(pipeline: &Pipeline, jobs: &[(bool, Option<f64>)]) -> Vec<u64> {
     paths.into_iter().zip(ties).map(priority).collect()
 }
 
-pub struct Forecast<'a> {
-    pipeline: &'a Pipeline,
+pub struct Forecast {
     cores: usize,
+    /// By job: its stage, and the cores that it takes.
+    places: Vec<(usize, f64)>,
+    /// The stages whose jobs are not all known yet.
+    growing: usize,
     /// By job: whether it is yet to start, and what past runs say of it.
     jobs: Vec<(bool, Option<f64>)>,
     priorities: Vec<u64>,
@@ -89,23 +96,36 @@ impl Stage {
     }
 }
 
-impl<'a> Forecast<'a> {
-    /// `left` are the jobs that may have to run, each with its seconds in past runs.
-    pub fn new(
-        pipeline: &'a Pipeline,
-        cores: usize,
-        left: impl Iterator<Item = (JobId, Option<f64>)>,
-    ) -> Self {
-        let mut jobs = vec![(false, None); pipeline.jobs.len()];
-        let mut stages = vec![Stage::default(); pipeline.stages.len()];
-        for (job, seconds) in left {
-            jobs[job.0 as usize] = (true, seconds);
-            let stage = &mut stages[pipeline.job(job).stage.0 as usize];
-            stage.expected += seconds.unwrap_or(0.0)
-                * pipeline.job(job).spec.resources.cores.unwrap_or(1).clamp(1, cores) as f64;
-            stage.unknown += usize::from(seconds.is_none());
+impl Forecast {
+    pub fn new(cores: usize) -> Self {
+        Self {
+            cores,
+            places: Vec::new(),
+            growing: 0,
+            jobs: Vec::new(),
+            priorities: Vec::new(),
+            stages: Vec::new(),
         }
-        Self { pipeline, cores, priorities: priorities(pipeline, &jobs), jobs, stages }
+    }
+
+    /// `left` are all the jobs that may yet have to run, each with its seconds in past runs.
+    pub fn expect(&mut self, ledger: &Ledger, left: impl Iterator<Item = (JobId, Option<f64>)>) {
+        let pipeline = &ledger.pipeline;
+        let new = pipeline.jobs[self.places.len()..].iter();
+        self.places.extend(new.map(|it| {
+            (it.stage.0 as usize, it.spec.resources.cores.unwrap_or(1).clamp(1, self.cores) as f64)
+        }));
+        self.growing = ledger.unknown().count();
+        self.jobs.resize(pipeline.jobs.len(), (false, None));
+        self.stages.resize(pipeline.stages.len(), Stage::default());
+        (0..self.jobs.len() as u32).for_each(|job| self.remove(JobId(job)));
+        for (job, seconds) in left {
+            self.jobs[job.0 as usize] = (true, seconds);
+            let (stage, width) = self.places[job.0 as usize];
+            self.stages[stage].expected += seconds.unwrap_or(0.0) * width;
+            self.stages[stage].unknown += usize::from(seconds.is_none());
+        }
+        self.priorities = priorities(pipeline, &self.jobs);
     }
 
     /// Higher goes first.
@@ -114,11 +134,11 @@ impl<'a> Forecast<'a> {
     }
 
     fn width(&self, job: JobId) -> f64 {
-        self.pipeline.job(job).spec.resources.cores.unwrap_or(1).clamp(1, self.cores) as f64
+        self.places[job.0 as usize].1
     }
 
     fn stage(&self, job: JobId) -> usize {
-        self.pipeline.job(job).stage.0 as usize
+        self.places[job.0 as usize].0
     }
 
     /// Notes that a job has started, or never will.
@@ -141,7 +161,7 @@ impl<'a> Forecast<'a> {
 
     /// How long a job should take in all.
     pub fn seconds(&self, job: JobId) -> Option<f64> {
-        let stage = &self.stages[self.stage(job)];
+        let stage = &self.stages[self.places.get(job.0 as usize)?.0];
         let mean = (stage.ran > 0).then(|| stage.took / stage.ran as f64 / self.width(job));
         self.jobs[job.0 as usize].1.map(|past| past * stage.slowdown()).or(mean)
     }
@@ -149,7 +169,7 @@ impl<'a> Forecast<'a> {
     /// The time until the run ends. `running` has each running job's seconds so far and to come.
     pub fn left(&self, running: &[(JobId, f64, Option<f64>)]) -> Estimate {
         let mut stages = self.stages.clone();
-        let (mut work, mut longest, mut unknown) = (0.0, 0.0f64, 0);
+        let (mut work, mut longest, mut unknown) = (0.0, 0.0f64, self.growing);
         for &(job, elapsed, left) in running {
             work += left.unwrap_or(0.0) * self.width(job);
             longest = longest.max(left.unwrap_or(0.0));
@@ -173,9 +193,9 @@ impl<'a> Forecast<'a> {
     }
 
     /// The time for a whole run: no less than its longest chain of jobs.
-    pub fn whole(&self) -> Estimate {
+    pub fn whole(&self, pipeline: &Pipeline) -> Estimate {
         let known = |job: JobId| self.jobs[job.0 as usize].1.unwrap_or(0.0);
-        let chain = remaining_paths(self.pipeline, known).into_iter().fold(0.0, f64::max);
+        let chain = remaining_paths(pipeline, known).into_iter().fold(0.0, f64::max);
         let spread = self.left(&[]);
         Estimate { seconds: spread.seconds.max(chain), ..spread }
     }

@@ -1,16 +1,6 @@
-//! Takes each job of a run to its end.
-//!
-//! ```text
-//! waiting ─ inputs settled ─┬→ cached, or skipped after a failure upstream
-//!                           ├→ following ─ the job with its key ends ─→ cached or failed
-//!                           └→ queued ⇄ elsewhere (another run holds the key)
-//!                                ⇅ retry
-//!                              running ─→ ran or failed, or resolved anew if a file was edited
-//! ```
-//!
-//! A job is in the [`Frontier`] while it waits, and then in exactly one of `followers`, the
-//! [`Pool`]'s queue, `elsewhere` and `running`.
+//! Takes each job of a run to its end. [`board`] shows the states that it goes through.
 
+mod board;
 mod forecast;
 mod policy;
 mod pool;
@@ -23,18 +13,19 @@ pub use progress::{Event, Progress, RunningJob};
 pub(crate) use {forecast::Forecast, pool::Capacity};
 
 use crate::{
-    Digest, Failure, Outcome, Project, Status,
+    Digest, Ledger, Outcome, Status,
     execute::{Ended, Ending, Executor, Task},
-    pipeline::JobId,
-    resolve::{Resolver, frontier::Frontier},
-    store::{Entry, Lock, Workspace},
+    pipeline::{JobId, Pipeline, Spec},
+    resolve::{Share, Step, Walk},
+    store::{Entry, Workspace},
 };
 use anyhow::Result;
+use board::{Board, State};
 use policy::Policy;
 use pool::Pool;
 use progress::Pace;
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -48,123 +39,137 @@ const TICK: Duration = Duration::from_millis(50);
 const NEW_KEYS: u32 = 3;
 const INTERRUPTED: &str = "the run was interrupted";
 
+/// Refuses jobs that the place where they would run cannot take.
+pub(crate) type Admit<'a> = &'a dyn Fn(&Pipeline, &[JobId]) -> Result<()>;
+
 pub(crate) struct Scheduler<'a> {
-    project: &'a Project<'a>,
     workspace: &'a Workspace,
-    resolver: Resolver<'a>,
-    frontier: Frontier<'a>,
+    walk: Walk<'a>,
+    board: Board,
     pool: Pool,
-    forecast: Forecast<'a>,
+    forecast: Forecast,
     policy: Policy,
-    /// The first job with each outdated key. It does the work for all.
-    leaders: HashMap<Digest, JobId>,
-    followers: HashMap<JobId, Vec<JobId>>,
-    elsewhere: Vec<JobId>,
-    running: BTreeMap<JobId, (Lock, Pace)>,
+    admit: Admit<'a>,
     retried: HashMap<JobId, u32>,
     rekeyed: HashMap<JobId, u32>,
-    /// Jobs whose keys no longer fit their files.
-    edited: Vec<JobId>,
-    /// Jobs that are resolved and not yet sorted.
-    fresh: Vec<JobId>,
+    /// Of the jobs that were not cached at the start.
     settled: usize,
     total: usize,
-    tell: &'a mut dyn FnMut(Event),
+    /// How many of the pipeline's notes and warnings have been told.
+    told: [usize; 2],
+    /// The first that was no job's.
+    error: Option<anyhow::Error>,
+    tell: &'a mut dyn FnMut(&Ledger, Event),
 }
 
 impl<'a> Scheduler<'a> {
     /// Settles what is cached, and checks the rest. No job has started if this fails.
     pub fn new(
-        project: &'a Project<'a>,
+        mut walk: Walk<'a>,
         workspace: &'a Workspace,
         capacity: Capacity,
-        tell: &'a mut dyn FnMut(Event),
+        admit: Admit<'a>,
+        tell: &'a mut dyn FnMut(&Ledger, Event),
     ) -> Result<Self> {
-        let pipeline = project.pipeline;
-        let mut resolver = Resolver::new(project, Some(workspace))?;
-        let mut frontier = Frontier::new(pipeline, &project.selected);
-        let mut fresh = Vec::new();
-        while let Some(wave) = frontier.wave() {
-            resolver.resolve(&wave)?;
-            for job in wave {
-                match resolver.outcome(job).status {
-                    Status::Cached => frontier.settle(job),
-                    _ => fresh.push(job),
-                }
+        let mut board = Board::default();
+        while let Some(step) = walk.step()? {
+            match step {
+                Step::Resolved(wave) => wave.into_iter().for_each(|job| {
+                    let is_cached = walk.ledger().outcome(job).status == Status::Cached;
+                    board.set(job, if is_cached { State::Settled } else { State::Resolved });
+                    is_cached.then(|| walk.settle(job));
+                }),
+                Step::Grown(_) => {}
+                Step::Refused(error) => return Err(error),
             }
         }
-        let left: Vec<_> =
-            project.jobs().filter(|&job| resolver.outcome(job).status != Status::Cached).collect();
-        left.iter().try_for_each(|&job| capacity.admit(pipeline, job))?;
-        Ok(Self {
-            project,
+        let left = Vec::from_iter(walk.ledger().jobs().filter(|&job| board.is_to_come(job)));
+        let mut scheduler = Self {
             workspace,
-            forecast: Forecast::new(
-                pipeline,
-                capacity.cores + capacity.places.unwrap_or(0),
-                left.iter().map(|&job| (job, resolver.seconds(job))),
-            ),
-            resolver,
-            frontier,
+            walk,
+            board,
+            forecast: Forecast::new(capacity.cores + capacity.places.unwrap_or(0)),
             pool: Pool::new(capacity),
-            policy: Policy::All,
-            leaders: HashMap::new(),
-            followers: HashMap::new(),
-            elsewhere: Vec::new(),
-            running: BTreeMap::new(),
+            policy: Policy::default(),
+            admit,
             retried: HashMap::new(),
             rekeyed: HashMap::new(),
-            edited: Vec::new(),
-            fresh,
             settled: 0,
-            total: left.len(),
+            total: 0,
+            told: [0; 2],
+            error: None,
             tell,
-        })
+        };
+        scheduler.take_in(&left)?;
+        Ok(scheduler)
     }
 
-    /// Gives every job's outcome, and the error of the cache's own that cut the run short.
+    /// Prepares for jobs that are new to the run.
+    fn take_in(&mut self, new: &[JobId]) -> Result<()> {
+        let (resolver, ledger) = (&self.walk.resolver, self.walk.ledger());
+        let Pipeline { notes, warnings, .. } = &ledger.pipeline;
+        notes.iter().skip(self.told[0]).for_each(|it| (self.tell)(ledger, Event::Note(it.clone())));
+        warnings
+            .iter()
+            .skip(self.told[1])
+            .for_each(|it| (self.tell)(ledger, Event::Warning(it.clone())));
+        self.told = [notes.len(), warnings.len()];
+        self.total += new.len();
+        self.policy.grow(ledger);
+        let left = ledger.jobs().filter(|&job| self.board.is_to_come(job));
+        self.forecast.expect(ledger, left.map(|job| (job, resolver.seconds(job))));
+        (self.admit)(&ledger.pipeline, new)?;
+        new.iter().try_for_each(|&job| self.pool.admit(&ledger.pipeline, job))
+    }
+
+    /// Gives every job's outcome, and the error outside any job that cut the run short.
     pub fn run(
         mut self,
         executor: &mut dyn Executor,
         interrupt: &AtomicBool,
-    ) -> (Vec<Outcome>, Option<anyhow::Error>) {
-        let (mut error, mut stopping, mut ticked) = (None, false, Instant::now());
+    ) -> (Ledger, Option<anyhow::Error>) {
+        let (mut is_broken, mut stopping, mut ticked) = (false, false, Instant::now());
         if self.total > 0 {
             self.report(executor, stopping);
         }
         loop {
             if !stopping && interrupt.load(Ordering::Relaxed) {
                 stopping = true;
-                self.policy = Policy::Nothing(INTERRUPTED);
+                self.policy.stop(INTERRUPTED);
                 executor.interrupt();
-                (self.tell)(Event::Stopping);
+                (self.tell)(self.walk.ledger(), Event::Stopping);
             }
-            if let Err(fault) = self.advance(executor) {
-                self.policy = Policy::Nothing("the cache could not be written");
-                error.get_or_insert(fault);
+            if let Err(error) = self.advance(executor) {
+                is_broken = true;
+                self.policy.stop("the cache could not be written");
+                self.error.get_or_insert(error);
             }
-            if self.running.is_empty() && (self.elsewhere.is_empty() || error.is_some()) {
+            if self.board.running().is_empty() && (self.board.elsewhere().is_empty() || is_broken) {
                 break;
             }
             for ended in executor.poll(TICK) {
                 self.end(ended);
             }
-            executor.notes().into_iter().for_each(|note| (self.tell)(Event::Note(note)));
-            self.resolver.forget_files();
+            executor
+                .notes()
+                .into_iter()
+                .for_each(|note| (self.tell)(self.walk.ledger(), Event::Note(note)));
+            self.walk.resolver.forget_files();
             if ticked.elapsed() >= TICK {
                 ticked = Instant::now();
                 self.look_elsewhere();
                 self.report(executor, stopping);
             }
         }
-        for job in self.project.jobs() {
-            let outcome = self.resolver.outcome_mut(job);
+        let mut ledger = self.walk.resolver.ledger;
+        for job in Vec::from_iter(ledger.jobs()) {
+            let outcome = ledger.outcome_mut(job);
             if matches!(outcome.status, Status::Waiting | Status::Outdated) {
                 outcome.status = Status::Skipped;
                 outcome.reason = self.policy.objection(job).map(String::from);
             }
         }
-        (self.resolver.outcomes, error)
+        (ledger, self.error)
     }
 
     /// Does all that can be done without waiting.
@@ -177,9 +182,9 @@ impl<'a> Scheduler<'a> {
         self.pool.lend(&mut offer);
         for job in starting {
             let (first, umask) = (!self.retried.contains_key(&job), self.workspace.users_umask());
-            let task = Task { first, umask, ..self.resolver.task(job) };
+            let task = Task { first, umask, spec: self.spec(job), ..self.walk.resolver.task(job) };
             self.forecast.remove(job);
-            (self.tell)(Event::Started(job, self.resolver.outcome(job)));
+            (self.tell)(self.walk.ledger(), Event::Started(job));
             executor.start(task, self.pool.grant(job));
         }
         filled
@@ -187,67 +192,100 @@ impl<'a> Scheduler<'a> {
 
     fn fill(&mut self, executor: &mut dyn Executor, starting: &mut Vec<JobId>) -> Result<()> {
         loop {
-            std::mem::take(&mut self.fresh).into_iter().for_each(|job| self.sort(job));
-            let edited = Some(std::mem::take(&mut self.edited)).filter(|jobs| !jobs.is_empty());
-            if let Some(wave) = edited.or_else(|| self.frontier.wave()) {
-                self.resolver.resolve(&wave)?;
-                self.fresh = wave;
-            } else if let Some(job) = self.pool.take(&mut |job, cores| executor.offer(job, cores)) {
-                let claimed = self.claim(job);
-                if matches!(claimed, Ok(true)) {
-                    starting.push(job);
-                } else {
-                    self.pool.release(job);
+            while let Some(job) = self.board.next_resolved() {
+                self.send_on(job);
+            }
+            if self.policy.is_stopped() {
+                self.walk.stop_growing();
+            }
+            let edited = self.board.edited();
+            let step = match edited.is_empty() {
+                true => self.walk.step()?,
+                false => {
+                    self.walk.resolver.resolve(&edited).map(|()| Some(Step::Resolved(edited)))?
                 }
-                claimed?;
-            } else if self.fresh.is_empty() {
-                return Ok(());
+            };
+            match step {
+                Some(Step::Resolved(wave)) => {
+                    wave.into_iter().for_each(|job| self.board.set(job, State::Resolved))
+                }
+                Some(Step::Grown(new)) => {
+                    self.take_in(&new).unwrap_or_else(|error| self.refuse(error, true))
+                }
+                Some(Step::Refused(error)) => {
+                    self.refuse(error, !self.walk.resolver.context.keep_going)
+                }
+                None => {
+                    let Some(job) = self.pool.take(&mut |job, cores| executor.offer(job, cores))
+                    else {
+                        return Ok(());
+                    };
+                    let claimed = self.claim(job);
+                    if matches!(claimed, Ok(true)) {
+                        starting.push(job)
+                    } else {
+                        self.pool.release(job)
+                    }
+                    claimed?;
+                }
             }
         }
+    }
+
+    /// Notes that the jobs which were found cannot be run.
+    fn refuse(&mut self, error: anyhow::Error, stops: bool) {
+        self.error.get_or_insert(error);
+        if stops {
+            self.policy.stop("the pipeline could not go on");
+        }
+    }
+
+    fn outcome(&self, job: JobId) -> &Outcome {
+        self.walk.ledger().outcome(job)
     }
 
     /// Sends a job that has just been resolved on its way.
-    fn sort(&mut self, job: JobId) {
-        let outcome = self.resolver.outcome(job);
-        let Some(key) = outcome.key.filter(|_| outcome.status == Status::Outdated) else {
-            if outcome.status == Status::Failed {
-                (self.tell)(Event::Ended(job, outcome));
-            }
-            return self.settle(job);
-        };
-        let leader = *self.leaders.entry(key).or_insert(job);
-        match self.resolver.outcome(leader).status {
-            Status::Outdated if leader != job => {
-                self.forecast.remove(job);
-                self.followers.entry(leader).or_default().push(job);
-            }
-            status @ (Status::Ran | Status::Failed)
-                if status == Status::Ran || !self.is_allowed_more(job, leader) =>
-            {
-                self.follow(job, leader);
-                self.settle(job);
-            }
-            _ => {
-                self.leaders.insert(key, job);
-                self.enqueue(job);
-            }
+    fn send_on(&mut self, job: JobId) {
+        match self.outcome(job).status {
+            Status::Outdated => match self.walk.resolver.share(job) {
+                Share::Leads => self.enqueue(job),
+                Share::Follows(leader) => {
+                    self.forecast.remove(job);
+                    self.board.set(job, State::Following(leader));
+                }
+                Share::Done => self.settle(job),
+            },
+            Status::Failed => self.note_failure(job),
+            _ => self.settle(job),
         }
     }
 
-    /// Whether a job might succeed where another with its key has failed.
-    fn is_allowed_more(&self, job: JobId, leader: JobId) -> bool {
-        let [own, other] = [job, leader].map(|it| self.project.pipeline.job(it).spec.resources);
-        own.timeout.unwrap_or(Duration::MAX) > other.timeout.unwrap_or(Duration::MAX)
-            || own.memory > other.memory
-            || own.retries > other.retries
+    /// What a job does in its next try, which may have more memory.
+    fn spec(&self, job: JobId) -> Arc<Spec> {
+        let (spec, retries) = (
+            &self.walk.ledger().pipeline.job(job).spec,
+            self.retried.get(&job).copied().unwrap_or(0),
+        );
+        let Some(&memory) = spec.retry_memory.iter().take(retries as usize).next_back() else {
+            return spec.clone();
+        };
+        let mut spec = Spec::clone(spec);
+        spec.resources.memory = memory;
+        Arc::new(spec)
     }
 
     fn enqueue(&mut self, job: JobId) {
-        self.pool.enqueue(self.project.pipeline, job, self.forecast.priority(job));
+        self.board.set(job, State::Queued);
+        self.pool.enqueue(
+            &self.walk.ledger().pipeline,
+            job,
+            self.spec(job).resources,
+            self.forecast.priority(job),
+        );
     }
 
     fn key(&self, job: JobId) -> Digest {
-        self.resolver.outcome(job).key.expect("a queued job has a key")
+        self.outcome(job).key.expect("a queued job has a key")
     }
 
     /// Whether the job is this run's to start. If not, it has been sent elsewhere or settled.
@@ -257,32 +295,32 @@ impl<'a> Scheduler<'a> {
             return Ok(false);
         }
         let Some(lock) = self.workspace.try_lock(self.key(job))? else {
-            (self.tell)(Event::Elsewhere(job));
-            self.elsewhere.push(job);
+            (self.tell)(self.walk.ledger(), Event::Elsewhere(job));
+            self.board.set(job, State::Elsewhere);
             return Ok(false);
         };
-        if !self.project.is_forced(job) {
+        if !self.walk.resolver.is_forced(job) {
             let _gate = self.workspace.hold_gc()?;
-            let holds = |entry: &Entry| self.resolver.holds(entry);
+            let holds = |entry: &Entry| self.walk.resolver.holds(entry);
             if let Some(entry) = self.workspace.store.lookup(self.key(job), holds).entry() {
                 self.workspace.pin([&entry])?;
-                self.resolver.outcome_mut(job).reason = Some("another run made it".into());
+                self.walk.resolver.outcome_mut(job).reason = Some("another run made it".into());
                 self.succeed(job, Status::Cached, entry);
                 return Ok(false);
             }
         }
-        self.running.insert(job, (lock, Pace::new()));
+        self.board.set(job, State::Running { _lock: lock, pace: Pace::new() });
         Ok(true)
     }
 
     /// Queues the jobs whose keys other runs have let go of.
     fn look_elsewhere(&mut self) {
-        let held = |job: &JobId| {
-            self.policy.objection(*job).is_none()
-                && matches!(self.workspace.try_lock(self.key(*job)), Ok(None))
+        let is_held = |job: JobId| {
+            self.policy.objection(job).is_none()
+                && matches!(self.workspace.try_lock(self.key(job)), Ok(None))
         };
-        let (held, free): (Vec<_>, Vec<_>) = self.elsewhere.iter().partition(|job| held(job));
-        self.elsewhere = held;
+        let free =
+            Vec::from_iter(self.board.elsewhere().iter().copied().filter(|&job| !is_held(job)));
         if !free.is_empty() {
             // If that run was killed, this brings its checkpoints back.
             self.workspace.bury_the_dead();
@@ -291,10 +329,9 @@ impl<'a> Scheduler<'a> {
     }
 
     fn end(&mut self, Ended { job, ending, seconds }: Ended) {
-        self.running.remove(&job);
         self.pool.release(job);
-        *self.resolver.outcome_mut(job).seconds.get_or_insert(0.0) += seconds;
-        let retries = self.project.pipeline.job(job).spec.resources.retries;
+        *self.walk.resolver.outcome_mut(job).seconds.get_or_insert(0.0) += seconds;
+        let retries = self.walk.ledger().pipeline.job(job).spec.resources.retries;
         let may_retry = self.retried.get(&job).copied().unwrap_or(0) < retries
             && self.policy.objection(job).is_none();
         match ending {
@@ -304,89 +341,73 @@ impl<'a> Scheduler<'a> {
             }
             Ending::Failed(failure) if may_retry => {
                 *self.retried.entry(job).or_default() += 1;
-                (self.tell)(Event::Retrying(job, &failure));
+                (self.tell)(self.walk.ledger(), Event::Retrying(job, &failure));
                 self.enqueue(job);
             }
             Ending::Edited(_) if self.rekeyed.get(&job).is_none_or(|&count| count < NEW_KEYS) => {
                 *self.rekeyed.entry(job).or_default() += 1;
-                self.leaders.remove(&self.key(job));
-                self.edited.push(job);
-                self.edited.extend(self.followers.remove(&job).unwrap_or_default());
+                self.walk.resolver.depose(job);
+                [job]
+                    .into_iter()
+                    .chain(self.board.followers(job))
+                    .for_each(|it| self.board.set(it, State::Edited));
             }
             Ending::Failed(failure) | Ending::Void(failure) | Ending::Edited(failure) => {
-                self.fail(job, failure)
+                let outcome = self.walk.resolver.outcome_mut(job);
+                (outcome.status, outcome.failure) = (Status::Failed, Some(Arc::new(failure)));
+                self.note_failure(job);
             }
             Ending::Interrupted => self.skip(job, INTERRUPTED),
         }
     }
 
     fn succeed(&mut self, job: JobId, status: Status, entry: Entry) {
-        let outcome = self.resolver.outcome_mut(job);
+        let outcome = self.walk.resolver.outcome_mut(job);
         (outcome.status, outcome.entry) = (status, Some(Arc::new(entry)));
         if status == Status::Ran {
-            (self.tell)(Event::Ended(job, outcome));
+            (self.tell)(self.walk.ledger(), Event::Ended(job));
         }
         self.settle(job);
     }
 
-    fn fail(&mut self, job: JobId, failure: Failure) {
-        let outcome = self.resolver.outcome_mut(job);
-        (outcome.status, outcome.failure) = (Status::Failed, Some(Arc::new(failure)));
-        (self.tell)(Event::Ended(job, outcome));
-        let followers = self.followers.remove(&job).unwrap_or_default().into_iter();
-        let (hopeful, alike): (Vec<_>, _) =
-            followers.partition(|&it| self.is_allowed_more(it, job));
-        self.fresh.extend(hopeful);
-        self.followers.insert(job, alike);
+    fn note_failure(&mut self, job: JobId) {
+        (self.tell)(self.walk.ledger(), Event::Ended(job));
+        if !self.walk.resolver.context.keep_going {
+            self.policy
+                .note_failure(self.walk.ledger(), &[self.board.followers(job), vec![job]].concat());
+        }
         self.settle(job);
     }
 
-    /// A job that shares its key may be one that can still start, so each is sorted anew.
     fn skip(&mut self, job: JobId, reason: &str) {
-        let outcome = self.resolver.outcome_mut(job);
+        let outcome = self.walk.resolver.outcome_mut(job);
         (outcome.status, outcome.reason) = (Status::Skipped, Some(reason.into()));
-        self.fresh.extend(self.followers.remove(&job).unwrap_or_default());
         self.settle(job);
     }
 
-    fn follow(&mut self, job: JobId, leader: JobId) {
-        let Outcome { status, key, entry, failure, .. } = self.resolver.outcome(leader).clone();
-        let status = if status == Status::Ran { Status::Cached } else { status };
-        let reason = Some(self.project.same_as(leader));
-        *self.resolver.outcome_mut(job) =
-            Outcome { status, key, entry, failure, reason, seconds: None };
-    }
-
-    /// Lets the jobs that need this one, or its followers, go on.
-    fn settle(&mut self, leader: JobId) {
-        let mut jobs = self.followers.remove(&leader).unwrap_or_default();
-        jobs.iter().for_each(|&job| self.follow(job, leader));
-        jobs.push(leader);
-        if self.resolver.outcome(leader).status == Status::Failed && !self.project.keep_going {
-            self.policy.note_failure(self.project.pipeline, self.project.jobs(), &jobs);
-        }
-        for job in jobs {
-            self.settled += 1;
-            self.forecast.remove(job);
-            self.frontier.settle(job);
-        }
+    /// Lets the jobs that need this one go on. Its followers take its outcome, or one takes its place.
+    fn settle(&mut self, job: JobId) {
+        self.board.followers(job).into_iter().for_each(|it| self.board.set(it, State::Resolved));
+        self.board.set(job, State::Settled);
+        self.settled += 1;
+        self.forecast.remove(job);
+        self.walk.settle(job);
     }
 
     fn report(&mut self, executor: &dyn Executor, is_stopping: bool) {
-        let observe = |(&job, (_, pace)): (_, &mut (_, Pace))| {
-            pace.observe(job, executor, self.forecast.seconds(job))
-        };
-        let running: Vec<_> = self.running.iter_mut().map(observe).collect();
+        let jobs = self.board.running().clone().into_iter();
+        let running = Vec::from_iter(jobs.filter_map(|job| {
+            Some(self.board.pace(job)?.observe(job, executor, self.forecast.seconds(job)))
+        }));
         let times: Vec<_> = running.iter().map(|it| (it.job, it.seconds, it.left)).collect();
-        let left = self.forecast.left(&times);
-        (self.tell)(Event::Progress(Progress {
+        let progress = Progress {
             settled: self.settled,
             total: self.total,
-            left,
+            left: self.forecast.left(&times),
             running,
             is_stopping,
-            outcomes: &self.resolver.outcomes,
             expected: &|job| self.forecast.seconds(job),
-        }));
+        };
+        (self.tell)(self.walk.ledger(), Event::Progress(progress));
     }
 }

@@ -4,7 +4,7 @@
 use crate::{
     execute::Grant,
     machine,
-    pipeline::{Action, JobId, Pipeline, Resources},
+    pipeline::{Action, JobId, Pipeline, Resources, StageId},
     words,
 };
 use anyhow::{Result, ensure};
@@ -16,49 +16,11 @@ use std::{
 #[derive(Clone, Debug, Default)]
 pub struct Capacity {
     pub cores: usize,
-    pub memory: u64,
-    pub gpus: Vec<String>,
+    /// The machine is asked for these two only once a job needs them.
+    pub memory: Option<u64>,
+    pub gpus: Option<Vec<String>>,
     /// The most jobs in a cluster's queue, if there is a cluster. They take nothing else.
     pub places: Option<usize>,
-}
-
-impl Capacity {
-    /// Asks the machine only about what a job of the pipeline needs.
-    pub fn detect(pipeline: &Pipeline, cores: usize, places: Option<usize>) -> Self {
-        let resources = || pipeline.jobs.iter().map(|job| job.spec.resources);
-        let memory = if resources().any(|it| it.memory > 0) { machine::memory() } else { 0 };
-        let gpus =
-            if resources().any(|it| it.gpus > 0) { machine::gpus().into() } else { Vec::new() };
-        Self { cores, memory, gpus, places }
-    }
-
-    fn is_remote(&self, asked: Resources) -> bool {
-        self.places.is_some() && !asked.local
-    }
-
-    /// Refuses a job that could never start.
-    pub fn admit(&self, pipeline: &Pipeline, job: JobId) -> Result<()> {
-        let (asked, name) = (pipeline.job(job).spec.resources, || pipeline.name(job));
-        if self.is_remote(asked) {
-            return Ok(());
-        }
-        let (bytes, gpus) = (words::bytes, |count| words::count(count, "GPU"));
-        ensure!(
-            asked.memory <= self.memory,
-            "{} asks for {} of memory, but this machine has {}",
-            name(),
-            bytes(asked.memory),
-            bytes(self.memory)
-        );
-        ensure!(
-            asked.gpus <= self.gpus.len(),
-            "{} asks for {}, but this machine has {}",
-            name(),
-            gpus(asked.gpus),
-            self.gpus.len()
-        );
-        Ok(())
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,6 +31,8 @@ struct Demand {
     places: usize,
     /// Whether it takes idle cores as well.
     elastic: bool,
+    /// Its stage, if only so many of that stage's jobs may run at once.
+    limit: Option<(StageId, usize)>,
 }
 
 struct Share {
@@ -78,45 +42,94 @@ struct Share {
     held: usize,
 }
 
-pub struct Pool {
+struct Free {
     cores: usize,
+    memory: u64,
+    gpus: Vec<String>,
+    places: usize,
+}
+
+pub struct Pool {
+    whole: Capacity,
     /// What no job has a claim on. Lent cores count as free.
-    free: Capacity,
+    free: Free,
     shares: BTreeMap<JobId, Share>,
     /// Jobs of one demand queue together, so finding one that fits takes no search through jobs.
     queues: BTreeMap<Demand, BinaryHeap<(u64, Reverse<JobId>)>>,
 }
 
 impl Pool {
-    pub fn new(capacity: Capacity) -> Self {
-        Self {
-            cores: capacity.cores,
-            free: capacity,
-            shares: BTreeMap::new(),
-            queues: BTreeMap::new(),
-        }
+    pub fn new(whole: Capacity) -> Self {
+        let Capacity { cores, memory, gpus, places } = whole.clone();
+        let free = Free {
+            cores,
+            memory: memory.unwrap_or(0),
+            gpus: gpus.unwrap_or_default(),
+            places: places.unwrap_or(0),
+        };
+        Self { whole, free, shares: BTreeMap::new(), queues: BTreeMap::new() }
     }
 
-    fn demand(&self, pipeline: &Pipeline, job: JobId) -> Demand {
-        let (job, cores) = (pipeline.job(job), self.cores);
-        let asked = job.spec.resources;
-        if self.free.is_remote(asked) {
-            return Demand { places: 1, ..Demand::default() };
+    fn is_remote(&self, asked: Resources) -> bool {
+        self.whole.places.is_some() && !asked.local
+    }
+
+    /// Refuses a job that could never start.
+    pub fn admit(&mut self, pipeline: &Pipeline, job: JobId) -> Result<()> {
+        let (asked, name) = (pipeline.job(job).spec.resources, || pipeline.name(job));
+        if asked.memory > 0 && !self.is_remote(asked) {
+            let memory = *self.whole.memory.get_or_insert_with(|| {
+                self.free.memory = machine::memory();
+                self.free.memory
+            });
+            let (asked, has) = (asked.memory, words::bytes(memory));
+            ensure!(
+                asked <= memory,
+                "{} asks for {} of memory, but this machine has {has}",
+                name(),
+                words::bytes(asked)
+            );
         }
-        let parallel =
-            matches!(pipeline.stage(job.stage).action, Action::Builtin(it) if it.parallel);
-        let elastic = parallel && asked.cores.is_none();
+        if asked.gpus > 0 && !self.is_remote(asked) {
+            let has = self.whole.gpus.get_or_insert_with(|| {
+                self.free.gpus = machine::gpus().into();
+                self.free.gpus.clone()
+            });
+            let (asked, has) = (asked.gpus, has.len());
+            ensure!(
+                asked <= has,
+                "{} asks for {}, but this machine has {has}",
+                name(),
+                words::count(asked, "GPU")
+            );
+        }
+        Ok(())
+    }
+
+    fn demand(&self, pipeline: &Pipeline, job: JobId, asked: Resources) -> Demand {
+        let id = pipeline.job(job).stage;
+        let (stage, limit) =
+            (pipeline.stage(id), pipeline.stage(id).max_jobs.map(|most| (id, most)));
+        if self.is_remote(asked) {
+            return Demand { places: 1, limit, ..Demand::default() };
+        }
         Demand {
-            cores: asked.cores.unwrap_or(1).clamp(1, cores),
-            memory: asked.memory,
-            gpus: asked.gpus,
+            cores: asked.cores.unwrap_or(1).clamp(1, self.whole.cores),
+            // A retry that asks for more than there is gets all.
+            memory: asked.memory.min(self.whole.memory.unwrap_or(0)),
+            gpus: asked.gpus.min(self.whole.gpus.as_ref().map_or(0, Vec::len)),
             places: 0,
-            elastic,
+            elastic: asked.cores.is_none()
+                && matches!(stage.action, Action::Builtin(it) if it.parallel),
+            limit,
         }
     }
 
-    pub fn enqueue(&mut self, pipeline: &Pipeline, job: JobId, priority: u64) {
-        self.queues.entry(self.demand(pipeline, job)).or_default().push((priority, Reverse(job)));
+    pub fn enqueue(&mut self, pipeline: &Pipeline, job: JobId, asked: Resources, priority: u64) {
+        self.queues
+            .entry(self.demand(pipeline, job, asked))
+            .or_default()
+            .push((priority, Reverse(job)));
     }
 
     /// The demand of the most urgent job that fits.
@@ -126,7 +139,11 @@ impl Pool {
             it.cores <= free.cores
                 && it.memory <= free.memory
                 && it.gpus <= free.gpus.len()
-                && it.places <= free.places.unwrap_or(0)
+                && it.places <= free.places
+                && it.limit.is_none_or(|(_, most)| {
+                    self.shares.values().filter(|share| share.demand.limit == it.limit).count()
+                        < most
+                })
         };
         self.queues
             .iter()
@@ -136,7 +153,7 @@ impl Pool {
     }
 
     fn unheld(&self) -> usize {
-        self.cores - self.shares.values().map(|share| share.held).sum::<usize>()
+        self.whole.cores - self.shares.values().map(|share| share.held).sum::<usize>()
     }
 
     /// Takes the most urgent job that can start now, and reserves its share. `offer` is
@@ -159,7 +176,7 @@ impl Pool {
         }
         self.free.cores -= demand.cores;
         self.free.memory -= demand.memory;
-        self.free.places = self.free.places.map(|free| free - demand.places);
+        self.free.places -= demand.places;
         let gpus = self.free.gpus.drain(..demand.gpus).collect();
         self.shares.insert(job, Share { demand, gpus, held: demand.cores });
         Some(job)
@@ -191,7 +208,7 @@ impl Pool {
         let share = self.shares.remove(&job).expect("it has a share");
         self.free.cores += share.demand.cores;
         self.free.memory += share.demand.memory;
-        self.free.places = self.free.places.map(|free| free + share.demand.places);
+        self.free.places += share.demand.places;
         self.free.gpus.extend(share.gpus);
     }
 }

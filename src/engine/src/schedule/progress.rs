@@ -1,14 +1,14 @@
 //! What a run tells whoever is watching.
 
 use super::Estimate;
-use crate::{Outcome, execute::Executor, pipeline::JobId};
+use crate::{execute::Executor, pipeline::JobId};
 use std::{path::Path, sync::Arc, time::Instant};
 
 pub enum Event<'a> {
     /// A job starts, for the reason in its outcome.
-    Started(JobId, &'a Outcome),
+    Started(JobId),
     /// A job ran or failed. A job that only shares that work has no event.
-    Ended(JobId, &'a Outcome),
+    Ended(JobId),
     /// A job failed, and will be tried again.
     Retrying(JobId, &'a crate::Failure),
     /// Another run is doing this job.
@@ -19,7 +19,7 @@ pub enum Event<'a> {
     Progress(Progress<'a>),
     /// Where the run's live page is. Sent before the first job starts.
     Page(&'a Path),
-    /// From a cluster.
+    /// From a cluster, or of who has won.
     Note(String),
     Warning(String),
 }
@@ -31,8 +31,6 @@ pub struct Progress<'a> {
     pub left: Estimate,
     pub running: Vec<RunningJob>,
     pub is_stopping: bool,
-    /// By job.
-    pub outcomes: &'a [Outcome],
     /// The seconds that a job should take in all.
     pub expected: &'a dyn Fn(JobId) -> Option<f64>,
 }

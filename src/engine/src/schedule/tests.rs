@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    Options,
+    Failure, Options, Project,
     execute::Grant,
     language::{self, Overrides},
     pipeline::Pipeline,
@@ -11,9 +11,9 @@ use crate::{
 };
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-const GIB: u64 = 1 << 30;
+const MEMORY: u64 = 4 << 30;
 
 struct Active {
     task: Task,
@@ -46,9 +46,7 @@ impl Fake<'_> {
             "{:?}",
             self.trace
         );
-        assert!(
-            active().map(|it| it.task.spec.resources.memory).sum::<u64>() <= self.capacity.memory
-        );
+        assert!(active().map(|it| it.task.spec.resources.memory).sum::<u64>() <= MEMORY);
         let gpus: Vec<_> = active().flat_map(|it| &it.gpus).collect();
         assert_eq!(gpus.len(), gpus.iter().collect::<HashSet<_>>().len());
     }
@@ -143,19 +141,23 @@ impl Scenario {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("p.yaml");
         std::fs::write(&file, format!("stages:{stages}")).unwrap();
-        let pipeline = &language::load(&file, &Overrides::default(), BUILTINS)
-            .unwrap_or_else(|it| panic!("{it}"));
+        let load = || {
+            language::load(&file, &Overrides::default(), BUILTINS)
+                .unwrap_or_else(|it| panic!("{it}"))
+                .pipeline
+        };
+        let pipeline = &load();
         let options =
             Options { cores: Some(self.cores), keep_going: self.keep_going, ..Options::default() };
         let project = Project::open(pipeline, &options).unwrap();
-        let workspace = Workspace::open(&project.store).unwrap();
+        let workspace = Workspace::open(project.store()).unwrap();
         let capacity = Capacity {
             cores: self.cores,
-            memory: 4 * GIB,
-            gpus: vec!["0".into(), "1".into()],
+            memory: Some(MEMORY),
+            gpus: Some(vec!["0".into(), "1".into()]),
             places: None,
         };
-        let (interrupt, mut ignore) = (AtomicBool::new(false), |_: Event| ());
+        let (interrupt, mut ignore) = (AtomicBool::new(false), |_: &Ledger, _: Event| ());
         let mut fake = Fake {
             pipeline,
             capacity: capacity.clone(),
@@ -167,21 +169,21 @@ impl Scenario {
             interrupt: (&interrupt, self.interrupt_at),
             stopping: false,
         };
-        let mut scheduler = Scheduler::new(&project, &workspace, capacity, &mut ignore).unwrap();
+        let walk = project.walk(load(), None, Some(&workspace)).unwrap();
+        let mut scheduler =
+            Scheduler::new(walk, &workspace, capacity, &|_, _| Ok(()), &mut ignore).unwrap();
         if self.known {
-            let past = project
-                .jobs()
-                .map(|job| (job, pipeline.job(job).spec.settings["seconds"].as_f64()));
-            scheduler.forecast = Forecast::new(pipeline, self.cores, past);
+            let ledger = scheduler.walk.ledger();
+            let past =
+                ledger.jobs().map(|job| (job, pipeline.job(job).spec.settings["seconds"].as_f64()));
+            scheduler.forecast = Forecast::new(self.cores);
+            scheduler.forecast.expect(ledger, past);
         }
-        let (outcomes, error) = scheduler.run(&mut fake, &interrupt);
+        let (ledger, error) = scheduler.run(&mut fake, &interrupt);
         assert!(error.is_none() && fake.active.is_empty());
         (
             fake.trace.join(", "),
-            project
-                .jobs()
-                .map(|job| (pipeline.name(job), outcomes[job.0 as usize].status))
-                .collect(),
+            ledger.outcomes().map(|(job, it)| (pipeline.name(job), it.status)).collect(),
         )
     }
 }
@@ -210,11 +212,16 @@ fn a_first_run_soon_knows_its_time_left_though_stages_and_labels_differ_in_cost(
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("p.yaml");
     std::fs::write(&file, format!("stages:{stages}")).unwrap();
-    let pipeline = &language::load(&file, &Overrides::default(), BUILTINS).unwrap();
+    let ledger = Ledger::new(
+        language::load(&file, &Overrides::default(), BUILTINS).unwrap().pipeline,
+        Vec::new(),
+    );
+    let pipeline = &ledger.pipeline;
     let jobs = || (0..80).map(JobId);
     let seconds = |job| pipeline.job(job).spec.settings["seconds"].as_f64().unwrap();
 
-    let mut forecast = Forecast::new(pipeline, 1, jobs().map(|job| (job, None)));
+    let mut forecast = Forecast::new(1);
+    forecast.expect(&ledger, jobs().map(|job| (job, None)));
     let mut left: f64 = jobs().map(seconds).sum();
     let trace = on(1).play(stages).0;
     for (done, start) in (1..=40).zip(trace.split(", ")) {

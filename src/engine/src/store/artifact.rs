@@ -66,6 +66,22 @@ impl Artifact {
         items.collect::<Result<_>>().map(Self)
     }
 
+    /// The names in its own folder that are not hidden, in order.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .map(|it| &*it.path)
+            .filter(|path| !path.is_empty() && !path.contains('/') && !path.starts_with('.'))
+    }
+
+    /// Its own folder, with only one of its [`Self::entries`].
+    pub fn part(&self, entry: &str) -> Self {
+        let top = |item: &Item| item.path.split('/').next().unwrap_or_default().cmp(entry);
+        let own = &self.0[self.0.partition_point(|it| top(it).is_lt())
+            ..self.0.partition_point(|it| top(it).is_le())];
+        Self(self.0.iter().take(1).chain(own).cloned().collect())
+    }
+
     /// The hash of its names and content.
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::default();

@@ -1,7 +1,7 @@
 //! `docs/language.md` tells the truth.
 
 use super::*;
-use crate::language::{fields, limits};
+use crate::language::{read::fields, values::limits};
 
 fn manual() -> String {
     fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/language.md")).unwrap()

@@ -47,7 +47,7 @@ impl Project {
             list.push(value.to_owned());
         }
         let root = self.0.path().canonicalize().unwrap();
-        load(&root.join(file), &overrides, builtins::ALL).map_err(|error| {
+        load(&root.join(file), &overrides, builtins::ALL).map(|it| it.pipeline).map_err(|error| {
             let root = root.to_str().unwrap();
             error.to_string().replace(&format!("{root}/"), "").replace(root, "ROOT")
         })

@@ -115,7 +115,7 @@ fn what_is_no_pipeline_is_refused() {
         ("stage: {}", "unknown field `stage`; did you mean `stages`?"),
         ("stages: [a]", "expected a mapping of stages, found a list"),
         ("stages: {a: {}}", "`a` needs `uses` or `run`"),
-        ("stages: !repalce {}", "unknown tag `!repalce`; the only one is `!replace`"),
+        ("stages: !repalce {}", "unknown tag `!repalce`; did you mean `replace`?"),
         ("params: {a: .nan}", "a number must be finite; put it in quotes to pass it as text"),
         ("params: {a.b: 1}", "a param cannot be named `a.b`"),
         ("stages: {}\n---\nstages: {}", "a second `---` document"),

@@ -1,0 +1,11 @@
+//! From the document to checked stages, sweeps and a search.
+
+pub mod command;
+pub mod declaration;
+pub mod dotted;
+pub mod foreign;
+pub mod search;
+pub mod select;
+pub mod sweep;
+pub mod tpe;
+pub mod unread;

@@ -1,0 +1,84 @@
+//! A pipeline as far as it is known, which of its jobs a run takes, and what has become of each.
+
+use crate::{
+    Outcome,
+    pipeline::{Input, JobId, Pipeline, Question, Stage, StageId},
+};
+
+pub struct Ledger {
+    pub pipeline: Pipeline,
+    /// The stages to bring up to date. None means all.
+    targets: Vec<StageId>,
+    /// By stage: whether it is a target, or the targets' jobs depend on it.
+    needed: Vec<bool>,
+    /// Both by job.
+    selected: Vec<bool>,
+    outcomes: Vec<Outcome>,
+}
+
+impl Ledger {
+    pub(crate) fn new(pipeline: Pipeline, targets: Vec<StageId>) -> Self {
+        let all = (0..pipeline.stages.len() as u32).map(StageId);
+        let needed =
+            pipeline.stages_behind(all.filter(|it| targets.is_empty() || targets.contains(it)));
+        let mut ledger =
+            Self { pipeline, targets, needed, selected: Vec::new(), outcomes: Vec::new() };
+        ledger.select();
+        ledger
+    }
+
+    /// Takes in the jobs that the pipeline has gained, and gives those that are new to the run.
+    pub(crate) fn select(&mut self) -> Vec<JobId> {
+        let (pipeline, count) = (&self.pipeline, self.pipeline.jobs.len());
+        let is_wanted = |&job: &JobId| {
+            self.targets.is_empty()
+                || self.targets.contains(&pipeline.job(job).stage)
+                || self.is_selected(job)
+        };
+        let asked_about = self.questions().flat_map(|it| it.jobs.iter().copied());
+        let wanted = (0..count as u32).map(JobId).filter(is_wanted).chain(asked_about);
+        let selected = pipeline.upstream(wanted.map(|job| pipeline.node(Input::Job(job))));
+        let new = (0..count as u32)
+            .map(JobId)
+            .filter(|&job| selected[job.0 as usize] && !self.is_selected(job))
+            .collect();
+        self.selected = selected;
+        self.outcomes.resize(count, Outcome::default());
+        new
+    }
+
+    pub(crate) fn is_selected(&self, job: JobId) -> bool {
+        self.selected.get(job.0 as usize) == Some(&true)
+    }
+
+    /// The targets' jobs and those that they need, each after its inputs.
+    pub fn jobs(&self) -> impl Iterator<Item = JobId> + Clone + use<'_> {
+        (0..).zip(&self.selected).filter(|(_, selected)| **selected).map(|(job, _)| JobId(job))
+    }
+
+    /// Those jobs, each with its outcome.
+    pub fn outcomes(&self) -> impl Iterator<Item = (JobId, &Outcome)> + Clone {
+        self.jobs().map(|job| (job, self.outcome(job)))
+    }
+
+    pub fn outcome(&self, job: JobId) -> &Outcome {
+        &self.outcomes[job.0 as usize]
+    }
+
+    pub(crate) fn outcome_mut(&mut self, job: JobId) -> &mut Outcome {
+        &mut self.outcomes[job.0 as usize]
+    }
+
+    /// The stages of the run whose jobs are not all known, each with what they depend on.
+    pub fn unknown(&self) -> impl Iterator<Item = (StageId, &Stage, &str)> {
+        let stages =
+            (0..).map(StageId).zip(&self.pipeline.stages).filter(|it| self.needed[it.0.0 as usize]);
+        stages.filter_map(|(id, stage)| Some((id, stage, stage.unknown.as_deref()?)))
+    }
+
+    /// What the run must find out to know them.
+    pub(crate) fn questions(&self) -> impl Iterator<Item = &Question> {
+        let is_open = self.unknown().next().is_some();
+        self.pipeline.questions.iter().filter(move |it| is_open && self.needed[it.stage.0 as usize])
+    }
+}
