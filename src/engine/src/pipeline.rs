@@ -136,6 +136,8 @@ pub struct Coordinate {
     /// The label as a built-in sees it, where that differs. See [`Self::plain_label`].
     pub plain: Option<String>,
     pub value: Value,
+    /// For a trial of a search, each param that was drawn, with its value as a label.
+    pub drawn: Vec<(String, String)>,
 }
 
 impl Coordinate {

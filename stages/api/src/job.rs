@@ -50,6 +50,8 @@ pub enum Input {
 pub struct Member {
     /// Every axis of that job, with its label.
     pub axes: BTreeMap<String, String>,
+    /// If it belongs to a trial of a search, each param that was drawn, with its value as a label.
+    pub drawn: Vec<(String, String)>,
     /// Its output, or under `partial: true` why there is none: the error of the job that failed,
     /// be it this one or one upstream.
     pub folder: Result<PathBuf, String>,

@@ -2,6 +2,7 @@
 
 use crate::{disk, store::Entry};
 use anyhow::Result;
+use indexmap::IndexSet;
 use pipe_api::Member;
 use std::{
     collections::{BTreeSet, HashSet},
@@ -49,11 +50,13 @@ impl Gathered {
         })
     }
 
-    /// Writes `index.csv` into `folder`.
+    /// Writes `index.csv` into `folder`: the axes, what a search drew, and each job's folder.
     pub(super) fn write_index(&self, folder: &Path) -> Result<()> {
         let mut index = csv::Writer::from_path(folder.join("index.csv"))?;
         let axes: BTreeSet<&str> =
             self.members.iter().flat_map(|it| it.axes.keys()).map(String::as_str).collect();
+        let drawn = self.members.iter().flat_map(|it| &it.drawn).map(|it| &*it.0);
+        let axes = IndexSet::<&str>::from_iter(axes.into_iter().chain(drawn));
         let own: &[&str] = if self.errors { &["path", "error"] } else { &["path"] };
         let column =
             |axis: &&str| format!("{}{axis}", if own.contains(axis) { "axis." } else { "" });
@@ -65,7 +68,9 @@ impl Gathered {
                 Ok(_) => (names.next().expect("a member with a folder has a name"), ""),
                 Err(error) => ("", error.as_str()),
             };
-            let labels = axes.iter().map(|axis| member.axes.get(*axis).map_or("", String::as_str));
+            let drawn = |name: &str| member.drawn.iter().find(|it| it.0 == name).map(|it| &it.1);
+            let labels = axes.iter().map(|axis| member.axes.get(*axis).or_else(|| drawn(axis)));
+            let labels = labels.map(|label| label.map_or("", String::as_str));
             index.write_record(labels.chain([name]).chain(self.errors.then_some(error)))?;
         }
         Ok(index.flush()?)

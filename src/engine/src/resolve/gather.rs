@@ -53,9 +53,9 @@ impl Gatherer<'_> {
         let mut hasher = Hasher::default();
         hasher.part([self.view as u8]);
         for &job in jobs {
-            let Member { axes, folder, cause, lineage } = self.member(job);
+            let Member { axes, drawn, folder, cause, lineage } = self.member(job);
             hasher.part(axes.len().to_le_bytes()).part(lineage.len().to_le_bytes());
-            for (axis, label) in axes {
+            for (axis, label) in axes.into_iter().chain(drawn) {
                 hasher.part(axis).part(label);
             }
             match &self.outcome(job).entry {
@@ -92,12 +92,10 @@ impl Gatherer<'_> {
         let outcome = self.outcome(job);
         let error =
             || outcome.failure.as_ref().map_or("not started".into(), |it| it.message.clone());
+        let axes = &self.ledger.pipeline.job(job).axes;
         Member {
-            axes: self
-                .ledger
-                .pipeline
-                .job(job)
-                .axes
+            drawn: axes.iter().flat_map(|at| at.drawn.iter().cloned()).collect(),
+            axes: axes
                 .iter()
                 .map(|at| {
                     let label =

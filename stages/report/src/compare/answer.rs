@@ -1,6 +1,9 @@
 //! The best candidate on each goal and problem, and whether its lead is established.
 
-use super::test::{Difference, Verdict, holm};
+use super::{
+    search::TRIAL,
+    test::{Difference, Verdict, holm},
+};
 use crate::{
     results::{Cell, Series},
     study::{Axes, Labels},
@@ -8,7 +11,10 @@ use crate::{
 };
 use indexmap::IndexMap;
 use ordered_float::OrderedFloat;
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 /// The rounds in which the pairs' own effects are fitted, where some candidates lack some pairs.
 const ROUNDS: usize = 50;
@@ -138,12 +144,15 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// First the goals that the settings list; of those of one name, the input furthest downstream.
+/// First the goals that the settings list. Of those of one name, the last round of a search, which
+/// has the fewest trials, and else the input furthest downstream.
 pub fn all<'a>(axes: &Axes, series: &'a [Series<'a>]) -> Vec<Answer<'a>> {
     let mut goals = Vec::from_iter(series.iter().filter(|it| it.is_main() && !it.first.is_floor()));
     goals.sort_by_key(|it| {
-        it.listed
-            .map_or((usize::MAX, Reverse(0)), |at| (at, Reverse(it.first.member.lineage.len())))
+        let trials =
+            HashSet::<_>::from_iter(it.cells.groups().filter_map(|it| it.get(TRIAL))).len();
+        let depth = Reverse(it.first.member.lineage.len());
+        it.listed.map_or((usize::MAX, 0, Reverse(0)), |at| (at, trials, depth))
     });
     let mut answers = Vec::new();
     for (series, goal) in goals.into_iter().filter_map(|it| Some((it, it.told.goal?))) {

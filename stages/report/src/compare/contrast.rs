@@ -2,6 +2,7 @@
 
 use super::{
     Findings,
+    search::TRIAL,
     test::{Difference, Verdict, holm},
 };
 use crate::{
@@ -108,7 +109,9 @@ pub fn all<'a>(findings: &Findings<'a>) -> Result<Vec<Family<'a>>> {
     for sweep in
         axes.model.iter().map(std::slice::from_ref).chain(axes.sweeps.iter().map(Vec::as_slice))
     {
-        let Some(baseline) = baseline(findings, sweep)? else { continue };
+        let Some(baseline) = baseline(findings, sweep)?.filter(|it| !it.contains_key(TRIAL)) else {
+            continue;
+        };
         let series = findings.series.iter().filter(is_tested);
         let mut contrasts =
             Vec::from_iter(series.flat_map(|series| along(axes, series, &baseline)));

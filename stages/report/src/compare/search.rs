@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The axis that the engine's `search` adds.
-const TRIAL: &str = "trial";
+pub const TRIAL: &str = "trial";
 /// So many combinations of swept labels are never a search, and more than so many always are.
 const FEW: usize = 12;
 const MANY: usize = 200;
@@ -38,10 +38,18 @@ impl<'a> Ranking<'a> {
     }
 }
 
-/// A job's settings, and those upstream of it, by dotted path. The nearer of two with one path counts.
+/// What a search drew for a job. Without a search, its settings and those upstream of it, by dotted
+/// path, where the nearer of two with one path counts.
 fn settings(entry: &Entry) -> IndexMap<String, String> {
-    let mut all = IndexMap::new();
-    entry.member.lineage.iter().rev().for_each(|origin| flatten("", &origin.settings, &mut all));
+    let mut all = IndexMap::from_iter(entry.member.drawn.iter().cloned());
+    if all.is_empty() {
+        entry
+            .member
+            .lineage
+            .iter()
+            .rev()
+            .for_each(|origin| flatten("", &origin.settings, &mut all));
+    }
     all
 }
 
@@ -70,7 +78,8 @@ fn params(axes: &Axes, trials: &[(&Labels, Vec<&Entry>)]) -> Vec<Param> {
     for (name, values) in columns.into_iter().filter(|it| !within_trials.contains(&it.0)) {
         // A setting that an axis gives, or that merely repeats another, adds nothing.
         let repeats = params.iter().any(|it| it.name == name || it.values == values);
-        if distinct(&values) > 1 && !repeats {
+        let is_drawn = trials[0].1[0].member.drawn.iter().any(|it| it.0 == name);
+        if is_drawn || distinct(&values) > 1 && !repeats {
             params.push(Param { name, values, is_identifier: false });
         }
     }

@@ -4,10 +4,12 @@ use crate::{
     compare::{
         Findings, alarms,
         answer::Answer,
+        search::TRIAL,
         test::{FEWEST, Verdict},
     },
     number::{self, Spread, significant},
-    study::{Axes, only},
+    results::Series,
+    study::{Axes, agree, only},
     tables::{self, Tables},
     text::list,
 };
@@ -34,6 +36,7 @@ fn sentence(axes: &Axes, answer: &Answer) -> Markup {
     let [first, second] = spellings.find(|[a, b]| a != b).unwrap_or(as_in_tables);
     let is_on_some_pairs = answer.next().1.pairs.len() != answer.ranked[0].1.pairs.len();
     let p = answer.corrected.map(|p| significant(p, 2)).unwrap_or_default();
+    let drawn = answer.ranked[0].1.entries.first().map(|it| &it.member.drawn);
     html! {
         @if !answer.problem.is_empty() { (axes.describe(&answer.problem)) ": " }
         @if answer.winners().count() > 1 {
@@ -49,12 +52,32 @@ fn sentence(axes: &Axes, answer: &Answer) -> Markup {
                 Verdict::NoSpread => { " is " strong { "not tested" } ": the values have no spread to test by." }
             }
         }
+        @if let Some(drawn) = drawn.filter(|it| !it.is_empty() && answer.winners().count() == 1) {
+            " It has " (Vec::from_iter(drawn.iter().map(|(name, value)| format!("{name} = {value}"))).join(", ")) "."
+        }
         @if let Some((group, cell)) = answer.second_setting() {
             " Its next best setting, " (axes.describe(&only(group, |axis| axes.is_swept(axis)))) ", has " (cell.mean().map(value).unwrap_or_default()) "."
         }
         @if !answer.absent.is_empty() { " No value for: " (list(answer.absent.iter().map(|it| name(it)))) "." }
         @if let Some(shortfall) = answer.ranked[0].1.shortfall() { " Not all its jobs count: " (shortfall) "." }
     }
+}
+
+/// The same metric of the best trial in another input, which has no other trial.
+fn measured_again(findings: &Findings, answer: &Answer) -> Option<Markup> {
+    let best = answer.ranked[0].0;
+    let has_only_best = |series: &&Series| {
+        let mut rivals = series.cells.groups().filter(|it| agree(it, &answer.problem));
+        series.name == answer.series.name
+            && rivals.all(|it| it.get(TRIAL).is_some_and(|it| Some(it) == best.get(TRIAL)))
+    };
+    let mut others = findings.series.iter().filter(has_only_best);
+    let (series, (_, cell)) = others.find_map(|series| Some((series, series.cells.at(best)?)))?;
+    let spread = cell.spread?;
+    Some(html! {
+        " Measured again in " code { (series.input()) } ", it has " strong { (series.texts(spread)[0]) }
+        @if cell.values.len() > 1 { ", the mean of " (cell.values.len()) " jobs" } "."
+    })
 }
 
 pub fn is_brief(findings: &Findings) -> bool {
@@ -101,11 +124,11 @@ pub fn render(findings: &Findings, tables: &mut Tables, figure: Markup) -> Resul
                     ". To compare them, give one input all their stages, as in " code { "inputs: {fit: [a, b]}" } "."
                 }
             }
-            ul.answers { @for answer in leading.iter().take(MOST_SENTENCES) { li { (sentence(axes, answer)) } } }
+            ul.answers { @for answer in leading.iter().take(MOST_SENTENCES) { li { (sentence(axes, answer)) @if let Some(again) = measured_again(findings, answer) { (again) } } } }
             @if findings.is_ranked(first.series) {
                 p.note {
                     "The best of " (number::count(first.ranked.len())) " trials was picked on these very values, so its "
-                    "own is flattered. Measure it again on fresh seeds or data."
+                    "own is flattered." @if measured_again(findings, first).is_none() { " Measure it again on fresh seeds or data." }
                 }
             }
         }

@@ -84,8 +84,13 @@ impl Pipeline {
         let error = folder.as_ref().err().map_or("", String::as_str);
         let cause =
             error.strip_prefix("exit status ").or(error.contains("diverged").then_some("diverged"));
-        let member =
-            Member { cause: cause.map(String::from), axes, folder, lineage: lineage.to_vec() };
+        let member = Member {
+            cause: cause.map(String::from),
+            axes,
+            drawn: Vec::new(),
+            folder,
+            lineage: lineage.to_vec(),
+        };
         members.insert(members.partition_point(|it| it.axes < member.axes), member);
     }
 

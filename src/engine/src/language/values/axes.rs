@@ -125,12 +125,20 @@ impl Axes {
         &mut self,
         axis: AxisId,
         label: Node,
-        values: impl Iterator<Item = Node>,
+        values: impl Iterator<Item = (String, Node)>,
         is_guess: bool,
     ) {
-        let first = Part::list(&self.names(axis)[0], &[(None, &label)], [label.clone()]).remove(0);
-        let parts =
-            [first.clone()].into_iter().chain(values.map(|value| Part { value, ..first.clone() }));
+        let values = Vec::from_iter(values);
+        let coordinate = Coordinate {
+            axis: self.names(axis)[0].clone(),
+            label: label.label(),
+            plain: None,
+            value: label.json(),
+            drawn: values.iter().map(|(path, value)| (path.clone(), value.label())).collect(),
+        };
+        let coordinate = Arc::new(coordinate);
+        let part = |value| Part { coordinate: coordinate.clone(), value, has_twin: false };
+        let parts = [label].into_iter().chain(values.into_iter().map(|it| it.1)).map(part);
         let (id, guess) =
             (PointId(self.points.len() as u32), if is_guess { Guess::Trial } else { Guess::No });
         self.points.push(Point {
@@ -249,7 +257,13 @@ impl Part {
         let part = |((label, plain), value): ((String, String), Node)| {
             let has_twin = shared.contains(&plain);
             let plain = Some(plain).filter(|plain| *plain != label && !has_twin);
-            let coordinate = Coordinate { axis: axis.clone(), label, plain, value: value.json() };
+            let coordinate = Coordinate {
+                axis: axis.clone(),
+                label,
+                plain,
+                value: value.json(),
+                drawn: Vec::new(),
+            };
             Self { coordinate: Arc::new(coordinate), value, has_twin }
         };
         spellings.into_iter().zip(values).map(part).collect()
