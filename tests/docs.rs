@@ -54,6 +54,11 @@ fn the_examples_in_commands_md_are_true() {
 }
 
 #[test]
+fn the_examples_in_studies_md_are_true() {
+    follow(include_str!("../docs/studies.md"));
+}
+
+#[test]
 fn the_examples_in_cache_md_are_true() {
     follow(include_str!("../docs/cache.md"));
 }

@@ -117,8 +117,8 @@ fn a_job_does_not_fail_by_the_timeout_of_another_with_its_key() {
     );
     let run = project.fail("--keep-going");
     assert_eq!(
-        (run.ran(), run.with_status("failed")),
-        (vec!["b".into()], vec!["a".into(), "c".into()])
+        [run.with_status("failed"), run.ran(), run.with_status("cached")],
+        [["a"], ["b"], ["c"]]
     );
 }
 

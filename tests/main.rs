@@ -16,6 +16,7 @@ mod releases;
 mod reporting;
 mod shell;
 mod shipped;
+mod studies;
 mod values;
 #[cfg(target_os = "linux")]
 mod watching;

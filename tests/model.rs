@@ -191,53 +191,9 @@ impl Model {
         self.write();
     }
 
-    /// Starts a run, and does something to it once some of its jobs have started.
     fn disturb(&mut self) {
-        let mut run =
-            self.project.spawn(&format!("-j 2 --force s{}", self.random.random_range(0..STAGES)));
-        let lines = self.random.random_range(1..6);
-        until(|| run.stderr().lines().count() >= lines || run.has_ended());
-        match self.random.random_range(0..5) {
-            0 | 1 => run.kill(),
-            2 if !run.has_ended() => {
-                run.signal(Signal::INT);
-                assert!(matches!(run.finish().code, Some(0 | 130)));
-            }
-            3 => {
-                self.gc();
-                run.finish().exits(0);
-            }
-            _ => {
-                self.project.run("");
-                run.finish().exits(0);
-            }
-        }
-    }
-
-    fn gc(&mut self) {
-        let limit = ["", "--max-size 0", "--max-size 100", "--older-than 0s"]
-            .choose(&mut self.random)
-            .unwrap();
-        self.project.sh(&format!("pipe cache gc {limit}")).exits(0);
-    }
-
-    fn damage(&mut self) {
-        let files = tree(&self.project.root.join("cache/v1")).into_keys();
-        let files: Vec<_> = files
-            .filter(|path| {
-                ["keys", "older", "seen", "results", "history"]
-                    .iter()
-                    .any(|it| path.starts_with(it))
-            })
-            .collect();
-        if let Some(file) = files.choose(&mut self.random) {
-            let file = self.project.root.join("cache/v1").join(file);
-            match self.random.random_range(0..3) {
-                0 => append(&file, "!"),
-                1 => fs::write(file, "").unwrap(),
-                _ => fs::remove_file(file).unwrap(),
-            }
-        }
+        let forced = format!("s{}", self.random.random_range(0..STAGES));
+        disturb(&self.project, &mut self.random, &forced, 6);
     }
 
     fn check(&self, context: &str) {
@@ -267,21 +223,69 @@ impl Model {
     }
 }
 
+/// Starts a run, and does something to it once some of its jobs have started.
+pub fn disturb(project: &Project, random: &mut ChaCha8Rng, forced: &str, most_lines: usize) {
+    let mut run = project.spawn(&format!("-j 2 --force {forced}"));
+    let lines = random.random_range(1..most_lines);
+    until(|| run.stderr().lines().count() >= lines || run.has_ended());
+    match random.random_range(0..5) {
+        0 | 1 => run.kill(),
+        2 if !run.has_ended() => {
+            run.signal(Signal::INT);
+            assert!(matches!(run.finish().code, Some(0 | 130)));
+        }
+        3 => {
+            gc(project, random);
+            run.finish().exits(0);
+        }
+        _ => {
+            project.run("");
+            run.finish().exits(0);
+        }
+    }
+}
+
+pub fn gc(project: &Project, random: &mut ChaCha8Rng) {
+    let limit = ["", "--max-size 0", "--max-size 100", "--older-than 0s"].choose(random).unwrap();
+    project.sh(&format!("pipe cache gc {limit}")).exits(0);
+}
+
+pub fn damage(project: &Project, random: &mut ChaCha8Rng) {
+    let files = tree(&project.root.join("cache/v1")).into_keys();
+    let files: Vec<_> = files
+        .filter(|path| {
+            ["keys", "older", "seen", "results", "history"].iter().any(|it| path.starts_with(it))
+        })
+        .collect();
+    if let Some(file) = files.choose(random) {
+        let file = project.root.join("cache/v1").join(file);
+        match random.random_range(0..3) {
+            0 => append(&file, "!"),
+            1 => fs::write(file, "").unwrap(),
+            _ => fs::remove_file(file).unwrap(),
+        }
+    }
+}
+
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("PIPE_MODEL_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 #[test]
 fn results_always_equal_those_of_a_run_from_an_empty_cache() {
-    for seed in 0..std::env::var("PIPE_MODEL_SEEDS").map_or(3, |count| count.parse().unwrap()) {
+    for seed in seeds(3) {
         let mut model = Model::new(seed);
         model.write();
         for step in 0..STEPS {
             model.disturb();
             model.edit();
             match model.random.random_range(0..4) {
-                0 => model.gc(),
+                0 => gc(&model.project, &mut model.random),
                 1 => model.disturb(),
                 _ => {}
             }
             model.check(&format!("seed {seed}, step {step}"));
-            model.damage();
+            damage(&model.project, &mut model.random);
         }
     }
 }

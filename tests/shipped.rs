@@ -117,6 +117,28 @@ fn the_architecture_sweep_gives_each_variants_cost_and_has_the_papers_four_as_a_
 }
 
 #[test]
+fn the_recipe_search_halves_its_trials_and_its_report_names_the_winner() {
+    let project = project();
+    let output = run(
+        &project,
+        "search-recipe",
+        "--profile quick --set 'steps={first: 2, second: 3, final: 4}'",
+    )
+    .exits(0);
+    let count = |stage: &str| output.ran().iter().filter(|job| job.starts_with(stage)).count();
+    assert_eq!(["first_train", "second_train", "train["].map(count), [4, 2, 2]);
+    let winner = output
+        .jobs()
+        .into_keys()
+        .find_map(|job| Some(job.strip_prefix("winner[trial=")?.replace(']', "")));
+    let page = output.read("report", "index.html");
+    assert!(page.contains(&format!("<strong>trial = {}</strong> is best", winner.unwrap())));
+    assert!(
+        page.contains("It has eta2 = ") && page.contains("Measured again in <code>final</code>")
+    );
+}
+
+#[test]
 fn a_diverged_training_fails_alone_and_the_report_shows_the_gap() {
     let project = project();
     let options = format!("{TINY} --where dataset=pulse --set eta2=1e300");

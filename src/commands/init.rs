@@ -27,6 +27,7 @@ const PIPELINES: &[(&str, &str)] = &shipped![
     "real-blips.yaml",
     "scripts/classify.py",
     "scripts/gaussian.py",
+    "search-recipe.yaml",
     "strain-blips.yaml",
     "sweep-architecture.yaml",
     "sweep-eta.yaml",

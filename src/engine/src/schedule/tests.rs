@@ -250,6 +250,22 @@ fn a_job_waits_for_memory_or_a_gpu_while_one_that_fits_passes_it() {
 }
 
 #[test]
+fn a_retry_waits_for_the_more_memory_that_it_asks_for() {
+    let stages = "
+  grows: {run: grows, memory: [1GiB, 3GiB], retries: 1, with: {fails: 1}}
+  other: {run: other, memory: 2GiB, with: {seconds: 4}}";
+    assert_eq!(on(2).play(stages).0, "0 grows+1, 0 other+1, 4 grows+1");
+}
+
+#[test]
+fn a_stage_at_its_limit_of_jobs_lets_others_pass() {
+    let stages = "
+  few: {run: few $i, matrix: {i: [1, 2, 3]}, max_jobs: 2}
+  other: {run: other}";
+    assert_eq!(on(8).play(stages).0, "0 few[i=1]+1, 0 few[i=2]+1, 0 other+1, 1 few[i=3]+1");
+}
+
+#[test]
 fn idle_cores_are_lent_to_a_built_in_and_recalled_for_ready_jobs() {
     let stages = "
   long: {uses: toy, with: {seconds: 9}}

@@ -29,6 +29,7 @@ fn each_field_and_limit_is_stated() {
         format!("| {} MiB at {} bytes", limits::EXPANDED_BYTES >> 20, limits::VALUE_BYTES),
         format!("| {} files |", limits::FILES),
         format!("| {} |", limits::JOBS),
+        format!("| {} |", limits::ADAPTIVE_TRIALS),
         format!("| {} KiB |", limits::VARIABLE_BYTES >> 10),
     ];
     for text in fields.chain(limits) {
