@@ -53,24 +53,48 @@ pub enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Print a table of the jobs' labels, params and metrics
+    #[command(after_help = "Examples:
+  pipe results study.yaml fit --over seed --sort -accuracy
+  pipe results study.yaml --all-runs --format parquet > results.parquet")]
+    Results(Results),
     /// Print the output folder of each job of a stage
     #[command(after_help = "Examples:
-  pipe path pipelines/ablation.yaml generate --where model=dvgan --where seed=0")]
-    Path(Jobs),
+  pipe path pipelines/ablation.yaml generate --where model=dvgan --where seed=0
+  pipe path pipelines/ablation.yaml train --running
+  pipe path pipelines/ablation.yaml --run 3")]
+    Path(Paths),
     /// Print the log of each job of a stage
     #[command(after_help = "Examples:
-  pipe log pipelines/ablation.yaml train --where dataset=bbh")]
-    Log(Jobs),
+  pipe log pipelines/ablation.yaml train --where dataset=bbh -f")]
+    Log {
+        #[command(flatten)]
+        jobs: Jobs,
+        /// Keep printing until the jobs have ended, and wait for those that have not started
+        #[arg(short, long, conflicts_with = "json")]
+        follow: bool,
+    },
+    /// Open a shell in a job's folder and environment, and cache nothing
+    #[command(after_help = "Examples:
+  pipe shell study.yaml fit --where seed=0
+  pipe shell study.yaml fit --where seed=0 -- python -m pdb fit.py")]
+    Shell {
+        #[command(flatten)]
+        jobs: Jobs,
+        /// What to run in place of a shell
+        #[arg(last = true, value_name = "COMMAND")]
+        command: Vec<std::ffi::OsString>,
+    },
     /// Print the graph of stages or jobs
     #[command(after_help = "Examples:
   pipe graph pipelines/ablation.yaml --format dot | dot -Tsvg > graph.svg")]
     Graph(Graph),
     /// List a pipeline's past runs
     Runs(Past),
-    /// Show the params and metrics that differ between two runs
+    /// Show what changed between two runs, and the metrics that differ
     #[command(after_help = "Examples:
   pipe diff pipelines/ablation.yaml
-  pipe diff pipelines/ablation.yaml 1 3")]
+  pipe diff pipelines/ablation.yaml 1 3 --over seed")]
     Diff {
         #[command(flatten)]
         past: Past,
@@ -80,6 +104,9 @@ pub enum Command {
         /// [default: the latest run]
         #[arg(value_name = "B")]
         new: Option<usize>,
+        /// Compare the means over this axis, such as seed
+        #[arg(long, value_name = "AXIS", value_delimiter = ',')]
+        over: Vec<String>,
     },
     /// Measure, check or shrink the cache
     #[command(subcommand)]
@@ -260,6 +287,58 @@ pub struct Jobs {
     pub stage: String,
     #[command(flatten)]
     pub cache: CacheFolder,
+}
+
+/// The jobs of one stage, or of all.
+#[derive(Args)]
+pub struct AnyJobs {
+    #[command(flatten)]
+    pub source: Source,
+    /// The stage whose jobs are meant
+    pub stage: Option<String>,
+    #[command(flatten)]
+    pub cache: CacheFolder,
+}
+
+/// The overrides that a past run has settled.
+const OVERRIDES: [&str; 3] = ["profile", "set", "sweep"];
+
+#[derive(Args)]
+pub struct Paths {
+    #[command(flatten)]
+    pub jobs: AnyJobs,
+    /// As they were in this run of `pipe runs`; without a stage, what the run published
+    #[arg(long, value_name = "N", conflicts_with_all = OVERRIDES)]
+    pub run: Option<usize>,
+    /// The $out of the jobs that are running now; without a stage, of all
+    #[arg(long, conflicts_with = "run")]
+    pub running: bool,
+}
+
+#[derive(Args)]
+pub struct Results {
+    #[command(flatten)]
+    pub jobs: AnyJobs,
+    /// The results of every past run, whatever its params and code
+    #[arg(long, conflicts_with_all = OVERRIDES)]
+    pub all_runs: bool,
+    /// Give the mean, the standard deviation and the count over this axis, such as seed
+    #[arg(long, value_name = "AXIS", value_delimiter = ',')]
+    pub over: Vec<String>,
+    /// Sort by this column; -COLUMN puts the greatest first
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    pub sort: Vec<String>,
+    /// `table` is for reading, and leaves out the params that no row differs in
+    #[arg(long, value_enum, default_value_t = TableFormat::Table, conflicts_with = "json")]
+    pub format: TableFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum TableFormat {
+    Table,
+    Csv,
+    Json,
+    Parquet,
 }
 
 #[derive(Args)]

@@ -46,6 +46,10 @@ impl<'a> Job<'a> {
         }
     }
 
+    pub fn with_path(self, path: PathBuf) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
     pub fn with_log(self, log: Option<PathBuf>) -> Self {
         Self { log, ..self }
     }

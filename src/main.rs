@@ -47,11 +47,16 @@ fn dispatch(cli: &Cli, out: &mut dyn Write) -> anyhow::Result<Exit> {
     match &cli.command {
         Command::Run(work) => commands::run::run(work, json, out),
         Command::Plan { work, check } => commands::plan::plan(work, *check, json, out),
-        Command::Path(jobs) => commands::locate::path(jobs, json, out),
-        Command::Log(jobs) => commands::locate::log(jobs, json, out),
+        Command::Results(results) => commands::results::results(results, json, out),
+        Command::Path(paths) => commands::locate::path(paths, json, out),
+        Command::Log { jobs, follow: false } => commands::locate::log(jobs, json, out),
+        Command::Log { jobs, follow: true } => commands::follow::follow(jobs, out),
+        Command::Shell { jobs, command } => commands::shell::shell(jobs, command),
         Command::Graph(graph) => commands::graph::graph(graph, json, out),
         Command::Runs(past) => commands::history::runs(past, json, out),
-        Command::Diff { past, old, new } => commands::history::diff(past, *old, *new, json, out),
+        Command::Diff { past, old, new, over } => {
+            commands::diff::diff(past, [*old, *new], over, json, out)
+        }
         Command::Cache(cache) => commands::cache::cache(cache, json, out),
         Command::Stages { name } => commands::stages::stages(name.as_deref(), json, out),
         Command::Worker => commands::worker::worker(),

@@ -1,71 +1,95 @@
-//! The jobs of one stage that a command is about, as they stand in the cache.
+//! The jobs that a command is about, as they stand in the cache.
 
 use super::Exit;
 use crate::{
-    cli::Jobs,
+    cli::{AnyJobs, CacheFolder, Jobs, Source},
     terminal::{self, plain, say},
 };
 use anyhow::{Result, anyhow, ensure};
 use pipe_engine::{
     Ledger, Options, Outcome, Project,
-    pipeline::{Coordinate, JobId, Loaded, StageId},
+    pipeline::{JobId, Loaded, StageId},
     words,
 };
 
-pub struct Chosen {
+/// `Stage` is an option where a command may be about all stages.
+pub struct Chosen<Stage = StageId> {
     pub project: Project,
     pub ledger: Ledger,
-    pub stage: StageId,
+    pub stage: Stage,
     pub jobs: Vec<JobId>,
 }
 
 impl Chosen {
     pub fn find(jobs: &Jobs) -> Result<Self> {
-        let (loaded, narrow) = (jobs.source.load()?, &jobs.source.narrow);
+        let Chosen { project, ledger, stage, jobs } =
+            Chosen::of(&jobs.source, Some(&jobs.stage), &jobs.cache)?;
+        Ok(Self { project, ledger, stage: stage.expect("a stage was named"), jobs })
+    }
+}
+
+impl Chosen<Option<StageId>> {
+    pub fn find_any(jobs: &AnyJobs) -> Result<Self> {
+        Self::of(&jobs.source, jobs.stage.as_deref(), &jobs.cache)
+    }
+
+    fn of(source: &Source, stage: Option<&str>, cache: &CacheFolder) -> Result<Self> {
+        let (loaded, narrow) = (source.load()?, &source.narrow);
         // `--where` is to pick among the winners, and not to narrow what they were picked from.
         if loaded.growth.is_some() && !narrow.is_empty() {
-            let mut whole = Self::plan(jobs, jobs.source.load_with(&[])?)?;
+            let mut whole = Self::plan(source.load_with(&[])?, stage, cache)?;
             let pipeline = &whole.ledger.pipeline;
-            whole.jobs.retain(|&job| pipeline.job(job).axes.iter().all(|at| is_chosen(at, narrow)));
+            whole.jobs.retain(|&job| {
+                pipeline
+                    .job(job)
+                    .axes
+                    .iter()
+                    .all(|at| is_chosen(&at.axis, &at.label, at.value.as_f64(), narrow))
+            });
             let has_axis = |job: JobId, axis: &str| {
                 pipeline.job(job).axes.iter().any(|at| *at.axis == *axis.trim())
             };
-            if whole.jobs.first().is_some_and(|&job| {
+            if whole.jobs.iter().any(|&job| {
                 narrow.iter().flat_map(|it| it.split_once('=')).all(|it| has_axis(job, it.0))
             }) {
                 return Ok(whole);
             }
         }
-        let chosen = Self::plan(jobs, loaded)?;
+        let chosen = Self::plan(loaded, stage, cache)?;
         ensure!(
             !chosen.jobs.is_empty() || chosen.unknown().is_some(),
             "--where leaves `{}` no job",
-            jobs.stage
+            stage.map_or_else(|| source.file.display().to_string(), String::from)
         );
         Ok(chosen)
     }
 
-    fn plan(jobs: &Jobs, loaded: Loaded) -> Result<Self> {
+    fn plan(loaded: Loaded, stage: Option<&str>, cache: &CacheFolder) -> Result<Self> {
         let options = Options {
-            targets: vec![jobs.stage.clone()],
-            cache: jobs.cache.cache.clone(),
+            targets: Vec::from_iter(stage.map(String::from)),
+            cache: cache.cache.clone(),
             recalls_failures: loaded.growth.is_some(),
             ..Options::default()
         };
         let project = Project::open(&loaded.pipeline, &options)?;
-        let (stage, ledger) =
-            (loaded.pipeline.find_stage(&jobs.stage)?, project.plan(loaded)?.ledger);
-        let jobs = ledger.jobs().filter(|&job| ledger.pipeline.job(job).stage == stage).collect();
+        let stage = stage.map(|name| loaded.pipeline.find_stage(name)).transpose()?;
+        let ledger = project.plan(loaded)?.ledger;
+        let is_meant = |&job: &JobId| stage.is_none_or(|it| it == ledger.pipeline.job(job).stage);
+        let jobs = ledger.jobs().filter(is_meant).collect();
         Ok(Self { project, ledger, stage, jobs })
     }
+}
 
+impl<Stage: Copy + Into<Option<StageId>>> Chosen<Stage> {
     pub fn outcomes(&self) -> impl Iterator<Item = (JobId, &Outcome)> {
         self.jobs.iter().map(|&job| (job, self.ledger.outcome(job)))
     }
 
-    /// What the stage's other jobs depend on, if they are not all known.
-    fn unknown(&self) -> Option<&str> {
-        self.ledger.pipeline.stage(self.stage).unknown.as_deref()
+    /// Says what the other jobs depend on, if they are not all known.
+    pub fn unknown(&self) -> Option<String> {
+        let (_, stage, on) =
+            self.ledger.unknown().find(|(id, ..)| self.stage.into().is_none_or(|it| it == *id))?;
+        Some(format!("the jobs of `{}` are not all known: they depend on {on}", stage.name))
     }
 
     /// Says which jobs lack `what`, if any do.
@@ -80,10 +104,7 @@ impl Chosen {
                     outcome.explanation().unwrap_or_default()
                 )
             }
-            (None, Some(on)) => format!(
-                "the jobs of `{}` are not all known: they depend on {on}",
-                pipeline.stage(self.stage).name
-            ),
+            (None, Some(unknown)) => unknown,
             (None, None) => return Exit::Success,
         };
         terminal::error(&anyhow!(plain(&problem)));
@@ -95,14 +116,13 @@ impl Chosen {
     }
 }
 
-/// Whether the `--where` arguments have this label, or do not name its axis.
-fn is_chosen(at: &Coordinate, narrow: &[String]) -> bool {
-    let own =
-        narrow.iter().filter_map(|it| it.split_once('=')).filter(|it| it.0.trim() == &*at.axis);
+/// Whether the `--where` arguments have this label, or do not name its axis. `number` is the
+/// label's value.
+pub fn is_chosen(axis: &str, own_label: &str, number: Option<f64>, narrow: &[String]) -> bool {
+    let own = narrow.iter().filter_map(|it| it.split_once('=')).filter(|it| it.0.trim() == axis);
     let mut labels =
         own.flat_map(|(_, labels)| labels.split(',').map(str::trim).chain([labels])).peekable();
-    let is_same = |label: &str| {
-        label == at.label || label.parse::<f64>().is_ok_and(|it| at.value.as_f64() == Some(it))
-    };
+    let is_same =
+        |label: &str| label == own_label || label.parse::<f64>().is_ok_and(|it| number == Some(it));
     labels.peek().is_none() || labels.any(is_same)
 }

@@ -1,28 +1,61 @@
-//! `pipe runs` and `pipe diff`.
+//! `pipe runs`, and how the other commands pick past runs and their jobs.
 
-use super::{Exit, store};
+use super::{Exit, chosen::is_chosen, store};
 use crate::{
-    cli::Past,
+    cli::{AnyJobs, CacheFolder, Past},
     json,
-    terminal::{heading, plain, say, table, warning},
+    terminal::{heading, plain, say, table},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
 use pipe_engine::{
-    history::{Change, Difference, History, Run, Used},
-    words::{self, figures},
+    history::{History, Job, Run, require_axes},
+    words,
 };
 use serde_json::json;
-use std::{fmt::Display, io::Write};
+use std::{io::Write, path::Path};
 
-/// The most changes that are listed of what jobs used.
-const USED: usize = 20;
+pub(super) fn open(file: &Path, cache: &CacheFolder) -> Result<History> {
+    Ok(History::of(&store(Some(file), cache)?, file))
+}
 
-fn open(past: &Past) -> Result<History> {
-    Ok(History::of(&store(Some(&past.file), &past.cache)?, &past.file))
+/// Such as `a.yaml has had 2 runs`.
+pub(super) fn so_far(file: &Path, runs: &[Run]) -> String {
+    format!("{} has had {}", file.display(), words::count(runs.len(), "run"))
+}
+
+pub(super) fn numbered<'a>(file: &Path, runs: &'a [Run], number: usize) -> Result<&'a Run> {
+    let found = runs.iter().find(|run| run.number == number);
+    found.with_context(|| format!("there is no run {number}; {}", so_far(file, runs)))
+}
+
+/// Keeps the past jobs of the stage that was named, and with the labels of `--where`.
+pub(super) fn narrow(jobs: &mut Vec<Job>, wanted: &AnyJobs) -> Result<()> {
+    if let Some(stage) = &wanted.stage {
+        let stages: IndexSet<_> = jobs.iter().map(|job| job.stage.as_str()).collect();
+        if !stages.contains(stage.as_str()) {
+            let known = Vec::from_iter(stages).join(", ");
+            let others = if known.is_empty() { known } else { format!("; these had: {known}") };
+            bail!("no job of `{stage}` had a result{others}");
+        }
+        jobs.retain(|job| job.stage == *stage);
+    }
+    let narrow = &wanted.source.narrow;
+    let mut axes = Vec::new();
+    for argument in narrow {
+        let pair = argument.split_once('=');
+        axes.push(pair.with_context(|| format!("--where takes AXIS=LABEL, not `{argument}`"))?.0);
+    }
+    require_axes("--where", axes.iter().map(|axis| axis.trim()), jobs.iter())?;
+    jobs.retain(|job| {
+        job.axes.iter().all(|(axis, label)| is_chosen(axis, label, label.parse().ok(), narrow))
+    });
+    ensure!(!jobs.is_empty() || narrow.is_empty(), "--where leaves no job");
+    Ok(())
 }
 
 pub fn runs(past: &Past, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let runs = open(past)?.runs();
+    let runs = open(&past.file, &past.cache)?.runs();
     if json {
         json::print(out, &json!({"runs": runs}))?;
     } else if runs.is_empty() {
@@ -35,108 +68,17 @@ pub fn runs(past: &Past, json: bool, out: &mut dyn Write) -> Result<Exit> {
                 run.number.to_string(),
                 words::time(run.started),
                 words::duration(run.seconds),
+                run.git.as_ref().map(|git| plain(&git.to_string())).unwrap_or_default(),
                 jobs,
                 plain(&run.name),
             ]
         };
-        let rows = [heading(&["run", "started", "took", "jobs", "name"])]
+        // A column with nothing in it is left out.
+        let commit = if runs.iter().any(|run| run.git.is_some()) { "commit" } else { "" };
+        let rows = [heading(&["run", "started", "took", commit, "jobs", "name"])]
             .into_iter()
             .chain(runs.iter().map(row));
-        table(out, "><><<", &rows.collect::<Vec<_>>())?;
+        table(out, "><><<<", &rows.collect::<Vec<_>>())?;
     }
     Ok(Exit::Success)
-}
-
-pub fn diff(
-    past: &Past,
-    old: Option<usize>,
-    new: Option<usize>,
-    json: bool,
-    out: &mut dyn Write,
-) -> Result<Exit> {
-    let history = open(past)?;
-    let runs = history.runs();
-    let so_far = || format!("{} has had {}", past.file.display(), words::count(runs.len(), "run"));
-    let numbered = |number: usize| {
-        runs.iter()
-            .find(|run| run.number == number)
-            .with_context(|| format!("there is no run {number}; {}", so_far()))
-    };
-    let (old, new) = match (old, runs.as_slice()) {
-        (Some(old), _) => (numbered(old)?, numbered(new.unwrap_or(runs.len()))?),
-        (None, [earlier @ .., before, last]) => (
-            earlier.iter().chain([before]).rfind(|run| run.differs_from(last)).unwrap_or(before),
-            last,
-        ),
-        (None, _) => anyhow::bail!("a comparison takes two runs; {}", so_far()),
-    };
-    let difference = history.diff(old, new);
-    if json {
-        let Difference { params, used, metrics, unknown } = &difference;
-        json::print(
-            out,
-            &json!({"old": old.number, "new": new.number, "params": params, "used": used, "metrics": metrics, "unknown": unknown}),
-        )?;
-        return Ok(Exit::Success);
-    }
-
-    let [old, new] = [old, new].map(|run| format!("run {}", run.number));
-    if !difference.params.is_empty() {
-        let rows = difference
-            .params
-            .iter()
-            .map(|it| vec![plain(&it.name), shown(&it.old), shown(&it.new)]);
-        table(
-            out,
-            "<<<",
-            &[heading(&["param", &old, &new])].into_iter().chain(rows).collect::<Vec<_>>(),
-        )?;
-    }
-    if !difference.used.is_empty() {
-        write!(out, "{}", if difference.params.is_empty() { "" } else { "\n" })?;
-        let rows = difference.used.iter().take(USED).map(used_row);
-        table(out, "<<", &Vec::from_iter([heading(&["job", "used"])].into_iter().chain(rows)))?;
-        if difference.used.len() > USED {
-            writeln!(out, "and {} more; --json lists them all", difference.used.len() - USED)?;
-        }
-    }
-    if !difference.metrics.is_empty() {
-        let is_first = difference.params.is_empty() && difference.used.is_empty();
-        write!(out, "{}", if is_first { "" } else { "\n" })?;
-        let rows = difference.metrics.iter().map(metric_row);
-        table(
-            out,
-            "<<>>>",
-            &[heading(&["job", "metric", &old, &new, "change"])]
-                .into_iter()
-                .chain(rows)
-                .collect::<Vec<_>>(),
-        )?;
-    }
-    if let Some(first) = difference.unknown.first() {
-        let jobs = words::count(difference.unknown.len(), "job");
-        say(warning(plain(&format!(
-            "the metrics of {jobs}, such as {first}, have left the cache or cannot be read"
-        ))));
-    } else if difference.params.is_empty() && difference.metrics.is_empty() {
-        write!(out, "{}", if difference.used.is_empty() { "" } else { "\n" })?;
-        writeln!(out, "{old} and {new} have the same params and metrics")?;
-    }
-    Ok(Exit::Success)
-}
-
-fn shown(value: &Option<impl Display>) -> String {
-    value.as_ref().map_or("-".into(), |value| plain(&value.to_string()))
-}
-
-fn used_row(Used { change, jobs }: &Used) -> Vec<String> {
-    let more = if jobs.len() > 1 { format!(" and {} more", jobs.len() - 1) } else { String::new() };
-    vec![plain(&format!("{}{more}", jobs[0])), plain(change)]
-}
-
-fn metric_row(change: &Change<f64>) -> Vec<String> {
-    let delta = change.new.zip(change.old).map(|(new, old)| new - old).filter(|it| it.is_finite());
-    let delta = delta.map(|it| format!("{}{}", if it > 0.0 { "+" } else { "" }, figures(it)));
-    let [old, new] = [change.old, change.new].map(|value| shown(&value.map(figures)));
-    vec![shown(&change.job), plain(&change.name), old, new, shown(&delta)]
 }

@@ -3,12 +3,16 @@
 pub mod cache;
 mod chosen;
 pub mod completions;
+pub mod diff;
+pub mod follow;
 pub mod graph;
 pub mod history;
 pub mod init;
 pub mod locate;
 pub mod plan;
+pub mod results;
 pub mod run;
+pub mod shell;
 pub mod stages;
 pub mod worker;
 

@@ -55,10 +55,10 @@ pub struct Options {
 }
 
 pub struct Project {
-    context: Context,
+    pub(crate) context: Context,
     targets: Vec<StageId>,
     site: Option<Site>,
-    devices: Devices,
+    pub(crate) devices: Devices,
 }
 
 pub struct Plan {
@@ -317,6 +317,8 @@ impl Project {
     }
 
     fn record(&self, workspace: &Workspace, finished: &Finished, started: f64) -> Result<()> {
+        self.context.history.save_listings(workspace, &finished.ledger, &self.context.sources);
+        let publishing = finished.ledger.pipeline.stages.iter().filter(|stage| stage.publish);
         let append = |jobs| {
             self.context.history.append(&Run {
                 number: 0,
@@ -326,6 +328,8 @@ impl Project {
                 params: finished.ledger.pipeline.params.clone(),
                 counts: finished.counts,
                 interrupted: finished.interrupted,
+                git: crate::history::Revision::found(),
+                publishing: Some(publishing.map(|stage| stage.name.clone()).collect()),
                 jobs,
                 failed: finished
                     .ledger

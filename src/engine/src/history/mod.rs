@@ -1,18 +1,25 @@
-//! A pipeline's past runs, for reasons, estimates, `runs`, `diff` and `gc`.
+//! A pipeline's past runs, for reasons, estimates, `runs`, `results`, `diff` and `gc`.
 //!
 //! `runs` has a line of JSON for each run. Its jobs are in a file named by their hash, which runs
 //! with the same results share.
 
+mod causes;
 mod diff;
+mod jobs;
+mod listings;
 mod past;
+mod revision;
 
-pub use diff::{Change, Difference, Used};
+pub use diff::{Cause, Change, Difference, require_axes};
+pub use jobs::{Job, Labels};
 pub(crate) use past::{Earlier, Past};
+pub use revision::Revision;
 
 use crate::{
     Digest, Ledger, Outcome, disk,
     store::{Store, Workspace},
 };
+use jobs::Remarks;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
@@ -37,6 +44,12 @@ pub struct Run {
     pub params: Value,
     pub counts: Counts,
     pub interrupted: bool,
+    /// `None` outside a Git repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<Revision>,
+    /// The stages that publish. Version 0.1 did not record them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publishing: Option<Vec<String>>,
     pub(crate) jobs: Digest,
     /// The keys of the jobs that failed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,9 +95,31 @@ impl std::fmt::Display for Counts {
     }
 }
 
-/// A job with a result: its name, key, result, seconds, and the records of what it was seen to use.
-#[derive(Serialize, Deserialize)]
-struct Row(String, Digest, Box<str>, f64, #[serde(default)] Box<[Digest]>);
+/// A job with a result.
+#[derive(Deserialize)]
+struct Row {
+    name: String,
+    key: Digest,
+    result: Box<str>,
+    seconds: f64,
+    /// The records of what it was seen to use.
+    #[serde(default)]
+    seen: Box<[Digest]>,
+    #[serde(default)]
+    remarks: Remarks,
+}
+
+/// It is written as a list of its fields, which is shorter and which serde reads as well.
+impl Serialize for Row {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { name, key, result, seconds, seen, remarks } = self;
+        if remarks.is_empty() {
+            (name, key, result, seconds, seen).serialize(serializer)
+        } else {
+            (name, key, result, seconds, seen, remarks).serialize(serializer)
+        }
+    }
+}
 
 pub struct History {
     store: Store,
@@ -128,11 +163,15 @@ impl History {
         let mut bytes = Vec::new();
         for (job, outcome) in ledger.outcomes() {
             if let Some(entry) = &outcome.entry {
-                let name = ledger.pipeline.name(job);
-                serde_json::to_writer(
-                    &mut bytes,
-                    &Row(name, entry.key, entry.result.clone(), entry.seconds, entry.seen.clone()),
-                )?;
+                let row = Row {
+                    name: ledger.pipeline.name(job),
+                    key: entry.key,
+                    result: entry.result.clone(),
+                    seconds: entry.seconds,
+                    seen: entry.seen.clone(),
+                    remarks: Remarks::of(&ledger.pipeline, job),
+                };
+                serde_json::to_writer(&mut bytes, &row)?;
                 bytes.push(b'\n');
             }
         }
@@ -185,11 +224,12 @@ fn job_files(store: &Store) -> HashMap<PathBuf, f64> {
     files
 }
 
-/// When a run last used each key with each of its results. Knowing it from here spares each run a write for each job.
+/// When a run last used each key with each of its results. Knowing it from here spares each run a
+/// write for each job.
 pub(crate) fn last_uses(store: &Store) -> HashMap<(Digest, Box<str>), f64> {
     let mut uses = HashMap::new();
     for (file, time) in job_files(store) {
-        for Row(_, key, result, ..) in read_lines(&file) {
+        for Row { key, result, .. } in read_lines(&file) {
             let used = uses.entry((key, result)).or_insert(time);
             *used = time.max(*used);
         }
@@ -197,8 +237,16 @@ pub(crate) fn last_uses(store: &Store) -> HashMap<(Digest, Box<str>), f64> {
     uses
 }
 
-/// Drops the jobs of the runs that ended before `time`.
+/// Drops the jobs of the runs that ended before `time`, and the listings that were made before it.
 pub(crate) fn forget(store: &Store, time: f64) -> io::Result<()> {
+    let is_old_listing = |file: &PathBuf| {
+        let written = || fs::symlink_metadata(file).and_then(|stat| stat.modified());
+        file.extension().is_some_and(|it| it == listings::EXTENSION)
+            && written().is_ok_and(|it| disk::seconds(it) < time)
+    };
+    let folders = disk::children(&store.history()).into_iter().filter(|it| !it.is_symlink());
+    let files = folders.flat_map(|folder| disk::children(&folder));
+    files.filter(is_old_listing).try_for_each(|file| disk::remove(&file))?;
     job_files(store)
         .iter()
         .filter(|(_, used)| **used < time)

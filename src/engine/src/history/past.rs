@@ -42,7 +42,7 @@ impl Past {
         for run in newest(true).chain(newest(false)) {
             numbers.push(run.number);
             let mut stages: HashMap<String, (f64, f64)> = HashMap::new();
-            for Row(name, key, _, seconds, seen) in
+            for Row { name, key, seconds, seen, .. } in
                 read_lines(&history.folder.join(&*run.jobs.hex()))
             {
                 let first =

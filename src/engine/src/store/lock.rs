@@ -22,6 +22,17 @@ impl Locks {
         Ok(Self(Arc::new(file)))
     }
 
+    /// Such locks can only be asked about.
+    pub fn open_to_read(path: &Path) -> io::Result<Self> {
+        Ok(Self(Arc::new(File::open(path)?)))
+    }
+
+    /// Whether another process holds it.
+    pub fn is_held(&self, name: Digest) -> bool {
+        let found = set(&self.0, libc::F_GETLK, libc::F_WRLCK as _, byte(name));
+        found.is_ok_and(|kind| kind != libc::F_UNLCK as libc::c_short)
+    }
+
     /// `None` if another process holds it.
     pub fn try_lock(&self, name: Digest) -> io::Result<Option<Lock>> {
         match self.take(libc::F_SETLK, libc::F_WRLCK as _, byte(name)) {
@@ -45,7 +56,7 @@ impl Locks {
     }
 
     fn take(&self, command: libc::c_int, kind: libc::c_short, byte: i64) -> io::Result<Lock> {
-        set(&self.0, command, kind, byte).map(|()| Lock(self.0.clone(), byte))
+        set(&self.0, command, kind, byte).map(|_| Lock(self.0.clone(), byte))
     }
 }
 
@@ -60,8 +71,14 @@ fn byte(name: Digest) -> i64 {
     (name.prefix() >> 2) as i64 + 1
 }
 
-fn set(file: &File, command: libc::c_int, kind: libc::c_short, byte: i64) -> io::Result<()> {
-    let range = libc::flock {
+/// Gives the kind of the lock, which `F_GETLK` replaces with that of the one in its way.
+fn set(
+    file: &File,
+    command: libc::c_int,
+    kind: libc::c_short,
+    byte: i64,
+) -> io::Result<libc::c_short> {
+    let mut range = libc::flock {
         l_type: kind,
         l_whence: libc::SEEK_SET as _,
         l_start: byte,
@@ -70,9 +87,9 @@ fn set(file: &File, command: libc::c_int, kind: libc::c_short, byte: i64) -> io:
     };
     loop {
         #[expect(unsafe_code, reason = "a system call; rustix locks only whole files")]
-        // SAFETY: the descriptor is open, and these commands only read `range`, which outlives the call.
-        if unsafe { libc::fcntl(file.as_raw_fd(), command, &range) } == 0 {
-            return Ok(());
+        // SAFETY: the descriptor is open, and these commands touch only `range`, which outlives the call.
+        if unsafe { libc::fcntl(file.as_raw_fd(), command, &mut range) } == 0 {
+            return Ok(range.l_type);
         }
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {

@@ -24,6 +24,7 @@ mod entry;
 mod failures;
 mod gc;
 mod inspect;
+mod live;
 mod lock;
 mod owner;
 mod pointing;
@@ -38,6 +39,7 @@ pub use artifact::{Artifact, Item};
 pub use entry::{Details, Entry, Lookup, Made};
 pub use gc::{Collected, Limits};
 pub use inspect::{Damage, Usage};
+pub use live::{Live, Running};
 pub(crate) use {
     entry::is_result_name,
     lock::Lock,
@@ -163,7 +165,8 @@ impl Store {
         self.path(entry).with_extension("log")
     }
 
-    pub(crate) fn failure_log(&self, key: Digest) -> PathBuf {
+    /// There is no such file unless the key has failed or was stopped.
+    pub fn failure_log(&self, key: Digest) -> PathBuf {
         self.failures().join(format!("{key}.log"))
     }
 

@@ -53,13 +53,29 @@ pub(super) fn claim(run: &Path) -> io::Result<Claim> {
 
 pub(super) fn state(run: &Path, locks: &Locks) -> State {
     let Ok(Some(lock)) = locks.try_lock(Digest::of(disk::name(run))) else { return State::Alive };
+    if is_dead(run) { State::Dead(lock) } else { State::Unknown }
+}
+
+/// Like [`state`], without taking the run's lock.
+pub(super) fn may_be_alive(run: &Path, locks: &Locks) -> bool {
+    locks.is_held(Digest::of(disk::name(run))) || !is_dead(run)
+}
+
+/// In seconds since 1970. A file system that does not know gives the last heartbeat.
+pub(super) fn started(run: &Path) -> Option<f64> {
+    let stat = fs::metadata(run.join(OWNER)).ok()?;
+    stat.created().or(stat.modified()).ok().map(disk::seconds)
+}
+
+/// For a run whose lock is free.
+fn is_dead(run: &Path) -> bool {
     let is_silent = |path: &Path, limit| {
         let written = fs::symlink_metadata(path).and_then(|it| it.modified());
         written.is_ok_and(|it| it.elapsed().is_ok_and(|silence| silence > limit))
     };
     let file = run.join(OWNER);
     let owner = fs::read(&file).ok().and_then(|it| serde_json::from_slice::<Owner>(&it).ok());
-    let is_dead = match owner {
+    match owner {
         Some(owner) => {
             owner.host == machine::host()
                 || owner.shares_locks && shares_locks(run)
@@ -71,8 +87,7 @@ pub(super) fn state(run: &Path, locks: &Locks) -> State {
                 || run.is_symlink()
                 || is_silent(run, HEARTBEAT)
         }
-    };
-    if is_dead { State::Dead(lock) } else { State::Unknown }
+    }
 }
 
 /// Whether locks on the file system of `path` are known to reach the other machines that use it.

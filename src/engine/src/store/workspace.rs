@@ -123,7 +123,7 @@ impl Workspace {
         }
         let attempt = Attempt {
             key,
-            out: self.temporary(),
+            out: self.scratch.folder.join(super::live::out_name(key, self.scratch.next())),
             folder: self.temporary(),
             checkpoint: self
                 .scratch
