@@ -85,3 +85,13 @@ fn where_picks_an_entry_that_is_not_known_yet() {
     assert_eq!(project.run("--where part=b").read("all", "all"), "b\n");
     project.spawn("--where part=z").finish().exits(2).says("`z`");
 }
+
+#[test]
+fn a_glob_never_takes_the_cache_and_a_last_double_star_takes_files_too() {
+    let yaml = "stages: {a: {matrix: {path: !glob '*/'}, run: 'true', publish: true}}";
+    let project = Project::new(yaml).with("data/deep/x", "");
+    project.run("");
+    assert_eq!(project.run("").jobs().len(), 1);
+    project.edit("*/", "data/**");
+    assert!(project.run("").jobs().contains_key("a[path=data/deep/x]"));
+}

@@ -89,3 +89,26 @@ stages:
     assert!(run.read("report", "index.html").contains(&drawn));
     assert_eq!(project.run("").ran(), NOTHING);
 }
+
+#[test]
+fn a_script_that_is_plainly_run_counts_as_declared() {
+    let yaml = r#"stages:
+  plain: {run: bash -e ./fit.sh > "$out/x"}
+  own: {run: echo 'echo own' > fit.sh; bash fit.sh > "$out/x"}"#;
+    let project = Project::new(yaml).with("fit.sh", "echo one");
+    let run = project.run("");
+    assert_eq!([run.read("plain", "x"), run.read("own", "x")], ["one\n", "own\n"]);
+    project.write("fit.sh", "echo two");
+    let run = project.run("");
+    assert_eq!((run.ran(), run.read("plain", "x")), (vec!["plain".into()], "two\n".into()));
+    project.edit("plain: {", "plain: {files: [fit.sh], ");
+    assert_eq!(project.run("").ran(), NOTHING);
+}
+
+#[test]
+fn a_profile_takes_a_param_out_of_a_search() {
+    let project = Project::new(
+        "profiles: {fixed: {a: 5}}\nsearch: {trials: 3, space: {a: [1, 2]}}\nstages: {s: {run: echo $a > \"$out/a\"}}",
+    );
+    assert_eq!(project.run("--profile fixed").read("s", "a"), "5\n");
+}

@@ -44,7 +44,7 @@ fn a_candidate_without_a_value_is_left_out_aloud_and_never_wins() {
         ("NaN", "is not finite", 0),
         ("Infinity", "is not finite", 0),
         (r#"'"high"'"#, "no numbers", 0),
-        ("fail", "has no result", 1),
+        ("fail", "fit[model=bad] failed", 1),
     ] {
         let project = study(&format!("{{bad: {score}, good: 1}}"), "{max: score}");
         let run = project.spawn("").finish().exits(code).says("leaves out 1 candidate").says(why);
@@ -98,4 +98,36 @@ fn a_new_winner_replaces_the_published_one() {
     assert_eq!(project.run("").ran(), ["final[model=a]", "fit[model=a]"]);
     let names = project.sh("find reports -name name -exec cat {} +").exits(0);
     assert_eq!(names.stdout, "a\n");
+}
+
+#[test]
+fn the_winners_of_two_selects_can_be_one_input() {
+    let project = study("{a: 1, b: 2, c: 3}", "{max: score}");
+    project.edit("  final: {inputs: {winner: best}", "  worst: {inputs: {runs: fit}, select: {min: score}}\n  final: {inputs: {winner: [best, worst]}");
+    assert_eq!(finals(&project.run("")), ["final[model=a]", "final[model=c]"]);
+}
+
+#[test]
+fn a_stage_that_gathers_the_winner_cannot_use_its_swept_param() {
+    let project = Project::new(
+        r#"params: {rate: 0}
+sweep: {rate: [1, 2]}
+stages:
+  fit: {run: 'echo "{\"score\": $rate}" > "$out/metrics.json"'}
+  best: {inputs: {runs: fit}, select: {max: score}}
+  final: {inputs: {winner: best}, gather: all, run: echo "$rate"}"#,
+    );
+    project.spawn("").finish().exits(2).says("gathers the axis `rate`, yet uses");
+    project.edit("gather: all, ", "");
+    assert_eq!(finals(&project.run("")), ["final[rate=2]"]);
+}
+
+#[test]
+fn an_unfair_contest_gets_a_warning() {
+    let project = study("{a: 1, b: 2}, seed: [0, 1]", "{max: score}");
+    project.run("").says("picks the luckiest seed");
+    project.edit("max: score", "max: score, over: [seed]");
+    assert!(!project.run("").stderr.contains("warning"));
+    project.edit("    with:", "    exclude: {model: b, seed: 1}\n    with:");
+    project.run("").says("different numbers of jobs, from 1 to 2");
 }

@@ -1,6 +1,6 @@
 //! A `run:` stage and the variables that its jobs get.
 
-use super::{declaration::DeclaredInput, dotted::Dotted};
+use super::{declaration::DeclaredInput, dotted::Dotted, scripts};
 use crate::language::values::{
     axes::Part,
     fault::{Result, Span},
@@ -10,7 +10,10 @@ use crate::language::values::{
     reference::{is_identifier, mentions},
     scope::Scope,
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 /// The variables that `pipe` sets for every job.
 const GIVEN: [&str; 4] = ["out", "checkpoint", "cores", "CUDA_VISIBLE_DEVICES"];
@@ -23,6 +26,8 @@ pub struct Command {
     pub pass_env: Vec<String>,
     pub tools: Vec<String>,
     pub watch: bool,
+    /// Those that the text plainly runs. One that the project has counts as declared.
+    pub scripts: Vec<PathBuf>,
     /// The variables that the text expands and the stage does not define: params, inherited axes
     /// or the script's own.
     pub mentions: BTreeSet<String>,
@@ -52,6 +57,7 @@ impl Command {
             span: run.span,
             names: BTreeMap::new(),
             dotted: Dotted::find(&text),
+            scripts: scripts::plainly_run(&text),
             text,
         };
         for input in inputs {

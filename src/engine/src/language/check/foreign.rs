@@ -5,7 +5,7 @@ use crate::language::values::{fault::Result, node::Node, params::Params};
 use std::path::Path;
 
 const RANGE: &str =
-    "write `!range 4`, or `!range [1, 5]`; after `--sweep`, `0..4` includes both ends";
+    "write `!range 4` or `!range [1, 4]`, as in Python; after `--sweep`, `0..4` includes both ends";
 const SEARCH: &str =
     "values are drawn at random by a `search`, as in `space: {rate: !log [1e-4, 1e-1]}`";
 const DISTRIBUTIONS: [&str; 8] = [
@@ -58,7 +58,11 @@ pub fn check(labels: &Node, params: &Params) -> Result<()> {
         Some("choice") => refuse(first, "write a list, as in `[a, b]`"),
         Some("glob") => refuse(first, "write `!glob data/*.csv`"),
         Some(name) if DISTRIBUTIONS.contains(&name) => refuse(first, SEARCH),
-        _ if rest.is_empty() && ends(&text).is_some() => refuse(first, RANGE),
+        _ if rest.is_empty()
+            && let Some((start, last)) = ends(&text) =>
+        {
+            refuse(first, &format!("write `!range [{start}, {}]`", last.saturating_add(1)))
+        }
         _ if rest.is_empty()
             && text.contains('*')
             && params.globs.root.as_deref().is_some_and(is_pattern) =>

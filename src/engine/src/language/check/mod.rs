@@ -4,6 +4,7 @@ pub mod command;
 pub mod declaration;
 pub mod dotted;
 pub mod foreign;
+mod scripts;
 pub mod search;
 pub mod select;
 pub mod sweep;

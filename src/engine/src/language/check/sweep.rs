@@ -155,7 +155,8 @@ pub fn apply(
         params.labels_of_sweeps.push(sweep.values.clone());
     }
     let is_taken = |path: &str| {
-        given.iter().any(|it| it == path) || document.set.iter().any(|set| sets(set, path))
+        given.iter().chain(document.in_profiles.iter().map(|it| &it.0)).any(|it| it == path)
+            || document.set.iter().any(|set| sets(set, path))
     };
     let search = Search::declare(&document.section("search"), is_taken, &mut params, &mut axes)?;
     Ok((params, axes, search))

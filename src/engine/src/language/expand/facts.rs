@@ -36,13 +36,13 @@ pub enum Lack<'a> {
 impl Lack<'_> {
     pub fn describe(&self, metric: &str) -> String {
         match self {
-            Self::Failed => "has no result".into(),
+            Self::Failed => "failed, or what it needs did".into(),
             Self::Unreadable(error) => format!("has no metrics: {error}"),
             Self::Missing(given) if given.is_empty() => "has no numbers in a `metrics.json`".into(),
             Self::Missing(given) => {
                 format!("has no metric `{metric}`{}", suggestion(metric, given.iter().copied()))
             }
-            Self::NotFinite => format!("has a `{metric}` that is not finite"),
+            Self::NotFinite => format!("has a value of `{metric}` that is not finite"),
         }
     }
 }

@@ -54,6 +54,8 @@ pub struct Expanded {
     pub unknown: Option<String>,
     /// Whether its jobs depend on the results of others, known or not.
     is_late: bool,
+    /// Whether it, or a stage upstream, is a `select`.
+    follows_select: bool,
     /// Whether it, or a stage upstream, gathers or selects from the trials of the search.
     pub follows_all_trials: bool,
 }
@@ -121,6 +123,19 @@ impl Expansion {
         let takes_trials = params
             .searched
             .is_some_and(|it| gathered.contains(&it) || selects && brought.contains(&it));
+        let is_chosen = |axis: &AxisId| {
+            params.searched == Some(*axis) || upstream().any(|it| it.follows_select)
+        };
+        if let Some(&axis) = swept.iter().find(|&it| gathered.contains(it) && is_chosen(it)) {
+            let (name, axis) = (&stage.name, &self.axes.names(axis)[0]);
+            let fault = stage.span.fault(format!(
+                "`{name}` gathers the axis `{axis}`, yet uses a param that follows it"
+            ));
+            return Err(fault.hint(
+                "to get the winner's params, gather only the other axes, as in `gather: [seed]`",
+            ));
+        }
+        let follows_select = selects || upstream().any(|it| it.follows_select);
         let follows_all_trials = takes_trials || upstream().any(|it| it.follows_all_trials);
         let is_searching = params.searched.is_some_and(|it| {
             self.axes.sweep_points(it).iter().any(|&it| self.axes[it].guess == Guess::Trial)
@@ -183,7 +198,15 @@ impl Expansion {
         {
             unknown.get_or_insert_with(|| format!("which jobs win in `{}`", stage.name));
         }
-        Ok(Expanded { table, first: budget.spent, relevant, unknown, is_late, follows_all_trials })
+        Ok(Expanded {
+            table,
+            first: budget.spent,
+            relevant,
+            unknown,
+            is_late,
+            follows_select,
+            follows_all_trials,
+        })
     }
 
     /// The entries of each job that an `!each` of the next stage runs over.
@@ -302,10 +325,12 @@ impl Expansion {
         input: &DeclaredInput,
         all: &[Declaration],
     ) -> Result<Table> {
-        if members.len() > 1 {
-            self.check_disjoint(&members, input, all)?;
-        } else if !grouped {
+        if members.len() == 1 && !grouped {
             return Ok(members.remove(0));
+        } else if members.len() > 1
+            && input.stages.iter().all(|it| self.stages[it.0].unknown.is_none())
+        {
+            self.check_disjoint(&members, input, all)?;
         }
         let mut groups: IndexMap<Vec<PointId>, (Vec<PointId>, Vec<JobId>)> = IndexMap::new();
         if grouped && table.axes.is_empty() {

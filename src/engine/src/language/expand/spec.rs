@@ -87,9 +87,14 @@ impl Specs {
                     }
                 });
                 let found = command.found_paths(&with, scope, params)?;
-                let files = sorted(
-                    listed.chain(&found).map(|file| self.declared(file)).collect::<Result<_>>()?,
-                );
+                let mut files: Vec<_> =
+                    listed.chain(&found).map(|file| self.declared(file)).collect::<Result<_>>()?;
+                for script in &command.scripts {
+                    if !files.iter().any(|file| script.starts_with(file)) && self.is_file(script) {
+                        files.push(script.clone());
+                    }
+                }
+                let files = sorted(files);
                 let (watch, pass_env) = (command.watch, command.pass_env.clone());
                 Ok((
                     Arc::new(Spec { variables, files, watch, pass_env, ..base }),
@@ -167,6 +172,11 @@ impl Specs {
         Ok(path)
     }
 
+    fn is_file(&mut self, path: &Path) -> bool {
+        self.present.contains(path)
+            || self.root.join(path).is_file() && self.present.insert(path.to_owned())
+    }
+
     fn require(&mut self, path: &Path, span: Span) -> Result<()> {
         if self.present.contains(path) {
             return Ok(());
@@ -224,8 +234,11 @@ fn resources(
     mut field: impl FnMut(&'static str) -> Result<Option<Node>>,
 ) -> Result<(Resources, Vec<u64>)> {
     let counted = |value: Option<Node>, least| value.map(|it| count(&it, least)).transpose();
-    let sizes =
-        field("memory")?.iter().flat_map(Node::items).map(memory).collect::<Result<Vec<_>>>()?;
+    let given = field("memory")?;
+    if let Some(empty) = given.as_ref().filter(|it| it.items().is_empty()) {
+        return Err(empty.span.fault("`memory` needs a size, such as `4GiB`"));
+    }
+    let sizes = given.iter().flat_map(Node::items).map(memory).collect::<Result<Vec<_>>>()?;
     let (first, later) = sizes.split_first().unwrap_or((&0, &[]));
     let resources = Resources {
         cores: counted(field("cores")?, 1)?.map(|cores| cores as usize),

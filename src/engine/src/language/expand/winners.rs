@@ -19,6 +19,9 @@ use indexmap::IndexMap;
 const GUESSES: usize = 1000;
 /// The most winners of one stage that are announced.
 const ANNOUNCED: usize = 8;
+const NAMED_LOSERS: usize = 3;
+/// Axes that are usually averaged over.
+const REPEATS: [&str; 2] = ["seed", "fold"];
 
 /// For each combination of the labels of `per`, the rows of each candidate.
 type Contests = IndexMap<Vec<PointId>, IndexMap<Vec<PointId>, Vec<usize>>>;
@@ -75,6 +78,13 @@ impl Expansion {
                 kept.extend(candidates.values().take(GUESSES).flatten());
                 continue;
             }
+            let sizes = || candidates.values().map(Vec::len);
+            if let Some((least, most)) = sizes().min().zip(sizes().max()).filter(|it| it.0 != it.1)
+            {
+                self.warnings.push(format!(
+                    "`{name}` compares means over different numbers of jobs, from {least} to {most}"
+                ));
+            }
             let mut ranked = Vec::new();
             for (labels, rows) in candidates {
                 match self.mean(&jobs_of(rows), goal, all, facts) {
@@ -109,10 +119,18 @@ impl Expansion {
                 }));
             }
         }
-        if let Some(first) = losers.first() {
+        if !losers.is_empty() {
+            let count = words::count(losers.len(), "candidate");
+            let more = if losers.len() > NAMED_LOSERS { "; and more" } else { "" };
+            losers.truncate(NAMED_LOSERS);
+            self.warnings.push(format!("`{name}` leaves out {count}: {}{more}", losers.join("; ")));
+        }
+        let is_told = |axis: &str| select.over.iter().chain(&select.per).any(|it| it.0 == axis);
+        for axis in
+            self.axes.all_names(&table.axes).filter(|it| REPEATS.contains(it) && !is_told(it))
+        {
             self.warnings.push(format!(
-                "`{name}` leaves out {}: {first}",
-                words::count(losers.len(), "candidate")
+                "`{name}` picks the luckiest {axis}; `over: [{axis}]` compares the means instead"
             ));
         }
         kept.sort_unstable();

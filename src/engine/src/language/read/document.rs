@@ -31,6 +31,8 @@ pub struct Document {
     /// The overridden params that some stage must use.
     pub overridden: Vec<(String, Span)>,
     pub set: Vec<SetParam>,
+    /// The params that a chosen profile gives a value.
+    pub in_profiles: Vec<(String, Span)>,
     /// The fields that arguments have added without a `+`.
     pub additions: Vec<Addition>,
     /// The paths of the mappings that were empty or missing when an argument gave them a field.
@@ -54,6 +56,7 @@ impl Document {
             root: sections(&base)?,
             profiles: IndexMap::new(),
             overridden: Vec::new(),
+            in_profiles: Vec::new(),
             set: Vec::new(),
             additions: Vec::new(),
             open: Vec::new(),
@@ -93,6 +96,9 @@ impl Document {
             let (patch, params): (Entries, Entries) = (profile.mapping("params")?.clone())
                 .into_iter()
                 .partition(|(name, entry)| self.is_section(name, entry.value.entries().is_some()));
+            params
+                .iter()
+                .for_each(|(name, entry)| leaves(name.clone(), entry, &mut self.in_profiles));
             let params = Node::from_entries(params, profile.span).under("params");
             self.apply(&sections(&params)?, false)?;
             self.apply(&sections(&Node::from_entries(patch, profile.span))?, false)?;

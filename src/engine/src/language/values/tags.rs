@@ -92,8 +92,10 @@ impl Globs {
                 .fault(format!("cannot use `{text}`: {why}"))
                 .hint(format!("paths start from {}", root.display()))
         };
+        // To the `glob` crate, a last `**` stands only for folders.
+        let whole = if text.ends_with("**") { format!("{text}/*") } else { text.clone() };
         let matches =
-            files::matches(root, Path::new(&text)).map_err(|error| refuse(error.to_string()))?;
+            files::matches(root, Path::new(&whole)).map_err(|error| refuse(error.to_string()))?;
         // A folder that the pattern spells out is meant, whatever it is.
         let spelt: PathBuf = Path::new(&text)
             .iter()
@@ -102,9 +104,12 @@ impl Globs {
         let (spelt, reports, mut folders) =
             (root.join(spelt), root.join("reports"), HashMap::new());
         let mut is_output = |folder: &Path| {
-            *folders
-                .entry(folder.to_owned())
-                .or_insert_with(|| folder == reports || folder.join("CACHEDIR.TAG").exists())
+            *folders.entry(folder.to_owned()).or_insert_with(|| {
+                folder == reports
+                    || ["CACHEDIR.TAG", "v1/CACHEDIR.TAG"]
+                        .iter()
+                        .any(|tag| folder.join(tag).exists())
+            })
         };
         let mut paths = Vec::new();
         for path in matches {

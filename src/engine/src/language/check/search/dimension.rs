@@ -37,7 +37,7 @@ impl Dimension {
         let whole = |it: &Node| {
             it.json()
                 .as_i64()
-                .filter(|it| it.abs() < 1 << 48)
+                .filter(|it| it.unsigned_abs() < 1 << 48)
                 .ok_or_else(|| it.expected("a whole number"))
         };
         let (least, greatest) = (number(low)?, number(high)?);
