@@ -1,7 +1,7 @@
 //! The settings behind the results, with what is equal across jobs said once.
 
 use crate::{
-    plot::extent,
+    number::extent,
     study::{Axes, Entry, Labels, Study, join, numeric, only},
     text::list,
 };

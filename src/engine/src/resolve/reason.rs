@@ -120,7 +120,8 @@ impl Changed<'_> {
 }
 
 fn shorten_hash(value: &str) -> &str {
-    if value.parse::<crate::Digest>().is_ok() { &value[..8] } else { value }
+    let is_hash = value.len() >= 32 && value.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if is_hash { &value[..8] } else { value }
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     compare::Findings,
-    plot::{Color, Drawing, Grid, Panel, Point, Scale, Sheet, Swatch, extent, stroke},
+    number::extent,
+    plot::{Color, Drawing, Grid, Panel, Point, Scale, Sheet, Swatch, stroke},
     study::{Entry, Labels, Study},
     text::{capitalised, list, phrase},
     told::{Curve, Role, look_up, setting},

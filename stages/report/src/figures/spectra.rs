@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     compare::Findings,
-    plot::{Point, Scale, extent},
+    number::extent,
+    plot::{Point, Scale},
     told::Role,
 };
 use anyhow::{Result, ensure};

@@ -8,10 +8,8 @@ use super::{
 };
 use crate::{
     compare::Findings,
-    plot::{
-        Anchor, Drawing, Font, Grid, INK, Panel, Point, RGBColor, Rect, Scale, Sheet, extent,
-        stroke,
-    },
+    number::extent,
+    plot::{Anchor, Drawing, Font, Grid, INK, Panel, Point, RGBColor, Rect, Scale, Sheet, stroke},
     study::Entry,
     told::Role,
 };

@@ -13,7 +13,7 @@ pub use font::Font;
 pub use panel::{Panel, Point};
 pub use picture::{Drawing, Picture};
 pub use plotters::style::{Color, RGBColor};
-pub use scale::{Scale, extent};
+pub use scale::Scale;
 pub use sheet::{Anchor, Grid, Sheet};
 pub use style::{Dot, GREY, INK, Swatch, WHITE, palette, shade, stroke, tint};
 

@@ -1,7 +1,7 @@
 //! One direction of a panel: its range, its ticks and its title.
 
 use super::font::Font;
-use crate::number;
+use crate::number::{self, extent};
 use plotters::coord::{ranged1d::Ranged, types::RangedCoordf64};
 
 #[derive(Clone)]
@@ -18,12 +18,6 @@ enum Marks {
     Logarithmic,
     /// At 0, 1, 2 and so on.
     Categories(Vec<String>),
-}
-
-/// The least and the greatest of the finite values.
-pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
-    let finite = values.into_iter().filter(|value| value.is_finite());
-    finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 impl Scale {
