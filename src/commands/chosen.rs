@@ -74,6 +74,8 @@ impl Chosen<Option<StageId>> {
         let project = Project::open(&loaded.pipeline, &options)?;
         let stage = stage.map(|name| loaded.pipeline.find_stage(name)).transpose()?;
         let ledger = project.plan(loaded)?.ledger;
+        // A winner may be one only because a better candidate has failed.
+        ledger.pipeline.warnings.iter().for_each(|warning| say(terminal::warning(plain(warning))));
         let is_meant = |&job: &JobId| stage.is_none_or(|it| it == ledger.pipeline.job(job).stage);
         let jobs = ledger.jobs().filter(is_meant).collect();
         Ok(Self { project, ledger, stage, jobs })

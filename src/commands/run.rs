@@ -8,7 +8,7 @@ use crate::{
     terminal::{self, near, plain, say},
 };
 use anyhow::Result;
-use pipe_engine::{Finished, Project, Status, cluster::Calls, history::Revision, words};
+use pipe_engine::{Finished, Project, Status, cluster::Calls, words};
 use serde_json::json;
 use std::{
     io::{self, Write},
@@ -21,10 +21,6 @@ const REPEATED: usize = 10;
 pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     let loaded = work.source.load()?;
     let options = work.options(&loaded.pipeline)?;
-    let root = &loaded.pipeline.root;
-    let outputs = [root.join("cache"), root.join("reports")].into_iter();
-    let outputs = outputs.chain(options.cache.clone()).chain(options.reports.clone());
-    Revision::look_up(root.clone(), outputs.collect());
     let project = Project::open(&loaded.pipeline, &options)?;
     let interrupt =
         if options.site.is_some() { interrupt::watch_keyboard() } else { interrupt::watch() }?;

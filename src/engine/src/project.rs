@@ -6,7 +6,7 @@ use crate::{
     context::Context,
     disk,
     execute::{Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
-    history::{Counts, History, Run},
+    history::{Counts, History, Revision, Run},
     pipeline::{Action, Growth, JobId, Loaded, Pipeline, Stage, StageId},
     publish::{self, Home},
     resolve::{Resolver, Share, Step, Walk},
@@ -161,6 +161,14 @@ impl Project {
         tell: &mut dyn FnMut(&Ledger, Event),
     ) -> Result<Finished> {
         let (context, started) = (&self.context, disk::now());
+        let root = &loaded.pipeline.root;
+        let outputs = vec![
+            root.join("cache"),
+            root.join("reports"),
+            self.store().top().into(),
+            context.reports.clone(),
+        ];
+        let revision = Revision::look_up(root.clone(), outputs);
         Protection::best()?;
         if self.site.is_none() {
             self.devices.admit()?;
@@ -202,7 +210,9 @@ impl Project {
             error,
         };
         warnings.extend(
-            self.record(&workspace, &finished, started).err().map(|error| format!("{error:#}")),
+            self.record(&workspace, &finished, started, revision())
+                .err()
+                .map(|error| format!("{error:#}")),
         );
         if !finished.interrupted {
             let publish = || {
@@ -316,7 +326,13 @@ impl Project {
         }
     }
 
-    fn record(&self, workspace: &Workspace, finished: &Finished, started: f64) -> Result<()> {
+    fn record(
+        &self,
+        workspace: &Workspace,
+        finished: &Finished,
+        started: f64,
+        git: Option<Revision>,
+    ) -> Result<()> {
         self.context.history.save_listings(workspace, &finished.ledger, &self.context.sources);
         let publishing = finished.ledger.pipeline.stages.iter().filter(|stage| stage.publish);
         let append = |jobs| {
@@ -328,7 +344,7 @@ impl Project {
                 params: finished.ledger.pipeline.params.clone(),
                 counts: finished.counts,
                 interrupted: finished.interrupted,
-                git: crate::history::Revision::found(),
+                git,
                 publishing: Some(publishing.map(|stage| stage.name.clone()).collect()),
                 jobs,
                 failed: finished

@@ -70,6 +70,11 @@ impl Change<Value> {
 
     /// Whether a job's setting, which is text, changed because this param did.
     pub(super) fn explains(&self, setting: &str, old: Option<&str>, new: Option<&str>) -> bool {
+        self.name.split(['.', '[']).next() == Some(setting) || self.reads_as(old, new)
+    }
+
+    /// Whether the param went from and to the values that these texts spell.
+    pub(crate) fn reads_as(&self, old: Option<&str>, new: Option<&str>) -> bool {
         let is_same = |param: &Option<Value>, text: Option<&str>| {
             param.as_ref().zip(text).is_some_and(|(param, text)| {
                 param.as_str() == Some(text)
@@ -77,8 +82,7 @@ impl Change<Value> {
                     || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *param)
             })
         };
-        self.name.split(['.', '[']).next() == Some(setting)
-            || is_same(&self.old, old) && is_same(&self.new, new)
+        is_same(&self.old, old) && is_same(&self.new, new)
     }
 }
 

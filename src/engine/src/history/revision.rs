@@ -9,18 +9,12 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::{
-        Mutex,
-        mpsc::{Receiver, channel},
-    },
+    sync::mpsc::channel,
     time::Duration,
 };
 
 /// How long a run that has ended waits for Git, before it is recorded without a commit.
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Git's answer for the run of this process.
-static ANSWER: Mutex<Option<Receiver<Option<Revision>>>> = Mutex::new(None);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
@@ -30,20 +24,14 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// Starts to find the revision of the project at `root`, for the run that follows. What is in
+    /// Starts to find the revision of the project at `root`, and gives what waits for it. What is in
     /// the folders of `outputs` does not make it dirty.
-    pub fn look_up(root: PathBuf, outputs: Vec<PathBuf>) {
+    pub(crate) fn look_up(root: PathBuf, outputs: Vec<PathBuf>) -> impl FnOnce() -> Option<Self> {
         let (sender, answer) = channel();
         let ask = move || sender.send(ask_git(&root, &outputs)).ok();
         // Without the thread, the run has no commit.
         std::thread::Builder::new().spawn(ask).ok();
-        *ANSWER.lock().expect("nothing panics under this lock") = Some(answer);
-    }
-
-    /// What [`Self::look_up`] has found.
-    pub(crate) fn found() -> Option<Self> {
-        let answer = ANSWER.lock().expect("nothing panics under this lock").take()?;
-        answer.recv_timeout(PATIENCE).ok()?
+        move || answer.recv_timeout(PATIENCE).ok()?
     }
 }
 

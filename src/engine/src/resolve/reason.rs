@@ -106,15 +106,7 @@ impl Changed<'_> {
 
     /// The one param that went from the same value to the same value.
     fn param<'p>(&self, params: &'p [Change<Value>]) -> Option<&'p str> {
-        let same = |param: &Option<Value>, text: Option<&str>| {
-            param.as_ref().zip(text).is_some_and(|(param, text)| {
-                param.as_str() == Some(text)
-                    || param.as_f64().is_some_and(|number| text.parse() == Ok(number))
-                    || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *param)
-            })
-        };
-        let mut found =
-            params.iter().filter(|it| same(&it.old, self.old) && same(&it.new, self.new));
+        let mut found = params.iter().filter(|it| it.reads_as(self.old, self.new));
         found.next().filter(|_| found.next().is_none()).map(|param| param.name.as_str())
     }
 }
