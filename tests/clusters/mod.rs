@@ -4,6 +4,7 @@
 mod faults;
 mod keeping;
 mod runs;
+mod studies;
 mod surroundings;
 mod watching;
 

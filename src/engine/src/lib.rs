@@ -21,6 +21,7 @@ pub mod machine;
 mod outcome;
 pub mod pipeline;
 mod project;
+mod project_shell;
 mod publish;
 mod resolve;
 mod run_page;
@@ -37,7 +38,7 @@ mod watch;
 pub mod words;
 
 pub use digest::Digest;
-pub use execute::{Device, Gpu, NoGpu, Probe};
+pub use execute::{Device, Gpu, NoGpu, Probe, ShellEvent};
 pub use finished::{Finished, Published};
 pub use ledger::Ledger;
 pub use outcome::{Failure, Outcome, Status};

@@ -63,6 +63,7 @@ pub enum Work {
 #[derive(Serialize, Deserialize)]
 pub enum Supply {
     One(Entry, PathBuf),
+    Part(Entry, PathBuf),
     Gathered { members: Vec<Member>, entries: Vec<Entry>, errors: bool },
 }
 
@@ -76,6 +77,9 @@ pub enum Receipt {
         made: Made,
         #[serde(default)]
         seen: Option<Box<Record>>,
+        /// See [`Worked::warning`](crate::execute::Worked::warning).
+        #[serde(default)]
+        warning: Option<String>,
     },
     /// If `void`, no other try can help, and the checkpoint is not to be trusted.
     Failed { message: String, cause: Option<String>, hint: Option<String>, void: bool },

@@ -87,8 +87,14 @@ fn finish(ticket: &Path, whole: &str, shown: &str) {
     let (output, made) =
         (Artifact::read(&out).unwrap().digest(), Made::here("slurm", "cpu".into()));
     fs::write(out.join("x"), shown).unwrap();
-    let receipt =
-        serde_json::to_vec(&Receipt::Done { output, seconds: 0.0, made, seen: None }).unwrap();
+    let receipt = serde_json::to_vec(&Receipt::Done {
+        output,
+        seconds: 0.0,
+        made,
+        seen: None,
+        warning: None,
+    })
+    .unwrap();
     fs::write(ticket.join(RECEIPT), receipt).unwrap();
 }
 

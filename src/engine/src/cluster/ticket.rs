@@ -263,18 +263,24 @@ impl Press<'_> {
 
     fn order(&self, task: &Task, draft: &Path) -> Result<Order> {
         let travels = self.site.transfers();
-        let place = |entry: &Entry, folder: &Path| -> Result<PathBuf> {
-            let sent = Path::new(PARCEL).join("inputs").join(&*entry.result);
+        let place_as = |name: &str, entry: &Entry, folder: &Path| -> Result<PathBuf> {
+            let sent = Path::new(PARCEL).join("inputs").join(name);
             if travels && !draft.join(&sent).exists() {
                 entry.artifact.link(folder, &draft.join(&sent))?;
             }
             Ok(if travels { sent } else { folder.into() })
         };
+        let place = |entry: &Entry, folder: &Path| place_as(&entry.result, entry, folder);
         let mut inputs = Vec::new();
         for (name, supply) in &task.inputs {
             let supply = match supply {
                 Supply::One(entry, folder) => {
                     order::Supply::One((**entry).clone(), place(entry, folder)?)
+                }
+                Supply::Part(entry, folder) => {
+                    // Another input may be the whole of the same result, or another part of it.
+                    let place = place_as(&format!("{}.{name}", entry.result), entry, folder)?;
+                    order::Supply::Part((**entry).clone(), place)
                 }
                 Supply::Gathered(gathered) => {
                     let (mut members, errors) = (gathered.members.clone(), gathered.errors);

@@ -162,6 +162,7 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
     let supply = |(name, supply): (String, _)| {
         let supply = match supply {
             order::Supply::One(entry, folder) => Supply::One(Arc::new(entry), here.join(folder)),
+            order::Supply::Part(entry, folder) => Supply::Part(Arc::new(entry), here.join(folder)),
             order::Supply::Gathered { mut members, entries, errors } => {
                 members
                     .iter_mut()
@@ -247,12 +248,12 @@ fn conclude(
         {
             Ending::Interrupted
         }
-        Ok(Worked { seconds, device, seen }) => {
+        Ok(Worked { seconds, device, seen, warning }) => {
             let artifact = Artifact::read(&trial.attempt.out)?;
             artifact.sync(&trial.attempt.out)?;
             let made = Made::here(executor, device);
             let (output, seen) = (artifact.digest(), seen.map(Box::new));
-            return Ok(Some(Receipt::Done { output, seconds, made, seen }));
+            return Ok(Some(Receipt::Done { output, seconds, made, seen, warning }));
         }
         Err(error) => trial.explain(&error),
     };

@@ -8,6 +8,7 @@ use super::{
     in_place::InPlace,
     process::{Unfinished, Watchdog},
     protect::{Copies, Provisions, hide_strays},
+    unsaved,
     watching::{self, Watchers},
 };
 use crate::{
@@ -22,6 +23,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
 use pipe_api::Interrupted;
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, Write},
     path::PathBuf,
@@ -39,6 +41,8 @@ pub struct Venue<'a> {
     watchdog: Mutex<Option<Arc<Watchdog>>>,
     /// Each note, and whether it has been taken.
     notes: Mutex<IndexMap<String, bool>>,
+    /// The stages of which a job's warning is among the notes.
+    warned: Mutex<HashSet<String>>,
 }
 
 impl<'a> Venue<'a> {
@@ -48,13 +52,20 @@ impl<'a> Venue<'a> {
         devices: &'a Devices,
         watchers: Watchers,
     ) -> Self {
-        let (copies, watchdog, notes) = Default::default();
-        Self { scratch, sources, devices, watchers, copies, watchdog, notes }
+        let (copies, watchdog, notes, warned) = Default::default();
+        Self { scratch, sources, devices, watchers, copies, watchdog, notes, warned }
     }
 
     /// Tells the user something, once.
     pub(super) fn note(&self, text: String) {
         self.notes.lock().expect("nothing panics under this lock").entry(text).or_default();
+    }
+
+    /// Passes a job's warning on, unless another job of its stage has had one.
+    fn warn(&self, stage: &str, warning: String) {
+        if self.warned.lock().expect("nothing panics under this lock").insert(stage.into()) {
+            self.note(warning);
+        }
     }
 
     /// What the user should hear, since the last call.
@@ -116,7 +127,8 @@ pub fn perform(
     control.set_out(&attempt.out);
     let trial = Trial { task: &task, grant, control, venue, attempt: &attempt, log: &log };
     let committed = trial.work(|files| workspace.watch(&attempt, files)).and_then(|worked| {
-        let Worked { seconds, device, seen } = worked;
+        let Worked { seconds, device, seen, warning } = worked;
+        warning.into_iter().for_each(|warning| venue.warn(&task.stage, warning));
         let made = Made::here("local", device);
         let details = Details { stage: task.stage.clone(), made, fields: task.fields.clone() };
         let checker = Checker::new(&workspace.store, venue.sources, None);
@@ -151,6 +163,8 @@ pub struct Worked {
     pub device: String,
     /// What a command was seen to use.
     pub seen: Option<Record>,
+    /// A likely mistake in the stage. It is in the job's log, and a run shows one for each stage.
+    pub warning: Option<String>,
 }
 
 /// Commits an attempt's sealed output, with the record of what it used.
@@ -176,10 +190,7 @@ impl Trial<'_> {
         watch: impl FnOnce(&[&(PathBuf, Signature)]) -> io::Result<()>,
     ) -> Result<Worked> {
         let task = self.task;
-        let look = |keyed: &Arc<Snapshot>| {
-            self.look_again(keyed).ok_or_else(|| Edited(keyed.declared.clone()))
-        };
-        let files = task.files.iter().map(look).collect::<Result<Vec<_>, _>>()?;
+        let files = self.declared_files()?;
         let inherited = watching::resume(self).context("cannot set its checkpoint aside")?;
         let provide = |stopped: &dyn Fn() -> bool| Provisions::new(self, &files, stopped);
         let is_command = matches!(task.work, Work::Command { .. });
@@ -225,7 +236,17 @@ impl Trial<'_> {
             Work::Command { .. } if !granted.is_empty() => format!("gpu {}", granted.join(",")),
             _ => seat.describe().unwrap_or("cpu".into()),
         };
-        worked.map(|seen| Worked { seconds, device, seen })
+        let seen = worked?;
+        let warning = provisions.and_then(|it| unsaved::warning(self, it));
+        Ok(Worked { seconds, device, seen, warning })
+    }
+
+    /// The declared files as they lie now, which must have the content that the job was keyed with.
+    pub(super) fn declared_files(&self) -> Result<Vec<Snapshot>, Edited> {
+        let look = |keyed: &Arc<Snapshot>| {
+            self.look_again(keyed).ok_or_else(|| Edited(keyed.declared.clone()))
+        };
+        self.task.files.iter().map(look).collect()
     }
 
     /// `None` if its content is no longer the same.
@@ -235,7 +256,7 @@ impl Trial<'_> {
     }
 
     /// Checks the inputs that are read where they lie. The others were checked as they were copied.
-    fn check_inputs(&self, when: &str, provisions: Option<&Provisions>) -> Result<()> {
+    pub(super) fn check_inputs(&self, when: &str, provisions: Option<&Provisions>) -> Result<()> {
         let is_in_place = |name| provisions.is_none_or(|it| it.reads_input_in_place(name));
         for (name, supply) in self.task.inputs.iter().filter(|(name, _)| is_in_place(name)) {
             if let Some(damage) =

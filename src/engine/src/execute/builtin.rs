@@ -1,6 +1,6 @@
 //! Runs a built-in stage.
 
-use super::{Supply, attempt::Trial, control::Control, devices::Seat};
+use super::{Supply, attempt::Trial, control::Control, devices::Seat, part_name};
 use crate::sources::Snapshot;
 use anyhow::{Context, Result, anyhow};
 use pipe_api::{Builtin, GpuUse, Host, Input, Job, files::tidy};
@@ -61,6 +61,7 @@ pub fn run(trial: &Trial, stage: &Builtin, files: &[Snapshot], seat: &Seat) -> R
     let Trial { task, control, venue, attempt, log, .. } = *trial;
     let input = |supply: &Supply| match supply {
         Supply::One(_, folder) => Input::Folder(folder.clone()),
+        Supply::Part(entry, folder) => Input::Folder(folder.join(part_name(entry))),
         Supply::Gathered(gathered) => Input::Gathered(gathered.members.clone()),
     };
     let inputs: BTreeMap<_, _> =

@@ -3,6 +3,7 @@
 use super::{
     attempt::Trial,
     failed_line::{self, FailedLine},
+    process::WantedTerminal,
 };
 use crate::{disk, outcome::log_tail, script::Script};
 use anyhow::{Result, bail};
@@ -14,6 +15,10 @@ const WIDTH: usize = 80;
 /// What programs print when they find no file.
 const MISSING: [&str; 5] =
     ["No such file", "No module named", "not found", "cannot open", "does not exist"];
+
+/// What is printed when a debugger or a prompt finds nobody to answer it.
+const UNANSWERED: [&str; 6] =
+    ["BdbQuit", "(Pdb)", "ipdb>", "EOF when reading a line", "/dev/tty:", "'/dev/tty'"];
 
 /// Bash gives a program that a signal killed the status 128 plus that signal. Programs choose some
 /// such statuses for themselves, as git does 129, so only these signals are read from them.
@@ -160,6 +165,10 @@ fn of_status(line: &FailedLine, code: i32, log: &[String]) -> Option<Cause> {
             Cause::new(format!("{subject} found no match"))
                 .hint("if that is no error, write `{ grep … || [ $? = 1 ]; }`")
         }
+        (1, Some("read")) if !text.contains(['<', '|']) => {
+            Cause::new(format!("{subject} came to the end of its input"))
+                .hint("a job's stdin is empty; to type into a job, open it with `pipe shell`")
+        }
         (1, Some("diff" | "cmp")) => Cause::new(format!("{subject} found a difference")),
         (1, _) if text.starts_with("((") && text.ends_with("))") => {
             Cause::new("its value is 0, which bash takes for a failure")
@@ -206,7 +215,11 @@ pub fn hint(
     };
     let known = error.downcast_ref::<Exited>().and_then(|exited| exited.hint.clone());
     let known = known.or_else(|| unset("env", env));
-    if let Some(hint) = known.or_else(|| unset("pass_env", &trial.task.spec.pass_env)) {
+    if error.is::<WantedTerminal>() || UNANSWERED.into_iter().any(|words| says(log, words)) {
+        Some(format!(
+            "a job has no terminal, and its stdin is empty; to debug it or answer its prompt, open it with `pipe shell FILE {stage}`"
+        ))
+    } else if let Some(hint) = known.or_else(|| unset("pass_env", &trial.task.spec.pass_env)) {
         Some(hint)
     } else if says(log, "unbound variable") {
         Some(format!(

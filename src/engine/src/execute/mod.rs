@@ -12,8 +12,10 @@ mod devices;
 mod diagnosis;
 mod environment;
 mod failed_line;
+mod foreground;
 mod gathered;
 mod in_place;
+pub mod interactive;
 mod invocation;
 mod leftovers;
 mod local;
@@ -23,6 +25,7 @@ mod protect;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod unsaved;
 mod watching;
 
 pub use attempt::{Trial, Venue, Worked, keep_result};
@@ -31,6 +34,7 @@ pub use devices::{Device, Devices, Gpu, NoGpu, Probe};
 pub use environment::private_names;
 pub use environment::{PASSED, asked_for, public_surroundings, redact};
 pub use gathered::Gathered;
+pub use interactive::ShellEvent;
 pub use local::Local;
 pub use protect::{Protection, hide_strays};
 pub use shell::Shell;
@@ -105,6 +109,9 @@ impl Work {
 pub enum Supply {
     /// With its folder.
     One(Arc<Entry>, PathBuf),
+    /// The one file or folder of a result that a job of `!each` gets. The listing has only that,
+    /// but the folder is the whole result's, so the job must never be shown the folder itself.
+    Part(Arc<Entry>, PathBuf),
     Gathered(Arc<Gathered>),
 }
 
@@ -112,10 +119,17 @@ impl Supply {
     /// Each result in it, with its folder.
     pub fn entries(&self) -> Box<dyn Iterator<Item = (&Entry, &Path)> + '_> {
         match self {
-            Self::One(entry, folder) => Box::new(std::iter::once((&**entry, &**folder))),
+            Self::One(entry, folder) | Self::Part(entry, folder) => {
+                Box::new(std::iter::once((&**entry, &**folder)))
+            }
             Self::Gathered(gathered) => Box::new(gathered.results()),
         }
     }
+}
+
+/// The name of the file or folder that a [`Supply::Part`] lists.
+fn part_name(entry: &Entry) -> &str {
+    entry.artifact.entries().next().expect("an `!each` runs over the entries that its input has")
 }
 
 /// What a job is given to start with.

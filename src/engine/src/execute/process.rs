@@ -30,6 +30,11 @@ const SLOT: u64 = 12;
 #[error("it left `{}` running for {} s after its end", .0, PATIENCE.as_secs())]
 pub struct Unfinished(String);
 
+/// The system stopped a command that tried to use the terminal.
+#[derive(Debug, thiserror::Error)]
+#[error("it asked for input on the terminal, which a job cannot have")]
+pub struct WantedTerminal;
+
 /// A process that kills the running commands should `pipe` itself be killed. It sleeps on a pipe
 /// that only `pipe` holds open, and then reads their groups from a file with a slot for each.
 pub struct Watchdog {
@@ -115,7 +120,7 @@ fn wait(leader: Pid) -> Result<ExitStatus> {
         if [libc::SIGTTIN, libc::SIGTTOU].contains(&signal) {
             kill_process_group(leader, Signal::KILL)?;
             retry_on_intr(|| waitpid(Some(leader), WaitOptions::empty()))?;
-            bail!("it asked for input on the terminal, which a job cannot have");
+            bail!(WantedTerminal);
         }
     }
 }

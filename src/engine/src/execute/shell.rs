@@ -14,6 +14,9 @@ use std::{
 /// it would leave the line out.
 pub const SCRIPT_NAME: &str = "run";
 
+/// What comes before a command's text among bash's arguments.
+const OPTIONS: [&str; 4] = ["--norc", "-euo", "pipefail", "-c"];
+
 pub struct Shell {
     /// Absolute: with a bare name and a new environment, Rust would fork instead of spawning.
     bash: PathBuf,
@@ -38,13 +41,16 @@ impl Shell {
         SHELL.as_ref().context("commands need bash, which is not on PATH")
     }
 
+    /// The program and the arguments of [`Self::command`], quoted for another shell to run.
+    pub fn spell_out(&self, text: &str) -> Result<String> {
+        let bash = self.bash.to_string_lossy();
+        Ok(shlex::try_join([&*bash].into_iter().chain(OPTIONS).chain([text, SCRIPT_NAME]))?)
+    }
+
     /// `names` are the caller's variables that pass besides the usual ones.
     pub fn command(&self, text: &str, names: &[String]) -> Command {
         let mut command = Command::new(&self.bash);
-        command
-            .args(["--norc", "-euo", "pipefail", "-c", text, SCRIPT_NAME])
-            .stdin(Stdio::null())
-            .env_clear();
+        command.args(OPTIONS).args([text, SCRIPT_NAME]).stdin(Stdio::null()).env_clear();
         // Without SHELL, bash starts by searching the user database for it.
         command.env("SHELL", &self.bash).envs(self.passed.iter().cloned());
         // Otherwise what Python prints is lost from the log when its job is killed.

@@ -286,11 +286,11 @@ impl<'a> Resolver<'a> {
         self.past().seconds(stage, || self.ledger.pipeline.name(job))
     }
 
-    /// All that an executor needs to know of an outdated job.
+    /// All that an executor needs to know of an outdated job, or of one that has just got its key.
     pub fn task(&self, id: JobId) -> Task {
         let job = self.ledger.pipeline.job(id);
         let stage = self.ledger.pipeline.stage(job.stage);
-        let supply = |input: &Input| {
+        let supply = |name: &str, input: &Input| {
             let jobs = members(&self.ledger.pipeline, input);
             match self.group(id, *input) {
                 Some((group, view)) => Supply::Gathered(
@@ -305,18 +305,22 @@ impl<'a> Resolver<'a> {
                         .entry
                         .as_ref()
                         .expect("an outdated job has its inputs");
-                    Supply::One(entry.clone(), self.context.store.path(entry))
+                    let folder = self.context.store.path(entry);
+                    match job.spec.parts.get(name) {
+                        Some(part) => Supply::Part(Arc::new(entry.part(part)), folder),
+                        None => Supply::One(entry.clone(), folder),
+                    }
                 }
             }
         };
-        let files = self.keyed.get(&id).cloned().unwrap_or_default();
+        let files = self.keyed.get(&id).cloned().or_else(|| self.files(id).ok()).unwrap_or_default();
         Task {
             job: id,
             key: self.outcome(id).key.expect("an outdated job has a key"),
             stage: stage.name.clone(),
             work: Work::of(&stage.action).expect("a `select` has no outdated job"),
             spec: job.spec.clone(),
-            inputs: job.inputs.iter().map(|(name, input)| (name.clone(), supply(input))).collect(),
+            inputs: job.inputs.iter().map(|(name, it)| (name.clone(), supply(name, it))).collect(),
             fields: self.fields(id, &files),
             files,
             force: self.is_forced(id),

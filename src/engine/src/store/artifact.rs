@@ -1,5 +1,6 @@
 //! The listing of a result's folder, by which damage is noticed.
 
+use super::Entry;
 use crate::{
     Digest,
     digest::Hasher,
@@ -50,6 +51,30 @@ impl Item {
         };
         read().with_context(|| format!("`{path}` cannot be read"))
     }
+
+    /// Hashes it again. Gives it with today's signature, or says what is wrong.
+    fn read_again(&self, folder: &Path) -> Result<Self, String> {
+        let path = &*self.path;
+        let kind = match fs::symlink_metadata(disk::below(folder, path)).map(|it| it.file_type()) {
+            Ok(kind) if !path.is_empty() || kind.is_dir() => kind,
+            Err(_) if !path.is_empty() => return Err(format!("`{path}` is missing")),
+            _ => return Err("its folder cannot be read".into()),
+        };
+        let found = Self::read(folder, path, kind).map_err(|error| error.to_string())?;
+        if found.content == self.content { Ok(found) } else { Err(format!("`{path}` was changed")) }
+    }
+}
+
+impl Entry {
+    /// The same result, with a listing of only one [`Artifact::part`].
+    pub(crate) fn part(&self, name: &str) -> Self {
+        Self {
+            artifact: self.artifact.part(name),
+            result: self.result.clone(),
+            seen: self.seen.clone(),
+            ..*self
+        }
+    }
 }
 
 impl Artifact {
@@ -79,7 +104,9 @@ impl Artifact {
         let top = |item: &Item| item.path.split('/').next().unwrap_or_default().cmp(entry);
         let own = &self.0[self.0.partition_point(|it| top(it).is_lt())
             ..self.0.partition_point(|it| top(it).is_le())];
-        Self(self.0.iter().take(1).chain(own).cloned().collect())
+        // A stray beside the entry is left out like any other neighbour.
+        let folder = self.0.first().map(|it| Item { has_strays: false, ..it.clone() });
+        Self(folder.into_iter().chain(own.iter().cloned()).collect())
     }
 
     /// The hash of its names and content.
@@ -126,21 +153,13 @@ impl Artifact {
         }
         let listed: HashSet<&Path> = self.0.iter().map(|item| Path::new(&*item.path)).collect();
         let verify = |item: &Item| {
-            let (path, full) = (&*item.path, disk::below(folder, &*item.path));
-            let kind = match fs::symlink_metadata(&full).map(|stat| stat.file_type()) {
-                Ok(kind) if !path.is_empty() || kind.is_dir() => kind,
-                Err(_) if !path.is_empty() => return Err(format!("`{path}` is missing")),
-                _ => return Err("its folder cannot be read".into()),
-            };
-            let found = Item::read(folder, path, kind).map_err(|error| error.to_string())?;
-            if found.content != item.content {
-                return Err(format!("`{path}` was changed"));
-            }
+            let (found, full) = (item.read_again(folder)?, disk::below(folder, &*item.path));
             let is_stray = |child: &Path| {
                 !LITTER.contains(&disk::name(child))
                     && !child.strip_prefix(folder).is_ok_and(|it| listed.contains(it))
             };
-            let has_strays = kind.is_dir() && disk::children(&full).iter().any(|it| is_stray(it));
+            let has_strays =
+                found.content.is_none() && disk::children(&full).iter().any(|it| is_stray(it));
             Ok(Item { has_strays, ..found })
         };
         self.0.iter().map(verify).collect::<Result<_, _>>().map(Self)
@@ -162,7 +181,7 @@ impl Artifact {
             };
             let stat = match disk::copy(&folder.join(&*item.path), &copy) {
                 Ok(stat) => stat,
-                Err(error) => return self.verify(folder).err().map(Some).ok_or(error),
+                Err(error) => return self.check(folder).err().map(Some).ok_or(error),
             };
             if item.signature != Some(Signature::of(&stat))
                 && content != (Digest::of_file(&copy)?, disk::is_executable(&stat))
@@ -181,9 +200,13 @@ impl Artifact {
         })
     }
 
-    /// Says what is wrong, if its content is no longer as listed.
+    /// Says what is wrong, if its content is no longer as listed. This looks at nothing that is not
+    /// listed, so checking a [`Self::part`] costs the same however many others there are.
     pub(crate) fn check(&self, folder: &Path) -> Result<(), String> {
-        if self.is_untouched(folder) { Ok(()) } else { self.verify(folder).map(drop) }
+        if self.is_untouched(folder) {
+            return Ok(());
+        }
+        self.0.iter().try_for_each(|item| item.read_again(folder).map(drop))
     }
 
     /// Waits until it is all on the disk.

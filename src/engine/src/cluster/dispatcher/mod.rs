@@ -23,7 +23,7 @@ use crate::{
     words,
 };
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     path::Path,
     sync::{
         Arc, Mutex, MutexGuard,
@@ -99,6 +99,8 @@ pub struct Dispatcher<'a> {
     waiting: Vec<Task>,
     placed: BTreeMap<JobId, Placed>,
     resent: HashMap<JobId, u32>,
+    /// The stages of which a job's warning has been passed on.
+    warned: HashSet<String>,
     /// The most tickets in the next batch. It shrinks while the site refuses more jobs.
     room: usize,
     submitted: Option<Instant>,
@@ -129,6 +131,7 @@ impl<'a> Dispatcher<'a> {
             waiting: Vec::new(),
             placed: BTreeMap::new(),
             resent: HashMap::new(),
+            warned: HashSet::new(),
             room: queue.batch().0,
             submitted: None,
             polled: None,

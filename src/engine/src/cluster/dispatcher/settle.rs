@@ -42,7 +42,8 @@ impl Dispatcher<'_> {
             _ => None,
         };
         let receipt = ticket.receipt();
-        if let (None, Some(Receipt::Done { output, seconds, made, seen })) = (&verdict, &receipt)
+        if let (None, Some(Receipt::Done { output, seconds, made, seen, warning })) =
+            (&verdict, &receipt)
             && Artifact::read(&ticket.attempt(task.key).out).is_ok_and(|it| it.digest() == *output)
         {
             let details = Details {
@@ -50,6 +51,11 @@ impl Dispatcher<'_> {
                 made: made.clone(),
                 fields: task.fields.clone(),
             };
+            if let Some(warning) = warning
+                && self.warned.insert(task.stage.clone())
+            {
+                self.note(warning.clone());
+            }
             match self.commit(task, ticket, *seconds, &details, seen.as_deref()) {
                 Ok(ending) => self.end(task.job, ending, *seconds),
                 Err(error) => self.fail(task, ticket, Failure::new(format!("{error:#}")), false),

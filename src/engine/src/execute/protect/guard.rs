@@ -38,9 +38,10 @@ impl Protection {
     }
 }
 
-/// A result that is to appear at `place`, in a gathered input.
+/// A result that is to appear at `place` in a gathered input, or the one part of a result that is
+/// to appear in a folder of its own.
 pub struct Member {
-    pub result: PathBuf,
+    pub source: PathBuf,
     pub place: PathBuf,
 }
 
@@ -69,7 +70,7 @@ impl Guarded {
         let (top, tagged) = match original {
             Original::Declared(file) => (sources.root.join(&file.declared), &*file.tagged),
             Original::Result(_, folder) => (folder.into(), &[][..]),
-            _ => bail!("a gathered input has no path of its own"),
+            _ => bail!("an input that is put together for its job has no path of its own"),
         };
         let path = top.canonicalize()?;
         let tagged =

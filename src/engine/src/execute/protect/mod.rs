@@ -133,8 +133,8 @@ impl<'a> Provisions<'a> {
         if best == Protection::Mounts && !mounted.is_empty() && Guard::may_mount() {
             self.try_mounts(&mounted, stopped)?;
         }
-        // Under Landlock a gathered input could only be links, so it is copied.
-        wanted.retain(|&index| !matches!(self.parts[index].original, Original::Gathered(_)));
+        // Under Landlock an assembled input could only be links, so it is copied.
+        wanted.retain(|&index| !self.parts[index].original.is_assembled());
         if best != Protection::Copies && !wanted.is_empty() && self.guard.is_none() {
             let guarded = wanted.iter().map(|&index| self.guarded(&self.parts[index]));
             self.guard = Guard::landlock(&guarded.collect::<Result<Vec<_>>>()?, self.trial);
@@ -149,16 +149,14 @@ impl<'a> Provisions<'a> {
         let (mut members, mut guarded) = (Vec::new(), Vec::new());
         let root = &self.trial.venue.sources.root;
         for &index in wanted {
-            match self.parts[index].original {
-                Original::Gathered(gathered) => {
-                    self.copy(index, Original::GatheredInPart(gathered), stopped)?;
-                    members.extend(original::linked_members(gathered, &self.parts[index].place));
-                    continue;
-                }
-                original if !self.parts[index].is_large && original.equals_its_copy(root) => {
-                    self.copy(index, original, stopped)?;
-                }
-                _ => {}
+            let original = self.parts[index].original;
+            if let Some(points) = original.as_mount_points() {
+                self.copy(index, points, stopped)?;
+                members.extend(points.members(&self.parts[index].place));
+                continue;
+            }
+            if !self.parts[index].is_large && original.equals_its_copy(root) {
+                self.copy(index, original, stopped)?;
             }
             let mut original = self.guarded(&self.parts[index])?;
             if self.can_mount_in_folder(&self.parts[index]) && !original.leads_out {
@@ -171,9 +169,7 @@ impl<'a> Provisions<'a> {
         for &index in wanted {
             let part = &mut self.parts[index];
             part.is_in_place |= self.guard.is_some();
-            let has_mount_points =
-                part.is_mounted || matches!(part.original, Original::Gathered(_));
-            if self.guard.is_none() && has_mount_points {
+            if self.guard.is_none() && (part.is_mounted || part.original.is_assembled()) {
                 (part.copy, part.is_mounted) = (None, false);
                 disk::remove(&part.place)?;
             }
@@ -237,7 +233,7 @@ impl<'a> Provisions<'a> {
         let (part, venue) = (&mut self.parts[index], self.trial.venue);
         let name = part.name.display();
         let write = || {
-            if part.is_large && !matches!(original, Original::GatheredInPart(_)) {
+            if part.is_large && !original.has_mount_points() {
                 let (needed, free) = (original.size().bytes, disk::free(&self.trial.attempt.out));
                 ensure!(
                     needed <= free,
@@ -365,6 +361,7 @@ fn parts<'a>(trial: &'a Trial<'a>, files: &'a [Snapshot], mentions: &Mentions) -
     let inputs = trial.task.inputs.iter().map(|(name, supply)| {
         let original = match supply {
             Supply::One(entry, folder) => Original::Result(entry, folder),
+            Supply::Part(entry, folder) => Original::ResultPart(entry, folder),
             Supply::Gathered(gathered) => Original::Gathered(gathered),
         };
         part(Path::new(&**name).into(), original, temporary())

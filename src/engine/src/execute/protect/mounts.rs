@@ -70,9 +70,7 @@ impl Namespace {
         fs::create_dir(&layers)?;
         let mut plan = Plan { layers: layers.canonicalize()?, ..Plan::default() };
         let mut make = || {
-            for member in members {
-                plan.overlay(&member.result, &member.place)?;
-            }
+            members.iter().try_for_each(|it| plan.show(it))?;
             let workspace = trial.attempt.workspace().canonicalize()?;
             guarded.iter().try_for_each(|it| plan.cover(it, &workspace))?;
             Handles::new(std::mem::take(&mut plan.steps))
@@ -205,6 +203,19 @@ struct Plan {
 }
 
 impl Plan {
+    fn show(&mut self, Member { source, place }: &Member) -> Result<()> {
+        if source.is_dir() {
+            return self.overlay(source, place);
+        }
+        // A mounted link is still listed as a link, which `find -type f` would pass over. So the
+        // folder, which holds nothing else, is covered by one with a plain file to mount on.
+        let cover = self.new_folder()?;
+        let point = cover.join(disk::name(place));
+        File::create(&point)?;
+        self.bind(source, &point, false)?;
+        self.bind(&cover, place.parent().expect("a member is in its input's folder"), true)
+    }
+
     fn cover(&mut self, guarded: &Guarded, workspace: &Path) -> Result<()> {
         let path = &guarded.path;
         let mut inside: Vec<(&Path, bool)> = Vec::new();

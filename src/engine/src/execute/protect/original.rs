@@ -7,6 +7,7 @@ use crate::{
     execute::{
         Gathered, Venue,
         attempt::{Edited, Tainted},
+        part_name,
     },
     sources::Snapshot,
     store::{self, Entry, Scratch},
@@ -57,8 +58,12 @@ pub enum Original<'a> {
     Declared(&'a Snapshot),
     /// An upstream result, with its folder.
     Result(&'a Entry, &'a Path),
+    /// See [`Supply::Part`](crate::execute::Supply::Part).
+    ResultPart(&'a Entry, &'a Path),
+    /// A part of a result whose copy has only links, for a mount to cover.
+    LinkedPart(&'a Entry, &'a Path),
     Gathered(&'a Gathered),
-    /// A gathered input whose copy has links for its [`linked_members`].
+    /// A gathered input whose copy has links for its large members, for mounts to cover.
     GatheredInPart(&'a Gathered),
 }
 
@@ -68,10 +73,52 @@ pub enum Original<'a> {
 struct Differs(String);
 
 impl Original<'_> {
+    /// For an input whose folder exists only for the job, the form in which it is copied so that
+    /// its [`Self::members`] can be mounted in it. `None` for what can be read where it lies.
+    pub fn as_mount_points(self) -> Option<Self> {
+        match self {
+            Self::Declared(_) | Self::Result(..) => None,
+            Self::ResultPart(entry, folder) | Self::LinkedPart(entry, folder) => {
+                Some(Self::LinkedPart(entry, folder))
+            }
+            Self::Gathered(it) | Self::GatheredInPart(it) => Some(Self::GatheredInPart(it)),
+        }
+    }
+
+    /// Whether the folder that the command sees is put together for it, and lies nowhere else.
+    pub fn is_assembled(self) -> bool {
+        self.as_mount_points().is_some()
+    }
+
+    /// Whether its copy has links that mounts are to cover.
+    pub fn has_mount_points(self) -> bool {
+        matches!(self, Self::LinkedPart(..) | Self::GatheredInPart(_))
+    }
+
+    /// What is to be mounted in its copy at `place`.
+    pub fn members(self, place: &Path) -> Vec<Member> {
+        match self {
+            Self::LinkedPart(entry, folder) => {
+                let name = part_name(entry);
+                vec![Member { source: folder.join(name), place: place.join(name) }]
+            }
+            Self::GatheredInPart(gathered) => (gathered.results().zip(gathered.names()))
+                .filter(|((entry, _), _)| is_worth_a_mount(entry))
+                .map(|((_, folder), name)| Member {
+                    source: folder.into(),
+                    place: place.join(name),
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn size(self) -> Size {
         match self {
             Self::Declared(file) => Size { bytes: file.bytes(), files: file.files.len() },
-            Self::Result(entry, _) => Size::of(entry),
+            Self::Result(entry, _) | Self::ResultPart(entry, _) | Self::LinkedPart(entry, _) => {
+                Size::of(entry)
+            }
             Self::Gathered(it) | Self::GatheredInPart(it) => {
                 it.entries.iter().fold(Size::default(), |sum, entry| sum + Size::of(entry))
             }
@@ -82,7 +129,9 @@ impl Original<'_> {
     pub fn is_always_copied(self) -> bool {
         match self {
             Self::Declared(file) => file.is_copied,
-            Self::Result(entry, _) => entry.artifact.has_strays(),
+            Self::Result(entry, _) | Self::ResultPart(entry, _) | Self::LinkedPart(entry, _) => {
+                entry.artifact.has_strays()
+            }
             Self::Gathered(_) | Self::GatheredInPart(_) => false,
         }
     }
@@ -110,6 +159,8 @@ impl Original<'_> {
         Digest::of(match self {
             Self::Declared(file) => format!("declared {:?} {}", file.declared, file.digest),
             Self::Result(entry, _) => format!("result {}", entry.result),
+            Self::ResultPart(entry, _) => format!("part {} {}", entry.result, part_name(entry)),
+            Self::LinkedPart(entry, _) => format!("links {} {}", entry.result, part_name(entry)),
             Self::Gathered(it) => format!("gathered {}", it.number),
             Self::GatheredInPart(it) => format!("gathered in part {}", it.number),
         })
@@ -119,7 +170,9 @@ impl Original<'_> {
     pub fn files(self) -> Vec<PathBuf> {
         match self {
             Self::Declared(file) => file.files.iter().map(|(path, _)| path.clone()).collect(),
-            Self::Result(entry, folder) => {
+            Self::Result(entry, folder)
+            | Self::ResultPart(entry, folder)
+            | Self::LinkedPart(entry, folder) => {
                 entry.artifact.files().map(|it| folder.join(it)).collect()
             }
             Self::Gathered(it) | Self::GatheredInPart(it) => {
@@ -177,7 +230,8 @@ impl Original<'_> {
             Self::Declared(file) => {
                 write_declared(file, &venue.sources.root.join(&file.declared), place, stopped)
             }
-            Self::Result(entry, folder) => {
+            Self::LinkedPart(entry, folder) => Ok(entry.artifact.link(folder, place)?),
+            Self::Result(entry, folder) | Self::ResultPart(entry, folder) => {
                 venue.scratch.make_folder(place)?;
                 let damage = entry.artifact.copy(folder, place, stopped)?;
                 let folders = entry.artifact.0.iter().skip(1).filter(|it| it.content.is_none());
@@ -217,7 +271,7 @@ impl Original<'_> {
 
     pub fn remove_copy(self, place: &Path, scratch: &Scratch) {
         // Most copies hold what they were made with, which spares listing them.
-        if let Self::Result(entry, _) = self
+        if let Self::Result(entry, _) | Self::ResultPart(entry, _) = self
             && entry.artifact.0.iter().all(|item| !item.path.contains('/'))
             && !place.is_symlink()
         {
@@ -272,13 +326,4 @@ fn copy_time(original: &Path, copy: &Path) {
 
 fn is_worth_a_mount(entry: &Entry) -> bool {
     !Size::of(entry).fits(NOT_WORTH_A_MOUNT) && !entry.artifact.has_strays()
-}
-
-/// The members that are to be mounted in the copy of an [`Original::GatheredInPart`] at `place`.
-pub fn linked_members(gathered: &Gathered, place: &Path) -> Vec<Member> {
-    let members = gathered.results().zip(gathered.names());
-    members
-        .filter(|((entry, _), _)| is_worth_a_mount(entry))
-        .map(|((_, folder), name)| Member { result: folder.into(), place: place.join(name) })
-        .collect()
 }

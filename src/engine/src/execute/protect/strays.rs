@@ -31,7 +31,7 @@ pub fn hide_strays(task: &mut Task, venue: &Venue) -> Result<()> {
             Ok(())
         };
         match supply {
-            Supply::One(entry, folder) => clean(entry, folder)?,
+            Supply::One(entry, folder) | Supply::Part(entry, folder) => clean(entry, folder)?,
             Supply::Gathered(gathered) => {
                 let (mut members, entries) = (gathered.members.clone(), gathered.entries.clone());
                 let folders = members.iter_mut().flat_map(|member| &mut member.folder);
