@@ -113,7 +113,9 @@ fn a_shell_that_cannot_open_says_what_to_do() {
     let project = study();
     let refusal = |arguments: &str| project.sh(&format!("pipe shell p.yaml {arguments}")).exits(2);
     let several = refusal("fit").says("4 jobs of `fit` match").says("--where 'model=big net'");
-    for choice in several.stderr.lines().skip(1) {
+    let choices = Vec::from_iter(several.stderr.lines().filter(|it| it.starts_with("  --where")));
+    assert_eq!(choices.len(), 4);
+    for choice in choices {
         project.sh(&format!("pipe shell p.yaml fit {choice} -- run")).exits(0);
     }
     refusal("fit --where model=mlp").says("\n  --where seed=0\n  --where seed=1");
@@ -168,5 +170,5 @@ stages:
   fit: {run: 'touch temporary "$out/model"'}
 "#;
     let run = Project::new(yaml).with("data/x", "1").run("");
-    assert!(!run.stderr.contains("$out"), "{}", run.stderr);
+    assert!(!run.stderr.contains("working folder"), "{}", run.stderr);
 }

@@ -31,7 +31,8 @@ const LOOK_AND_DESTROY: &str = r#"(cd "$parts"; find . -type f | sort) > "$out/s
 fn a_job_sees_only_its_file_or_folder_and_cannot_alter_it() {
     let split =
         "echo 1 > a; echo 2 > a.b; mkdir -p 'b c/deep'; echo 3 > 'b c/deep/x'; touch .hidden";
-    let run = fan_out(split, LOOK_AND_DESTROY).run("");
+    let project = fan_out(split, LOOK_AND_DESTROY);
+    let run = project.run("");
     assert_eq!(run.read("each[part=a]", "seen"), "./a\n");
     assert_eq!(run.read("each[part=a.b]", "seen"), "./a.b\n");
     assert_eq!(run.read("each[part=b c]", "seen"), "./b c/deep/x\n");
@@ -62,7 +63,8 @@ fn so_does_a_job_with_a_large_entry_under_each_protection() {
 fn with_mounts_a_large_entry_is_not_copied() {
     let split = format!("{MAKE_BIG} of=file; mkdir folder; {MAKE_BIG} of=folder/big");
     let each = r#"find "$parts" -type f -exec wc -c {} \; | cut -d ' ' -f 1 > "$out/bytes"; ln -s "$parts/$part" "$out/link""#;
-    let run = fan_out(&split, each).run("");
+    let project = fan_out(&split, each);
+    let run = project.run("");
     assert!(!run.stderr.contains("copying"), "{}", run.stderr);
     for (job, file) in [("each[part=file]", "link"), ("each[part=folder]", "link/big")] {
         assert_eq!(run.read(job, "bytes"), format!("{}\n", 257 << 20));
@@ -120,7 +122,9 @@ stages:
     matrix: {part: !each signals}
 "#;
     let rows = "0.5 1 -1 0.25\n1 0.5 0.25 -0.5\n";
-    let run = Project::new(yaml).with("short.txt", rows).with("long.txt", &rows.repeat(2)).run("");
+    let project =
+        Project::new(yaml).with("short.txt", rows).with("long.txt", &format!("{rows}1 2 3 5\n"));
+    let run = project.run("");
     let bytes = |job| fs::metadata(run.path(job, "signals.npy")).unwrap().len();
     assert!(bytes("each[part=short]") < bytes("each[part=long]"));
 }
