@@ -4,6 +4,7 @@
 
 mod font;
 mod panel;
+mod pdf;
 mod picture;
 mod scale;
 mod sheet;

@@ -1,7 +1,7 @@
-//! A drawing as files: resvg rasterises its SVG, and svg2pdf turns that into a PDF.
+//! A drawing as files: its SVG, the PNG that resvg makes of that, and a PDF.
 
-use super::{UNITS, WIDTH, font};
-use anyhow::{Context, Result, anyhow};
+use super::{UNITS, WIDTH, font, pdf::pdf};
+use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use maud::{PreEscaped, html};
 use resvg::{
@@ -51,10 +51,9 @@ impl Drawing {
         pixels.fill(resvg::tiny_skia::Color::WHITE);
         resvg::render(&tree, Transform::from_scale(zoom, zoom), &mut pixels.as_mut());
         let rgb = Vec::from_iter(pixels.data().as_chunks().0.iter().map(|&[r, g, b, _]| [r, g, b]));
-        let pdf = svg2pdf::to_pdf(&tree, Default::default(), Default::default());
         Ok(Picture {
             png: png(&rgb, size.width() as usize)?,
-            pdf: pdf.map_err(|error| anyhow!("cannot make a PDF: {error}"))?,
+            pdf: pdf(&tree)?,
             size: size.dimensions(),
             collisions: collisions(&tree),
             svg,
@@ -152,7 +151,9 @@ mod tests {
         let drawing = Sheet::draw(&[], Grid::new(1, 1, 50.0), |sheet| {
             texts.iter().try_for_each(|it| sheet.text(it.0, Font::LABEL, it.1, Anchor::After, 99.0))
         });
-        let picture = drawing.unwrap().render(Some("A stamp")).unwrap();
+        let drawing = drawing.unwrap();
+        let picture = drawing.render(Some("A stamp")).unwrap();
+        assert!((0..8).all(|_| drawing.render(Some("A stamp")).unwrap().pdf == picture.pdf));
         assert_eq!(picture.collisions, ["`two` overlaps `one`", "`three` is cut off"]);
         assert!(picture.size.0 == 2100 && picture.pdf.starts_with(b"%PDF"));
     }
