@@ -313,7 +313,8 @@ impl<'a> Resolver<'a> {
                 }
             }
         };
-        let files = self.keyed.get(&id).cloned().or_else(|| self.files(id).ok()).unwrap_or_default();
+        let files =
+            self.keyed.get(&id).cloned().or_else(|| self.files(id).ok()).unwrap_or_default();
         Task {
             job: id,
             key: self.outcome(id).key.expect("an outdated job has a key"),

@@ -168,7 +168,9 @@ impl Specs {
             let hint = "name a file or folder below the project root, or give an absolute path";
             return Err(file.span.fault(message).hint(hint));
         }
-        self.require(&path, file.span)?;
+        if !file.is_found {
+            self.require(&path, file.span)?;
+        }
         Ok(path)
     }
 

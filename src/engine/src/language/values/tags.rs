@@ -106,9 +106,10 @@ impl Globs {
         let mut is_output = |folder: &Path| {
             *folders.entry(folder.to_owned()).or_insert_with(|| {
                 folder == reports
-                    || ["CACHEDIR.TAG", "v1/CACHEDIR.TAG"]
-                        .iter()
-                        .any(|tag| folder.join(tag).exists())
+                    || folder.is_dir()
+                        && ["CACHEDIR.TAG", "v1/CACHEDIR.TAG"]
+                            .iter()
+                            .any(|tag| folder.join(tag).exists())
             })
         };
         let mut paths = Vec::new();
