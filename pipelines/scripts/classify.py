@@ -29,7 +29,9 @@ def main(name: str, alpha: float, fold: int, epochs: int, out: Path) -> None:
         log.writerow(["epoch", "train_error", "test_error"])
         for epoch in range(1, epochs + 1):
             model.partial_fit(images[train], digits[train], classes=range(10))
-            log.writerow([epoch, *(1 - model.score(images[it], digits[it]) for it in (train, test))])
+            log.writerow(
+                [epoch, *(1 - model.score(images[it], digits[it]) for it in (train, test))]
+            )
 
     predicted = model.predict(images[test])
     f1 = f1_score(digits[test], predicted, average=None)
