@@ -1,9 +1,12 @@
-//! One strain file of the Gravitational Wave Open Science Center, and its quality flags.
+//! One file of strain as GWOSC, GWpy or PyCBC write it, and GWOSC's quality flags.
 
 use super::Skip;
-use crate::input::hdf5;
-use anyhow::{Context, Result, ensure};
-use hdf5_pure::{Dataset, File};
+use crate::input::{
+    hdf5::{self, Dataset},
+    some_of,
+};
+use anyhow::{Context, Result, bail, ensure};
+use rust_hdf5::H5File;
 use std::{ops::Range, path::Path};
 
 /// A mask, the array that names its bits, and the bits that must be set, at their usual places.
@@ -40,36 +43,37 @@ impl Strain {
     /// Reads all but the samples.
     pub fn open(path: &Path) -> Result<Self> {
         let file = hdf5::open(path)?;
-        let array = |name: &str| {
-            file.dataset(name)
-                .ok()
-                .with_context(|| format!("it has no `{name}`, as GWOSC's files do"))
-        };
-        let samples = array("strain/Strain")?;
+        let samples = find_strain(&file)?;
+        let name = samples.name().trim_start_matches('/');
         hdf5::check_real(&samples)?;
-        let &[length] = &hdf5::axes(&samples)?[..] else {
-            anyhow::bail!("its strain is no series")
-        };
-        let number = |name| {
-            let value = hdf5::attribute(&samples, name)?.filter(|it| it.is_finite());
-            value.with_context(|| format!("its strain has no attribute `{name}`"))
-        };
-        let (start, spacing) = (number("Xstart")?, number("Xspacing")?);
-        let seconds = length as f64 * spacing;
+        let &[length] = &hdf5::axes(&samples)?[..] else { bail!("`{name}` is no series") };
+        let start = start_time(&samples).with_context(|| format!("`{name}` has no start time"))?;
+        let rate = hdf5::sample_rate(&samples);
+        let rate =
+            rate.with_context(|| format!("`{name}` has no `Xspacing`, `dx` or `delta_t`"))?;
+        let seconds = length as f64 / rate;
         ensure!(
-            spacing > 0.0 && seconds <= MAX_SECONDS,
-            "it has {length} samples, {spacing} s apart"
+            seconds <= MAX_SECONDS,
+            "it has {length} samples at {rate} Hz: over {MAX_SECONDS} s"
         );
-        if let Some(claimed) = hdf5::attribute(&samples, "Npoints")? {
+        if let Some(claimed) = hdf5::attribute(&samples, "Npoints") {
             ensure!(
                 claimed == length as f64,
                 "its header claims {claimed} samples, and it has {length}"
             );
         }
-        let detector = array("meta/Detector")?.read_string()?.concat().trim().to_uppercase();
+        let detector = match file.dataset("meta/Detector") {
+            Ok(detector) => hdf5::read_strings(&detector)?.concat().trim().to_uppercase(),
+            Err(_) => {
+                let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+                let names = [&hdf5::text(&samples, "channel"), name, &file_name];
+                let unknown = "it names no detector; put one such as `H1` in the file's name";
+                names.into_iter().find_map(detector_in).context(unknown)?
+            }
+        };
         let seconds = seconds.ceil() as usize;
         let (has_data, is_clean) = (DATA.read(&file, seconds)?, NO_TRANSIENT.read(&file, seconds)?);
-        Ok(Self { detector, rate: spacing.recip(), start, length, samples, has_data, is_clean })
+        Ok(Self { detector, rate, start, length, samples, has_data, is_clean })
     }
 
     /// In GPS seconds.
@@ -114,25 +118,53 @@ impl Strain {
     }
 
     pub fn read(&self, samples: Range<usize>) -> Result<Vec<f64>> {
-        let read = self.samples.read_f64_rows(samples.start as u64, samples.len() as u64);
-        read.with_context(|| {
-            format!("it is damaged in samples {} to {}", samples.start, samples.end)
-        })
+        let read =
+            hdf5::read_samples(&self.samples, &[samples.start as u64], &[samples.len() as u64]);
+        read.with_context(|| format!("cannot read samples {} to {}", samples.start, samples.end))
     }
+}
+
+/// The only array that has a start time, or of several the one with `strain` in its name.
+fn find_strain(file: &H5File) -> Result<Dataset> {
+    let mut all = hdf5::arrays(file)?;
+    all.retain(|(_, it)| !it.is_linked && start_time(&it.dataset).is_some());
+    let is_strain = |name: &str| name.to_lowercase().contains("strain");
+    if all.iter().any(|it| is_strain(&it.0)) {
+        all.retain(|it| is_strain(&it.0));
+    }
+    let names = some_of(all.iter().map(|it| format!("`{}`", it.0)));
+    ensure!(all.len() < 2, "it has several series, {names}; save each in a file of its own");
+    let none = "it has no `strain/Strain` with a start time, as GWOSC's files do, nor a time series of GWpy or PyCBC";
+    Ok(all.pop().context(none)?.1.dataset)
+}
+
+/// In GPS seconds, under the name that GWOSC, GWpy or PyCBC gives it.
+fn start_time(series: &Dataset) -> Option<f64> {
+    let start = ["Xstart", "x0", "start_time"].iter().find_map(|it| hdf5::attribute(series, it))?;
+    Some(start * hdf5::time_unit(series)?).filter(|it| it.is_finite())
+}
+
+/// The detector in a name such as `H1:GDS-CALIB_STRAIN` or `L-L1_GWOSC.hdf5`, if there is just one.
+fn detector_in(name: &str) -> Option<String> {
+    let name = name.to_uppercase();
+    let words = Vec::from_iter(name.split(|it: char| !it.is_ascii_alphanumeric()));
+    let mut named =
+        ["H1", "H2", "L1", "V1", "K1", "G1"].into_iter().filter(|it| words.contains(it));
+    named.next().filter(|_| named.next().is_none()).map(String::from)
 }
 
 impl Flags {
     /// Whether each second has all the bits. A file without the mask passes throughout.
-    fn read(&self, file: &File, seconds: usize) -> Result<Vec<bool>> {
+    fn read(&self, file: &H5File, seconds: usize) -> Result<Vec<bool>> {
         let Ok(mask) = file.dataset(self.mask) else { return Ok(vec![true; seconds]) };
         let axes = hdf5::axes(&mask)?;
         ensure!(axes == [seconds], "`{}` has shape {axes:?}, for {seconds} seconds", self.mask);
         let names = match file.dataset(self.names) {
-            Ok(names) => names.read_string()?,
+            Ok(names) => hdf5::read_strings(&names)?,
             Err(_) => self.bits.iter().map(|&name| name.into()).collect(),
         };
         let places = (0..32).zip(names).filter(|(_, name)| self.bits.contains(&name.trim()));
         let wanted = places.fold(0u32, |bits, (place, _)| bits | 1 << place);
-        Ok(mask.read_u32()?.into_iter().map(|bits| bits & wanted == wanted).collect())
+        Ok(hdf5::read_all(&mask)?.into_iter().map(|bits| bits as u32 & wanted == wanted).collect())
     }
 }

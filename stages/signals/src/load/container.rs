@@ -5,13 +5,14 @@ use super::{
     array::{read_hdf5, read_npy},
     collect::Collector,
     labels::{self, Labels, one_hot},
+    times::Rate,
 };
 use crate::{
     input::{hdf5, label::fold, paths::UserFile, some_of},
     samples::MAX_COUNT,
 };
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, NpyFile, NpyHeader, TypeChar};
+use npyz::{DType, NpyFile, TypeChar};
 use pipe_format_signals::npy::{self, Array};
 use std::{
     fs::File,
@@ -19,6 +20,9 @@ use std::{
     path::PathBuf,
 };
 use zip::ZipArchive;
+
+/// It stands at the start of a file, or after a header of 512 bytes such as MATLAB's.
+const HDF5_MAGIC: &[u8] = b"\x89HDF";
 
 /// The arrays of one file.
 pub struct Container {
@@ -37,9 +41,10 @@ impl Container {
     /// Goes by the content, but a file that is named as one of these formats is no text.
     pub fn open(file: &UserFile) -> Result<Option<Self>> {
         let mut start = Vec::new();
-        File::open(&file.path)?.take(8).read_to_end(&mut start)?;
+        File::open(&file.path)?.take(516).read_to_end(&mut start)?;
         ensure!(!start.is_empty(), "the file is empty");
         let extension = file.extension();
+        let is_hdf5 = start.chunks(512).any(|it| it.starts_with(HDF5_MAGIC));
         let mut members = Vec::new();
         let store = if start.starts_with(b"PK\x03\x04") && extension != "xlsx" {
             let archive = ZipArchive::new(BufReader::new(File::open(&file.path)?));
@@ -49,7 +54,7 @@ impl Container {
                 let Some(name) = member.name()?.strip_suffix(".npy").map(String::from) else {
                     continue;
                 };
-                let header = NpyHeader::from_reader(&mut member);
+                let header = npy::read_header(&mut member);
                 let header =
                     header.with_context(|| format!("the header of `{name}` is damaged"))?;
                 members.push((name, header.shape().iter().map(|&it| it as usize).collect(), index));
@@ -58,13 +63,20 @@ impl Container {
         } else if start.starts_with(npy::MAGIC) || ["npy", "npz"].contains(&&*extension) {
             members.push((String::new(), Vec::new(), 0));
             Store::Npy(file.path.clone())
-        } else if ["h5", "hdf5", "hdf"].contains(&&*extension) || hdf5_pure::is_hdf5(&file.path)? {
+        } else if is_hdf5 || ["h5", "hdf5", "hdf"].contains(&&*extension) {
             let mut datasets = Vec::new();
             for (name, values) in hdf5::arrays(&hdf5::open(&file.path)?)? {
-                members.push((name, hdf5::axes(&values.dataset)?, datasets.len()));
-                datasets.push(values);
+                if !hdf5::is_matlab_object(&values.dataset) {
+                    members.push((name, hdf5::axes(&values.dataset)?, datasets.len()));
+                    datasets.push(values);
+                }
             }
             Store::Hdf5(datasets)
+        } else if extension == "mat" {
+            bail!(
+                "only MATLAB's format 7.3 is read; save it in MATLAB with `save(file, '-v7.3')`, \
+                 or in Python with `np.save(new_file, scipy.io.loadmat(file)[name])`"
+            );
         } else {
             return Ok(None);
         };
@@ -89,9 +101,11 @@ impl Container {
         let Some(wanted) = &load.array else {
             let column = load.label_column.as_deref();
             let classes = self.named(column.as_ref().map_or(labels::NAMES, std::slice::from_ref));
-            let rank = |at: usize| self.members[at].1.len().min(2);
-            let others =
-                all.clone().filter(|&at| all.len() == 1 || Some(at) != classes || rank(at) < 2);
+            let rank = |at: usize| self.members[at].1.iter().filter(|&&it| it > 1).count().min(2);
+            let is_linked = |at: usize| matches!(&self.store, Store::Hdf5(all) if all[self.members[at].2].is_linked);
+            let all = Vec::from_iter(all.filter(|&at| !is_linked(at)));
+            let others = all.iter().copied();
+            let others = others.filter(|&at| all.len() == 1 || Some(at) != classes || rank(at) < 2);
             let highest = others.clone().map(rank).max();
             let chosen: Vec<usize> = others.filter(|&at| Some(rank(at)) == highest).collect();
             let outranked = classes.is_some_and(|at| Some(rank(at)) > highest);
@@ -116,6 +130,7 @@ impl Container {
 
     pub fn read(mut self, load: &Load, collector: &mut Collector) -> Result<()> {
         let chosen = self.choose(load)?;
+        self.check_rates(&chosen, collector)?;
         let mut own = None;
         if collector.needs_labels() && chosen.len() == 1 && self.members.len() > 1 {
             let signals = self.members[chosen[0]].0.clone();
@@ -130,6 +145,22 @@ impl Container {
                 }
             };
             if name.is_empty() { read? } else { read.with_context(|| format!("in `{name}`"))? }
+        }
+        Ok(())
+    }
+
+    /// Checks each single number such as `sample_rate` or `fs` that is saved beside the signals.
+    fn check_rates(&mut self, chosen: &[usize], collector: &mut Collector) -> Result<()> {
+        for (name, axes, place) in &self.members {
+            let (group, leaf) = name.split_at(name.rfind('/').map_or(0, |at| at + 1));
+            let value = || {
+                let is_beside = chosen.iter().any(|&at| self.members[at].0.starts_with(group));
+                let is_single = axes.iter().all(|&it| it == 1);
+                (is_beside && is_single).then(|| self.store.single_number(*place))?
+            };
+            if let Some(hertz) = hdf5::rate_named(leaf, value) {
+                collector.check_rate(Rate::exact(hertz)).with_context(|| format!("by `{name}`"))?;
+            }
         }
         Ok(())
     }
@@ -154,20 +185,10 @@ impl Container {
         let (_, axes, place) = &self.members[found];
         let size = axes.iter().fold(1usize, |size, &axis| size.saturating_mul(axis));
         ensure!(size <= 32 * MAX_COUNT, "an array of shape {axes:?} is too large for labels");
-        let (axes, values) = match &mut self.store {
-            Store::Hdf5(datasets) if hdf5::is_text(&datasets[*place].dataset)? => {
-                return Ok(datasets[*place].dataset.read_string()?);
-            }
-            Store::Hdf5(datasets) => (axes.clone(), datasets[*place].dataset.read_f32()?),
-            store => {
-                if let Some(names) = store.strings(*place)? {
-                    return Ok(names);
-                }
-                let array = store.array(*place)?;
-                let rows = Vec::from_iter(0..array.count);
-                (array.axes.clone(), array.read_rows(&rows)?.values)
-            }
-        };
+        if let Some(names) = self.store.strings(*place)? {
+            return Ok(names);
+        }
+        let (axes, values) = self.store.numbers(*place)?;
         match axes[..] {
             [_] | [_, 1] => Ok(values.iter().map(f32::to_string).collect()),
             [_, classes @ (2..)] => (values.chunks(classes).enumerate())
@@ -197,14 +218,48 @@ impl Store {
         }
     }
 
-    /// The entries of one of NumPy's arrays, if they are text.
+    fn single_number(&mut self, place: usize) -> Option<f64> {
+        fn read<T: npyz::Deserialize>(store: &mut Store, place: usize) -> Option<T> {
+            let Store::Npz(archive) = store else { return None };
+            NpyFile::new(archive.by_index(place).ok()?).ok()?.data().ok()?.next()?.ok()
+        }
+        if let Self::Hdf5(datasets) = self {
+            return hdf5::read_all(&datasets[place].dataset).ok()?.pop();
+        }
+        read::<f64>(self, place)
+            .or(read::<f32>(self, place).map(f64::from))
+            .or(read::<i32>(self, place).map(f64::from))
+            .or(read::<i64>(self, place).map(|it| it as f64))
+    }
+
+    /// The axes and the values of a whole array.
+    fn numbers(&mut self, place: usize) -> Result<(Vec<usize>, Vec<f32>)> {
+        if let Self::Hdf5(datasets) = self {
+            let dataset = &datasets[place].dataset;
+            let mut axes = hdf5::axes(dataset)?;
+            if hdf5::is_matlabs(dataset) {
+                // MATLAB has no vectors, only matrices of one row or column.
+                axes.retain(|&it| it != 1);
+            }
+            return Ok((axes, hdf5::read_all(dataset)?.into_iter().map(|it| it as f32).collect()));
+        }
+        let array = self.array(place)?;
+        let rows = Vec::from_iter(0..array.count);
+        Ok((array.axes.clone(), array.read_rows(&rows)?.values))
+    }
+
+    /// The entries of an array, if they are text.
     fn strings(&mut self, place: usize) -> Result<Option<Vec<String>>> {
-        let stream: Box<dyn Read> = match self {
+        let mut stream: Box<dyn Read> = match self {
             Self::Npy(path) => Box::new(BufReader::new(File::open(path)?)),
             Self::Npz(archive) => Box::new(archive.by_index(place)?),
-            Self::Hdf5(_) => unreachable!("HDF5 has its own readers"),
+            Self::Hdf5(datasets) => {
+                let dataset = &datasets[place].dataset;
+                return hdf5::is_text(dataset)?.then(|| hdf5::read_strings(dataset)).transpose();
+            }
         };
-        let Ok(file) = NpyFile::new(stream) else { return Ok(None) };
+        let Ok(header) = npy::read_header(&mut stream) else { return Ok(None) };
+        let file = NpyFile::with_header(header, stream);
         let is_text = |kind| [TypeChar::UnicodeStr, TypeChar::ByteStr].contains(&kind);
         match file.dtype() {
             _ if file.uses_pickled_array() => {

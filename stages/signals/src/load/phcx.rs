@@ -34,7 +34,7 @@ fn decode(xml: &str, plot: Plot) -> Result<(Vec<f64>, usize)> {
     let document =
         roxmltree::Document::parse_with_options(xml, options).context("its XML is damaged")?;
     let is_pdmp = |name: &str| name.to_lowercase().contains("pdmp");
-    let mut sections = document.root_element().children().filter(|it| it.has_tag_name("Section"));
+    let mut sections = document.descendants().filter(|it| it.has_tag_name("Section"));
     let section = sections.find(|it| it.attribute("name").is_some_and(is_pdmp));
     let section = section.context("it has no section with `pdmp` in its name")?;
     let tag = if plot == Plot::SubBands { "SubBands" } else { "SubIntegrations" };

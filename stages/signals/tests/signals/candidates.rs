@@ -17,7 +17,9 @@ fn a_folder_of_candidates_loads_plain_or_gzipped() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("a.phcx"), CANDIDATE).unwrap();
     let file = fs::File::create(folder.path().join("b.phcx.gz")).unwrap();
-    let other = CANDIDATE.replace("3366", "6633");
+    // PulsarHunter puts the sections inside <body>.
+    let other = CANDIDATE.replace("<phcf>", "<phcf><body>").replace("</phcf>", "</body></phcf>");
+    let other = other.replace("3366", "6633");
     flate2::write::GzEncoder::new(file, Default::default()).write_all(other.as_bytes()).unwrap();
     let corners = |plot: &str| {
         let images = signals(&run::<Load>(json!({"path": folder.path(), "plot": plot}), None));

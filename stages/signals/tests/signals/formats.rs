@@ -2,10 +2,10 @@
 
 use crate::{attempt, column, error, fixture, notes, run, signals};
 use pipe_format_signals::{Signals, npy};
-use pipe_signals::Load;
+use pipe_signals::{Extract, Load};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, process::Command};
 use tempfile::TempDir;
 
 fn file(name: &str) -> PathBuf {
@@ -112,7 +112,10 @@ fn a_bad_file_is_named_with_its_row() {
         (json!({"path": file("bad/pickled.npz")}), "pickled.npz: in `arr_0`: it holds pickled"),
         (json!({"path": file("bad/complex.h5")}), "complex.h5: in `x`: it holds complex numbers"),
         (json!({"path": file("bad/nan.h5")}), "nan.h5: in `x`: row 3 holds NaN at sample 2"),
-        (json!({"path": file("bad/unwritten.h5")}), "unwritten.h5: in `x`: row 2 is all zero"),
+        (
+            json!({"path": file("bad/unwritten.h5"), "signals_in": "rows"}),
+            "unwritten.h5: in `x`: row 2 is all zero",
+        ),
         (
             json!({"path": file("bad/external.h5")}),
             "external.h5: in `x`: cannot read from row 0 on",
@@ -256,7 +259,7 @@ fn times_parameters_and_gaps_are_never_taken_for_samples() {
         (
             lines("h", &|y| if y == 2.0 { "\"\"".into() } else { wave(y).to_string() })
                 .replace('\r', ""),
-            "the row above line 5 is empty",
+            "line 4 is empty",
         ),
         (
             lines("t,a,h", &|y| format!("{y},0.5,{}", if y == 0.0 { "#N/A" } else { "1.5" })),
@@ -293,14 +296,13 @@ fn labels_that_may_belong_to_other_signals_are_refused() {
         "file,label\ntomte/0.npy,Koi\nblip\\0,N\n",
         "path,label\ntomte/0.npy,Koi\nblip/0.npy,N\n",
         "path,label\nb.png,N\na.png,Koi\n",
-        ",0\n0,N\n1,Koi\n",
-        "N,Koi\nTrue,False\nFalse,True\n",
     ] {
         assert_eq!(select(labels), Ok(rows(&[1])), "{labels}");
     }
     assert!(select("file,label\n0.npy,Y\n").unwrap_err().contains("any of several files"));
     assert!(select("file,label\nblip/0.npy,Y\n").unwrap_err().contains("none of the 1 labels"));
-    assert!(select(",label\n1,Y\n0,N\n").unwrap_err().contains("its first column is out of order"));
+    assert!(select(",label\n1,Y\n0,N\n").unwrap_err().contains("its column 1 is out of order"));
+    assert!(select(",0\n0,N\n1,Koi\n").unwrap_err().contains("set `label_column`"));
     assert!(select(",id,label\n0,1,Y\n1,0,N\n").unwrap_err().contains("`id` is out of order"));
 }
 
@@ -336,4 +338,111 @@ fn an_empty_last_column_keeps_the_header_and_columns_out_of_order_are_refused() 
     assert_eq!(table("snr,x0,x1,x2,notes").unwrap().values, [0.5, 0.25, 1.5, 0.75, 0.5, 2.5]);
     assert!(table("snr,x0,x1,x2,x3").unwrap_err().contains("has nothing in column 5"));
     assert!(table("snr,x1,x10,x2").unwrap_err().contains("names do not rise"));
+}
+
+/// The settings that load an array of `formats/hdf5`.
+fn array_of(name: &str, array: &str) -> Value {
+    json!({"path": file("hdf5").join(name), "array": Some(array).filter(|it| !it.is_empty())})
+}
+
+#[test]
+fn the_latest_layouts_soft_links_and_packed_numbers_load() {
+    let cases = [
+        ("latest.h5", &["fixed", "rows", "both", "single"][..]),
+        ("links.h5", &["", "best", "last", "last/x"]),
+        ("gaps.h5", &["packed"]),
+    ];
+    for (name, arrays) in cases {
+        for array in arrays {
+            let out = run::<Load>(array_of(name, array), None);
+            assert_eq!(signals(&out), rows(&Vec::from_iter(0..11)), "{name} {array}");
+        }
+    }
+}
+
+#[test]
+fn a_stated_rate_must_be_the_one_that_is_set() {
+    let own = ["delta_t", "Xspacing", "fs", "SampleRate"].map(|it| format!("own/{it}-attribute"));
+    let arrays = own.iter().map(String::as_str).chain(["own/ms", "group", "beside/x"]);
+    let files = ["rate-of-file.h5", "rate.npz"].map(|name| array_of(name, ""));
+    for mut with in arrays.map(|array| array_of("rates.h5", array)).chain(files) {
+        with["sample_rate"] = json!(2048);
+        assert_eq!(signals(&run::<Load>(with.clone(), None)), rows(&[0]), "{with}");
+        with["sample_rate"] = json!(4096);
+        let message = error::<Load>(with, None);
+        assert!(message.contains("2048 Hz") && message.contains("4096 Hz"), "{message}");
+    }
+    let thousandfold = json!({"path": file("hdf5/rate.npz"), "sample_rate": 2.048});
+    assert!(error::<Load>(thousandfold, None).contains("2048 Hz"));
+    let mut spectrum = array_of("rates.h5", "spectrum");
+    spectrum["sample_rate"] = json!(4096);
+    run::<Load>(spectrum, None);
+}
+
+#[test]
+fn a_fill_value_is_a_gap() {
+    for array in ["_FillValue", "missing_value", "unwritten", "unwritten-integers"] {
+        let message = error::<Load>(array_of("gaps.h5", array), None);
+        assert!(message.contains("row 3 holds NaN at sample 2"), "{message}");
+    }
+}
+
+#[test]
+fn matlab_7_3_loads_and_older_formats_say_how_to_save() {
+    assert_eq!(signals(&run::<Load>(array_of("vector.mat", ""), None)), rows(&[0]));
+    let mut with = json!({"path": file("hdf5/workspace.mat"), "signals_in": "rows", "label": 1});
+    assert_eq!(signals(&run::<Load>(with.clone(), None)), rows(&[1, 4, 7, 10]));
+    with["sample_rate"] = json!(4096);
+    assert!(error::<Load>(with, None).contains("by `fs`"));
+    assert!(error::<Load>(array_of("scipy.mat", ""), None).contains("`save(file, '-v7.3')`"));
+}
+
+#[test]
+fn huge_sizes_and_data_in_other_files_are_refused() {
+    let cases = [
+        (array_of("huge.h5", "rows"), "1099511627776"),
+        (array_of("huge.h5", "chunk"), "[268435456, 8] is over 1 GiB"),
+        (json!({"path": file("hdf5/huge.h5"), "array": "x", "label": 1}), "[11] is over 1 GiB"),
+        (array_of("elsewhere.h5", "virtual"), "its numbers are kept in other files"),
+        (array_of("elsewhere.h5", "x"), "it has no array `x`"),
+    ];
+    for (with, expected) in cases {
+        let message = error::<Load>(with, None);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn strain_of_gwosc_gwpy_and_pycbc_gives_the_same_glitch_and_the_same_gap() {
+    let folder = TempDir::new().unwrap();
+    let triggers = folder.path().join("triggers.csv");
+    fs::write(&triggers, "GPStime,ifo\n1200000008.001,L1\n1200000020.001,L1\n").unwrap();
+    let with = |strain: PathBuf| json!({"strain": strain, "triggers": triggers, "length": 32});
+    let found = ["gwosc.h5", "gwpy.h5", "L-L1_pycbc.hdf"].map(|name| {
+        let out = run::<Extract>(with(file("strain").join(name)), None);
+        assert!(notes(&out).contains("gap"), "{}", notes(&out));
+        signals(&out).values
+    });
+    assert!(found[0].len() == 32 && found[0][16] > 20.0, "{:?}", found[0]);
+    assert!(found[0] == found[1] && found[0] == found[2]);
+    let unnamed = folder.path().join("strain.hdf");
+    fs::copy(file("strain/L-L1_pycbc.hdf"), &unnamed).unwrap();
+    assert!(error::<Extract>(with(unnamed), None).contains("it names no detector"));
+}
+
+#[test]
+#[ignore = "needs python3 with h5py, GWpy and PyCBC"]
+fn a_panel_of_hdf5_files_loads_as_their_libraries_read_them() {
+    let folder = TempDir::new().unwrap();
+    let mut python = Command::new("python3");
+    assert!(python.arg(fixture("panel.py")).arg(folder.path()).status().unwrap().success());
+    let mut paths = Vec::from_iter(fs::read_dir(&folder).unwrap().map(|it| it.unwrap().path()));
+    paths.retain(|path| path.extension().unwrap() != "npy");
+    assert_eq!(paths.len(), 227);
+    let fault = |path: &PathBuf| match attempt::<Load>(json!({"path": path}), None) {
+        Ok(out) => (signals(&out) != npy::read(&path.with_extension("npy")).unwrap())
+            .then(|| format!("{path:?} is misread")),
+        Err(error) => Some(format!("{error:#}")),
+    };
+    assert_eq!(Vec::from_iter(paths.iter().filter_map(fault)), [""; 0]);
 }
