@@ -1,11 +1,11 @@
-"""Times `load` beside NumPy, and `extract` beside GWpy, all in one run.
+"""Times `load` of an array and of text beside NumPy, and `extract` beside GWpy, all in one run.
 
     pip install gwpy
     cargo build --release
     python3 benches/data.py
 
 It writes 2.5 GB to a temporary folder, and exits with 1 if a target is missed. Every time is of a
-whole process with one thread, and the files are in the page cache.
+whole process with one thread, and the files are in the page cache. `--only text` needs only NumPy.
 """
 
 import argparse
@@ -19,22 +19,25 @@ import numpy as np
 from measuring import Cost, measure, median, show
 
 ROWS, LENGTH, SELECTED = 61_000, 8192, 5000
+# Rows of LENGTH samples that fill 300 MB, as `savetxt` writes by default and with six digits.
+TEXTS = {"%.18e": 1440, "%.6g": 4000}
 START, SECONDS, RATE, TRIGGERS = 1_240_000_000, 4096, 4096, 100
 
-PIPELINE = """\
-stages:
-  load:
-    uses: load
-    with: {path: glitches.npy, labels: labels.npy, label: 0}
-  extract:
-    uses: extract
-    with: {strain: strain.hdf5, triggers: triggers.csv}
-"""
+STAGES = {
+    "load": "{uses: load, with: {path: glitches.npy, labels: labels.npy, label: 0}}",
+    "text": "{uses: load, with: {path: glitches.csv}}",
+    "extract": "{uses: extract, with: {strain: strain.hdf5, triggers: triggers.csv}}",
+}
 
 NUMPY = """\
 import sys, numpy as np
 rows = np.load("glitches.npy", mmap_mode=sys.argv[1] or None)[np.load("labels.npy")[:, 0] == 1]
 np.save("numpy.npy", rows)
+"""
+
+LOADTXT = """\
+import numpy as np
+np.save("numpy.npy", np.loadtxt("glitches.csv", delimiter=",", dtype="f4"))
 """
 
 GWPY = """\
@@ -69,45 +72,68 @@ def write_strain(folder: Path, random: np.random.Generator) -> None:
 
 
 def meets(what: str, value: float, most: float) -> bool:
-    print(f"{what}: {value:.2f}, target at most {most}: {'met' if value <= most else 'MISSED'}")
+    verdict = "met" if value <= most else "MISSED"
+    print(f"{what}: {value:.2f}, target at most {most:.3g}: {verdict}")
     return value <= most
 
 
+def ours(pipe: str, folder: Path, stage: str, count: int) -> Cost:
+    (folder / "bench.yaml").write_text(f"stages:\n  {stage}: {STAGES[stage]}\n")
+    os.sync()
+    command = [pipe, "run", "bench.yaml", stage, "-j", "1"]
+    show(f"pipe {stage}, which first hashes the files", measure(command, folder))
+    cost = show(f"pipe {stage}", median([*command, "--force", stage], folder, 5))
+    outputs = (np.load(it, mmap_mode="r") for it in folder.rglob("signals.npy"))
+    if not any(output.shape == (count, LENGTH) for output in outputs):
+        sys.exit(f"{stage} did not give {count} signals")
+    return cost
+
+
+def python(name: str, folder: Path, script: str, form: str, repeats: int) -> Cost:
+    return show(name, median([sys.executable, "-c", script, form], folder, repeats))
+
+
+def time_array(pipe: str, folder: Path, random: np.random.Generator) -> bool:
+    write_glitches(folder, random)
+    load = ours(pipe, folder, "load", SELECTED)
+    whole = python("NumPy, whole", folder, NUMPY, "", 3)
+    mapped = python("NumPy, mapped", folder, NUMPY, "r", 5)
+    ratio = load.seconds / min(whole.seconds, mapped.seconds)
+    return meets("load's time over NumPy's", ratio, 2) & meets("load's MiB", load.memory, 500)
+
+
+def time_text(pipe: str, folder: Path, random: np.random.Generator) -> bool:
+    met = True
+    for form, rows in TEXTS.items():
+        np.savetxt(folder / "glitches.csv", random.standard_normal((rows, LENGTH)), form, ",")
+        print(f"{(folder / 'glitches.csv').stat().st_size / 1e6:.0f} MB of {form}")
+        load = ours(pipe, folder, "text", rows)
+        loadtxt = python("np.loadtxt", folder, LOADTXT, "", 3)
+        met &= meets("load's CPU time over np.loadtxt's", load.cpu / loadtxt.cpu, 1 / 1.5)
+    return met
+
+
+def time_strain(pipe: str, folder: Path, random: np.random.Generator) -> bool:
+    write_strain(folder, random)
+    extract = ours(pipe, folder, "extract", TRIGGERS)
+    gwpy = [python(f"GWpy, whitening {it}", folder, GWPY, it, 1) for it in ["each", "whole"]]
+    return meets("extract's time over GWpy's", extract.seconds / min(it.seconds for it in gwpy), 1)
+
+
 def main() -> None:
+    parts = {"array": time_array, "text": time_text, "strain": time_strain}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipe", type=Path, default=Path("target/release/pipe"))
-    pipe = str(parser.parse_args().pipe.resolve())
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, random = Path(scratch) / "project", np.random.default_rng(0)
-        folder.mkdir()
-        write_glitches(folder, random)
-        write_strain(folder, random)
-        (folder / "bench.yaml").write_text(PIPELINE)
-        os.sync()
-
-        def ours(stage: str, count: int) -> Cost:
-            command = [pipe, "run", "bench.yaml", stage, "-j", "1"]
-            show(f"pipe {stage}, which first hashes the files", measure(command, folder))
-            cost = show(f"pipe {stage}", median([*command, "--force", stage], folder, 5))
-            outputs = (np.load(it, mmap_mode="r") for it in folder.rglob("signals.npy"))
-            if not any(output.shape == (count, LENGTH) for output in outputs):
-                sys.exit(f"{stage} did not give {count} signals")
-            return cost
-
-        def python(name: str, script: str, form: str, repeats: int) -> float:
-            return show(name, median([sys.executable, "-c", script, form], folder, repeats)).seconds
-
-        load = ours("load", SELECTED)
-        numpy = min(python("NumPy, whole", NUMPY, "", 3), python("NumPy, mapped", NUMPY, "r", 5))
-        extract = ours("extract", TRIGGERS)
-        gwpy = min(python(f"GWpy, whitening {it}", GWPY, it, 1) for it in ["each", "whole"])
-    results = [
-        meets("load's time over NumPy's", load.seconds / numpy, 2),
-        meets("load's MiB", load.memory, 500),
-        meets("extract's time over GWpy's", extract.seconds / gwpy, 1),
-    ]
-    sys.exit(not all(results))
+    met = True
+    for name in [options.only] if options.only else parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) / "project"
+            folder.mkdir()
+            met &= parts[name](str(options.pipe.resolve()), folder, np.random.default_rng(0))
+    sys.exit(not met)
 
 
 if __name__ == "__main__":

@@ -70,8 +70,7 @@ impl<'a> Array<'a> {
         ensure!(!start.starts_with(b"PK"), "it is a .npz archive; save one array with numpy.save");
         ensure!(start.starts_with(MAGIC), "it is not a .npy file, as numpy.save writes");
         let mut rest = body.reader().take(length);
-        let header = npyz::NpyHeader::from_reader(&mut rest)
-            .context("its header is cut short or damaged")?;
+        let header = read_header(&mut rest).context("its header is cut short or damaged")?;
         ensure!(!header.uses_pickled_array(), "it holds pickled objects; save an array of numbers");
         let DType::Plain(dtype) = header.dtype() else {
             bail!("it holds records; save a plain array of numbers");
@@ -160,6 +159,40 @@ impl<'a> Array<'a> {
         })?;
         Ok(Signals { shape, values })
     }
+}
+
+/// Reads a header, and leaves `reader` at the first number. It first refuses what would make the
+/// parser run out of memory, take exponential time, or overflow.
+pub fn read_header(mut reader: impl Read) -> Result<npyz::NpyHeader> {
+    /// NumPy's own limit is 10,000 bytes.
+    const MAX_BYTES: u32 = 1 << 16;
+    /// As deep as records with an array for a field.
+    const MAX_DEPTH: u32 = 4;
+    let (mut start, mut length) = ([0; 8], [0; 4]);
+    reader.read_exact(&mut start)?;
+    let length_bytes = if start[6] == 1 { 2 } else { 4 };
+    reader.read_exact(&mut length[..length_bytes])?;
+    ensure!(u32::from_le_bytes(length) <= MAX_BYTES, "it is longer than {MAX_BYTES} bytes");
+    let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
+    reader.read_exact(&mut bytes)?;
+
+    let text = String::from_utf8_lossy(&bytes);
+    let (mut depth, mut quote) = (0u32, None);
+    for letter in text.chars() {
+        match (quote, letter) {
+            (Some(open), _) if letter == open => quote = None,
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, '(' | '[' | '{') => depth += 1,
+            (None, ')' | ']' | '}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        ensure!(depth <= MAX_DEPTH, "its brackets lie more than {MAX_DEPTH} deep");
+    }
+    let shape = text.rsplit_once("shape").map_or("", |(_, shape)| shape);
+    let mut axes = shape.split(|it: char| !it.is_ascii_digit()).flat_map(str::parse::<u64>);
+    axes.try_fold(1u64, |size, axis| size.checked_mul(axis.max(1)))
+        .context("its shape is too large")?;
+    Ok(npyz::NpyHeader::from_reader(&*[&start, &length[..length_bytes], &bytes].concat())?)
 }
 
 fn decoder(dtype: &TypeStr) -> Result<Decoder> {

@@ -9,9 +9,8 @@ use std::{
     path::Path,
 };
 
-/// The separator is told from so much of the start.
-const SAMPLE: u64 = 4 << 20;
-const SAMPLE_LINES: usize = 200;
+/// The separator is found in the first lines, within this many bytes.
+const START: u64 = 1 << 20;
 
 /// A file's bytes, unpacked if its name ends in `.gz`.
 pub fn bytes(path: &Path) -> Result<Box<dyn Read>> {
@@ -22,7 +21,6 @@ pub fn bytes(path: &Path) -> Result<Box<dyn Read>> {
     })
 }
 
-/// A line that is not empty.
 pub struct Row {
     /// From 1, as in an editor.
     pub line: u64,
@@ -30,41 +28,32 @@ pub struct Row {
     pub cells: Vec<String>,
     /// How many cells it has with those.
     pub written: usize,
-    /// Whether a row of empty cells, and no mere empty line, stands above it.
-    pub after_empty: bool,
     /// Whether it starts with `#`, which is not kept.
     pub comment: bool,
 }
 
+/// Iterating gives the rows that are not empty. [`Self::advance`] visits all, and copies nothing.
 pub struct Rows {
     reader: csv::Reader<Box<dyn Read>>,
+    record: csv::ByteRecord,
     separator: u8,
-    /// The first line so far that is only `""`, which is how pandas writes NaN in a lone column.
-    pub lone_empty: Option<u64>,
+    has_carriage_returns: bool,
+    /// The current row's line.
+    pub line: u64,
 }
 
 impl Rows {
     pub fn open(path: &Path) -> Result<Self> {
         let mut text = DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes(path)?);
         let mut start = Vec::new();
-        text.by_ref().take(SAMPLE).read_to_end(&mut start)?;
-        ensure!(
-            !start.starts_with(b"PK\x03\x04"),
-            "it is a workbook or an archive; save it as CSV"
-        );
-        ensure!(!start.contains(&0), "it is not text, nor any other format that is read here");
+        text.by_ref().take(START).read_to_end(&mut start)?;
+        ensure!(!start.contains(&0), "it is not text; save a workbook as CSV, and text as UTF-8");
         let separator = separator(&String::from_utf8_lossy(&start));
-        // With one fixed end of line, which every line has, the reader's count of lines can be trusted.
-        let end = if start.contains(&b'\n') || !start.contains(&b'\r') { b'\n' } else { b'\r' };
-        let text: Box<dyn Read> =
-            Box::new(Cursor::new(start).chain(text).chain(Cursor::new([end])));
-        let mut builder = csv::ReaderBuilder::new();
-        let reader = builder.delimiter(separator).has_headers(false).flexible(true);
-        Ok(Self {
-            reader: reader.terminator(csv::Terminator::Any(end)).from_reader(text),
-            separator,
-            lone_empty: None,
-        })
+        let has_carriage_returns = start.contains(&b'\r');
+        let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(text));
+        let mut csv = csv::ReaderBuilder::new();
+        let reader = csv.delimiter(separator).has_headers(false).flexible(true).from_reader(text);
+        Ok(Self { reader, record: Default::default(), separator, has_carriage_returns, line: 0 })
     }
 
     /// Whether spaces separate the cells.
@@ -72,143 +61,90 @@ impl Rows {
         self.separator == b' '
     }
 
-    /// A quote that is never closed, or only by a later row's, takes in the rows after it.
-    fn check_quotes(&self, record: &csv::ByteRecord) -> Result<()> {
-        if !record.as_slice().contains(&b'\n') {
-            return Ok(());
-        }
-        let is_number = |cell: &str| number(cell.trim()).is_some();
-        let numeric =
-            Vec::from_iter(record.iter().map(|it| is_number(&String::from_utf8_lossy(it))));
-        let swallows = |(at, cell): (usize, &[u8])| {
-            let before = &numeric[..at];
-            // A row has numbers where this one has them.
-            let is_row = |line: &str| {
-                let cells = line.split(char::from(self.separator)).map(is_number);
-                before.contains(&true) && cells.take(at).eq(before.iter().copied())
-            };
-            String::from_utf8_lossy(cell).lines().skip(1).any(is_row)
-        };
+    /// Moves to the next row, and says whether there is one.
+    pub fn advance(&mut self) -> Result<bool> {
+        let more = self.reader.read_byte_record(&mut self.record)?;
+        // The reader counts `\n`, and has not yet passed the one that follows a `\r`.
+        let counted = self.reader.position().line() - u64::from(!self.has_carriage_returns);
+        let first = self.line + 1;
+        self.line = counted.max(first);
+        // A note may have several lines, but not as many separators as a whole row.
+        let text = self.record.as_slice();
+        let separators = || text.iter().filter(|&&it| it == self.separator).count();
         ensure!(
-            !record.iter().enumerate().any(swallows),
-            "a `\"` near line {} opens a cell that takes in the rows below; close it or remove it",
-            record.position().map_or(1, csv::Position::line)
+            !(text.contains(&b'\n') || text.contains(&b'\r'))
+                || separators() + 1 < self.cells().count(),
+            "a `\"` near line {first} opens a cell that takes in the rows below; close or remove it"
         );
-        Ok(())
+        Ok(more)
     }
 
-    fn row(&self, record: &csv::ByteRecord) -> Row {
-        let mut cells = Vec::with_capacity(record.len());
-        for cell in record.iter().map(String::from_utf8_lossy) {
-            match self.separator {
-                b' ' => cells.extend(cell.split('\t').map(tidy).filter(|it| !it.is_empty())),
-                _ => cells.push(tidy(&cell)),
-            }
-        }
-        // A spreadsheet's errors, such as `#N/A`, are cells.
-        let comment = cells.first().is_some_and(|first| {
-            first.starts_with('#') && first != "#N/A" && !first.ends_with(['!', '?'])
-        });
+    /// The cells of the current row. Where spaces separate them, so do tabs and runs of either.
+    pub fn cells(&self) -> impl Iterator<Item = &[u8]> {
+        let parts = if self.is_spaced() { usize::MAX } else { 1 };
+        let cells = self.record.iter().flat_map(move |cell| cell.splitn(parts, |&it| it == b'\t'));
+        cells.filter(|cell| !(cell.is_empty() && self.is_spaced()))
+    }
+
+    /// A spreadsheet's errors, such as `#N/A` and `#DIV/0!`, start no comment.
+    pub fn is_comment(&self) -> bool {
+        let first = self.cells().next().map(tidy).unwrap_or_default();
+        first.starts_with('#') && first != "#N/A" && !first.ends_with(['!', '?'])
+    }
+
+    /// A copy of the current row.
+    pub fn row(&self) -> Row {
+        let (mut cells, comment) = (Vec::from_iter(self.cells().map(tidy)), self.is_comment());
         if comment {
             cells[0] = cells[0].trim_start_matches('#').trim().into();
-            if cells[0].is_empty() && self.separator == b' ' {
-                cells.remove(0);
-            }
+            cells.retain(|cell| !(cell.is_empty() && self.is_spaced()));
         }
         let written = cells.len();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        let position = self.reader.position();
-        Row {
-            line: (position.line() - 1).max(position.record()),
-            cells,
-            written,
-            after_empty: false,
-            comment,
-        }
+        Row { line: self.line, cells, written, comment }
     }
-}
-
-/// Ctrl-Z ends some files from Windows.
-fn tidy(cell: &str) -> String {
-    cell.trim_matches(|it: char| it.is_whitespace() || ['"', '\x1a', '\u{200b}'].contains(&it))
-        .into()
 }
 
 impl Iterator for Rows {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (mut record, mut after_empty) = (csv::ByteRecord::new(), false);
-        loop {
-            let row = match self.reader.read_byte_record(&mut record) {
-                Ok(more) => more.then(|| self.row(&record))?,
-                Err(error) => return Some(Err(error.into())),
-            };
-            if let Err(error) = self.check_quotes(&record) {
-                return Some(Err(error));
-            }
-            match row.cells.first() {
-                Some(first) if first == "sep=" || is_hint(first) => {}
-                Some(_) => return Some(Ok(Row { after_empty, ..row })),
-                None => {
-                    let is_lone = record.as_slice().is_empty() && row.written == 1;
-                    self.lone_empty = self.lone_empty.or(is_lone.then_some(row.line));
-                    after_empty |= row.written > 1 || is_lone;
-                }
-            }
-        }
+        let mut rows =
+            std::iter::from_fn(|| self.advance().map(|more| more.then(|| self.row())).transpose());
+        rows.find(|row| !row.as_ref().is_ok_and(|it| it.cells.is_empty()))
     }
 }
 
-/// Excel reads a first line such as `sep=;` as naming the separator.
-fn is_hint(line: &str) -> bool {
-    line.len() == 5 && line.starts_with("sep=")
+/// A cell's text, without the spaces and quotes around it.
+pub fn tidy(cell: &[u8]) -> String {
+    String::from_utf8_lossy(cell).trim_matches(|it: char| it.is_whitespace() || it == '"').into()
 }
 
-/// The first candidate that most lines have. Titles and comments are few, so they do not decide.
+/// The first candidate that most lines have. Only the later lines count, which are past any title.
 fn separator(start: &str) -> u8 {
-    let lines = start.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-    if let Some(hint) = lines.clone().next().filter(|line| is_hint(line)) {
-        return hint.as_bytes()[4];
-    }
-    let lines = lines.filter(|line| !line.trim_start().starts_with('#'));
-    // What is quoted separates nothing.
-    let bare = |line: &str| line.split('"').step_by(2).collect::<Vec<_>>().join("x");
-    let lines: Vec<String> = lines.take(SAMPLE_LINES).map(bare).collect();
+    let lines = start.split(['\n', '\r']).map(str::trim);
+    let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let unquoted = |line: &str| line.split('"').step_by(2).collect::<Vec<_>>().join("x");
+    let lines: Vec<String> = lines.take(200).map(unquoted).collect();
+    let later = &lines[lines.len() / 2..];
     let most = |test: &dyn Fn(&str) -> bool| {
-        let with = lines.iter().filter(|line| test(line));
-        let length =
-            |lines: &mut dyn Iterator<Item = &String>| lines.map(String::len).sum::<usize>();
-        2 * with.clone().count() > lines.len()
-            || 3 * length(&mut with.clone()) > 2 * length(&mut lines.iter())
+        2 * later.iter().filter(|line| test(line)).count() >= later.len()
     };
-    let spaced_numbers = |line: &str| {
-        let words = line.split_whitespace();
-        let numbers = words.clone().filter(|word| number(word).is_some()).count();
-        line.trim().contains(' ') && numbers > 1 && numbers == words.count()
-    };
-    if most(&spaced_numbers) {
-        return b' ';
-    }
-    // In one column, `0,05` or `-0,5` is no pair of whole numbers.
-    let is_decimal = |line: &String| {
-        let halves = line.trim().split_once(',').filter(|_| number(line.trim()).is_some());
-        halves.is_some_and(|(whole, fraction)| {
-            whole == "-0" || fraction.len() > 1 && fraction.starts_with('0')
-        })
-    };
-    if lines.iter().any(is_decimal) && most(&|line| number(line.trim()).is_some()) {
+    let is_number = |word: &str| number(word).is_some();
+    // `0,05` and `-0,5` are no pairs of whole numbers, so such lines are one column.
+    let is_decimal = |it: &str| it.starts_with("-0,") || it.contains(",0") && !it.ends_with(",0");
+    if most(&is_number) && lines.iter().any(|line| is_number(line) && is_decimal(line)) {
         return b';';
     }
-    let marks = [b'\t', b';', b'|', b','];
-    let mark = marks.into_iter().find(|&mark| most(&|line| line.trim().contains(mark as char)));
-    let has_a_number = |line: &str| {
-        line.trim().contains(' ') && line.split_whitespace().any(|word| number(word).is_some())
-    };
-    mark.unwrap_or(if most(&has_a_number) { b' ' } else { b',' })
+    if most(&|line| line.contains(' ') && line.split_whitespace().all(is_number)) {
+        return b' ';
+    }
+    let mark = b"\t;|,".iter().copied().find(|&mark| most(&|line| line.contains(mark as char)));
+    let is_spaced = |line: &str| line.contains(' ') && line.split_whitespace().any(is_number);
+    mark.unwrap_or_else(|| if most(&is_spaced) { b' ' } else { b',' })
 }
 
-/// Reads a number with a decimal point or a decimal comma, and any minus sign.
+/// Reads a number with a decimal point or a decimal comma, any minus sign, and Fortran's exponent.
 pub fn number(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| {
         let plain = cell.replace(',', ".").replace('−', "-").replace(['D', 'd'], "e");
@@ -223,34 +159,4 @@ pub fn is_even(values: &[f64]) -> bool {
     let room = step * if values.len() < 16 { 0.01 } else { 0.5 };
     let on_line = |(at, value): (usize, &f64)| (value - first - step * at as f64).abs() <= room;
     step > 0.0 && values.iter().enumerate().all(on_line)
-}
-
-/// Watches a file's numbers for commas that may separate thousands.
-#[derive(Default)]
-pub struct Marks {
-    point: bool,
-    /// The first number with a comma, and its line.
-    comma: Option<(String, u64)>,
-    surely_decimal: bool,
-}
-
-impl Marks {
-    pub fn note(&mut self, cell: &str, line: u64) {
-        let Some((whole, fraction)) = cell.split_once(',') else {
-            self.point |= cell.contains('.');
-            return;
-        };
-        let whole = whole.trim_start_matches(['-', '+', '−']);
-        self.surely_decimal |=
-            fraction.len() != 3 || whole.starts_with('0') || !(1..=3).contains(&whole.len());
-        self.comma.get_or_insert_with(|| (cell.into(), line));
-    }
-
-    pub fn check(&self) -> Result<()> {
-        let Some((cell, line)) = &self.comma else { return Ok(()) };
-        let fix = "save the numbers with decimal points and no separator of thousands";
-        ensure!(!self.point, "line {line} has `{cell}`, but other numbers have a point; {fix}");
-        ensure!(self.surely_decimal, "line {line} has `{cell}`, which may be thousands; {fix}");
-        Ok(())
-    }
 }

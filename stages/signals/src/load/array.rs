@@ -1,11 +1,6 @@
 //! The signals in one array of NumPy's or HDF5's.
 
-use super::{
-    Load,
-    collect::Collector,
-    labels::Labels,
-    times::{Rate, Watch},
-};
+use super::{Load, collect::Collector, labels::Labels, times::Rate};
 use crate::input::hdf5::{self, Names};
 use anyhow::{Context, Result, bail, ensure};
 use pipe_format_signals::{npy::Array, split_axes, transpose_axes};
@@ -21,18 +16,16 @@ pub fn read_npy(
 ) -> Result<()> {
     let array = if load.in_columns() { array.transposed()? } else { array };
     let rows = offer(load, collector, array.count, &array.shape, own)?;
-    let (mut watch, rank) = (Watch::default(), array.shape.len());
-    array.scan(&rows, |row, signal| add(load, collector, &mut watch, row, signal))?;
-    check_no_times(load, &watch, rank)
+    array.scan(&rows, |row, signal| add(load, collector, row, signal))
 }
 
-/// How many signals, and how many samples of each, the index takes.
-fn index(load: &Load) -> (usize, usize) {
-    let index = usize::from(load.index == Some(true));
-    if load.in_columns() { (index, 0) } else { (0, index) }
+/// How many signals, and how many samples of each, the index and the header take.
+fn margins(load: &Load) -> (usize, usize) {
+    let [index, header] = [load.index, load.header].map(|it| usize::from(it == Some(true)));
+    if load.in_columns() { (index, header) } else { (header, index) }
 }
 
-/// As [`Collector::offer`], for an array that may have an index.
+/// As [`Collector::offer`], for an array that may have an index or a header.
 fn offer(
     load: &Load,
     collector: &mut Collector,
@@ -40,41 +33,17 @@ fn offer(
     shape: &[usize],
     own: Option<Labels>,
 ) -> Result<Vec<usize>> {
-    let (signals, samples) = index(load);
+    let (signals, samples) = margins(load);
     let shape = match *shape {
         [length] if count > signals && length > samples => &[length - samples],
         _ if signals + samples == 0 => shape,
-        _ => bail!("`index` is set, but it is no matrix of several columns"),
+        _ => bail!("`index` or `header` is set, but it is no matrix of several rows and columns"),
     };
     Ok(collector.offer(count - signals, shape, own)?.into_iter().map(|row| row + signals).collect())
 }
 
-fn check_no_times(load: &Load, watch: &Watch, rank: usize) -> Result<()> {
-    if load.index.is_some() || rank > 1 {
-        return Ok(());
-    }
-    let (column, row) = match load.in_columns() {
-        true => (watch.starts_with_a_clock(), watch.has_a_clock_across()),
-        false => (watch.has_a_clock_across(), watch.starts_with_a_clock()),
-    };
-    let also = if load.signals_in.is_none() { ", and `signals_in`" } else { "" };
-    ensure!(
-        !column,
-        "its first column rises evenly, as times would; set `index` to true or false{also}"
-    );
-    ensure!(!row, "its first row rises evenly, as times would; remove it, or set `index` to false");
-    Ok(())
-}
-
-fn add(
-    load: &Load,
-    collector: &mut Collector,
-    watch: &mut Watch,
-    row: usize,
-    signal: &[f32],
-) -> Result<()> {
-    watch.see(row, signal);
-    let (signals, samples) = index(load);
+fn add(load: &Load, collector: &mut Collector, row: usize, signal: &[f32]) -> Result<()> {
+    let (signals, samples) = margins(load);
     collector.add(row - signals, &signal[samples..], || format!("row {}", row - signals))
 }
 
@@ -118,9 +87,8 @@ pub fn read_hdf5(
     let size: usize = shape.iter().product();
     let along = usize::from(transposed && count > 1);
     // Blocks of whole chunks, so that none is unpacked twice.
-    let chunk = dataset.chunk_shape()?.map_or(1, |chunk| (chunk[along] as usize).max(1));
+    let chunk = dataset.chunk_dims().map_or(1, |chunk| (chunk[along] as usize).max(1));
     let block = (BLOCK / size).max(1).next_multiple_of(chunk).min((64 * BLOCK / size).max(1));
-    let mut watch = Watch::default();
     for rows in rows.chunk_by(|a, b| a / block == b / block) {
         let (first, span) = (rows[0], rows[rows.len() - 1] + 1 - rows[0]);
         let (mut start, mut extent) = (vec![0; stored.len()], dataset.shape()?);
@@ -134,8 +102,8 @@ pub fn read_hdf5(
                 0 => values[(row - first) * size..][..size].to_vec(),
                 _ => values[row - first..].iter().step_by(span).copied().collect(),
             };
-            add(load, collector, &mut watch, row, &signal)?;
+            add(load, collector, row, &signal)?;
         }
     }
-    check_no_times(load, &watch, shape.len())
+    Ok(())
 }

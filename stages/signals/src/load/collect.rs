@@ -1,6 +1,6 @@
 //! Takes the signals of one file after another: selects, crops and checks them, and drops copies.
 
-use super::{Duplicates, Load, labels::Labels, times::Rate};
+use super::{Direction, Duplicates, Load, edges::Edges, labels::Labels, times::Rate};
 use crate::{
     input::{label::Classes, paths::UserFile},
     params::Params,
@@ -12,16 +12,18 @@ use pipe_format_signals::{self as signals, PARAMS, SIGNALS, npy};
 use std::collections::HashSet;
 use twox_hash::XxHash3_128;
 
-/// A row with fewer numbers is hardly a signal.
-const SHORT: usize = 8;
-
-/// The shape that `length` leaves.
-pub fn cropped(shape: &[usize], length: Option<usize>) -> Result<Vec<usize>> {
+/// The shape that the settings `length` and `shape` give a signal.
+pub fn final_shape(shape: &[usize], load: &Load) -> Result<Vec<usize>> {
     ensure!(
         shape.iter().fold(1usize, |size, &axis| size.saturating_mul(axis)) <= MAX_LENGTH,
         "a signal of shape {shape:?} has more than {MAX_LENGTH} samples; `extract` cuts up strain"
     );
-    match (shape, length) {
+    if let Some(image @ [height, width]) = load.shape {
+        let fits = shape == image || shape == [height.saturating_mul(width)];
+        ensure!(fits, "its signals have shape {shape:?}, which `shape` {image:?} does not fit");
+        return Ok(image.into());
+    }
+    match (shape, load.length) {
         (_, None) => Ok(shape.to_vec()),
         (&[has], Some(length)) if length <= has => Ok(vec![length]),
         (&[has], Some(length)) => bail!("its signals have {has} samples, and `length` is {length}"),
@@ -56,6 +58,11 @@ pub struct Collector<'a> {
     own: Option<Labels>,
     first: usize,
     first_of_file: usize,
+    /// Its edges so far, and its last wanted row, at which they are checked.
+    edges: Edges,
+    last: Option<usize>,
+    /// The setting, or else what the current file says.
+    pub signals_in: Option<Direction>,
 }
 
 impl<'a> Collector<'a> {
@@ -84,6 +91,9 @@ impl<'a> Collector<'a> {
             own: None,
             first: 0,
             first_of_file: 0,
+            edges: Edges::default(),
+            last: None,
+            signals_in: None,
         })
     }
 
@@ -94,11 +104,8 @@ impl<'a> Collector<'a> {
 
     pub fn start(&mut self) {
         self.started += 1;
+        self.signals_in = self.load.signals_in;
         self.first_of_file = self.offered;
-    }
-
-    pub fn log(&self, line: &str) {
-        self.job.log(format!("{}: {line}", self.file().name));
     }
 
     /// Shows that `done` of the file's `total` rows are read, and fails once the run is stopping.
@@ -133,13 +140,17 @@ impl<'a> Collector<'a> {
         own: Option<Labels>,
     ) -> Result<Vec<usize>> {
         ensure!(count <= MAX_COUNT, "it has {count} rows; at most {MAX_COUNT} are read");
-        if let (&[length], None) = (shape, self.load.signals_in) {
+        if let (&[length], None, None) = (shape, self.signals_in, self.load.shape) {
+            // Rows this short are hardly signals, unless each has a class.
+            let has_classes =
+                self.labels.is_some() || own.as_ref().is_some_and(Labels::has_classes);
             ensure!(
-                length >= SHORT || length >= count,
+                !(length < 8 && count > length
+                    || length < 64 && count >= 4 * length && !has_classes),
                 "its signals may be its {count} rows or its {length} columns; set `signals_in`"
             );
         }
-        let shape = cropped(shape, self.load.length)?;
+        let shape = final_shape(shape, self.load)?;
         let earlier = &self.shape;
         ensure!(
             earlier.is_empty() || *earlier == shape,
@@ -164,6 +175,7 @@ impl<'a> Collector<'a> {
             self.classes = Some(classes);
         }
         self.wanted += rows.len();
+        (self.edges, self.last) = (Edges::default(), rows.last().copied());
         ensure!(
             self.wanted * self.shape.iter().product::<usize>() <= MAX_SAMPLES,
             "the signals have more than {MAX_SAMPLES} samples; keep fewer with `label` or `length`"
@@ -188,24 +200,25 @@ impl<'a> Collector<'a> {
     pub fn add(&mut self, row: usize, signal: &[f32], place: impl Fn() -> String) -> Result<()> {
         self.progress(row, self.offered - self.first)?;
         let kept = centre(signal.len(), self.shape.iter().product());
-        if signals::not_finite(&signal[kept.clone()]).is_some() {
-            // Samples are counted in the file, but only those that are kept matter.
-            let masked =
-                signal.iter().enumerate().map(|(at, &it)| if at < kept.start { 0.0 } else { it });
-            bail!(
-                "{} {}",
-                place(),
-                signals::not_finite(&masked.collect::<Vec<_>>()).unwrap_or_default()
-            );
-        }
         self.signal.clear();
-        self.signal.extend(signal[kept].iter().copied().map(flush));
-        let signal = &self.signal;
+        self.signal.extend(signal[kept.clone()].iter().copied().map(flush));
+        if signals::not_finite(&self.signal).is_some() {
+            // The message counts samples from the start of the row, not of the crop.
+            let padded = [&vec![0.0; kept.start][..], &self.signal].concat();
+            bail!("{} {}", place(), signals::not_finite(&padded).unwrap_or_default());
+        }
         ensure!(
-            signal.iter().any(|&sample| sample != 0.0),
+            self.signal.iter().any(|&sample| sample != 0.0),
             "{} is all zero, or below float32's least value of 1.2e-38",
             place()
         );
+        if self.shape.len() == 1 {
+            self.edges.see(row, signal);
+        }
+        if Some(row) == self.last {
+            self.edges.check(self.load, self.signals_in == Some(Direction::Columns))?;
+        }
+        let signal = &self.signal;
         if self.load.duplicates == Duplicates::Drop
             && !self.seen.insert(XxHash3_128::oneshot(bytemuck::cast_slice(signal)))
         {
@@ -234,12 +247,8 @@ impl<'a> Collector<'a> {
             let wanted = wanted.0.iter().map(|label| label.text()).collect::<Vec<_>>().join(" or ");
             notes.push(format!("{} of {} rows have the label {wanted}", self.wanted, self.offered));
         }
-        if count < self.wanted {
-            notes.push(format!(
-                "dropped {} of {} rows as duplicates",
-                self.wanted - count,
-                self.wanted
-            ));
+        if let dropped @ 1.. = self.wanted - count {
+            notes.push(format!("dropped {dropped} of {} rows as duplicates", self.wanted));
         }
         notes.iter().for_each(|note| self.job.log(note));
         self.job.log(format!("read {count} signals of shape {:?}", self.shape));

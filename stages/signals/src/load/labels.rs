@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::{collections::HashMap, path::Path};
 
 /// What the column or the array of classes is called, unless `label_column` says.
-pub const NAMES: &[&str] = &["label", "labels", "ml_label", "class", "classes", "target", "y"];
+pub const NAMES: &[&str] = crate::params::CLASS_COLUMNS;
 const FILE: &[&str] = &["file", "filename"];
 /// These may as well name other files, such as each signal's picture.
 const PATH: &[&str] = &["path", "filepath"];
@@ -42,14 +42,9 @@ impl Labels {
 
     /// Reads the labels of the signals in `files`.
     pub fn read(file: &UserFile, column: Option<&str>, files: &[UserFile]) -> Result<Self> {
-        let known = column.as_ref().map_or(NAMES, std::slice::from_ref);
         let mut labels = match Container::open(file)? {
             Some(mut container) => Self::of_classes(container.classes(column, "")?),
-            None => match Self::of_table(&file.path, known)? {
-                Some((names, rows)) => Self::beside(names, rows, column),
-                None if column.is_some() => return Err(Table::lacks(&file.path, known)),
-                None => Self::of_bare_rows(&file.path)?,
-            },
+            None => Self::of_text(&file.path, column)?,
         };
         labels.place(files)?;
         Ok(labels)
@@ -59,117 +54,87 @@ impl Labels {
         names.iter().find_map(|name| self.names.iter().position(|it| fold(it) == fold(name)))
     }
 
-    #[expect(clippy::type_complexity, reason = "names and rows")]
-    fn of_table(path: &Path, known: &[&str]) -> Result<Option<(Vec<String>, Vec<Vec<String>>)>> {
-        let Some(mut table) = Table::open(path, known)? else { return Ok(None) };
-        let (class, mut rows) = (table.require(known)?, Vec::new());
-        while let Some(row) = table.next_row()? {
-            ensure!(!row.cells[class].is_empty(), "line {} has no label", row.line);
-            rows.push(row.cells);
-        }
-        // A lone name that recurs, such as `Y`, is a class.
-        Ok((table.names.len() > 1 || !table.recurs).then_some((table.names, rows)))
-    }
-
-    /// A class on each line, or a one-hot row. Only pandas's own headers stand above them.
-    fn of_bare_rows(path: &Path) -> Result<Self> {
-        let (mut classes, mut header) = (Vec::new(), None::<Vec<String>>);
-        let mut rows = Rows::open(path)?;
-        while let Some(row) = rows.next().transpose()? {
-            let indexed = header.as_ref().is_some_and(|names| names[0].is_empty());
-            let cells = &row.cells[usize::from(indexed)..];
-            let values: Option<Vec<f32>> =
-                cells.iter().map(|cell| fold(cell).parse().ok()).collect();
-            let hot = values.as_deref().and_then(one_hot);
-            match (cells, hot, &header) {
-                _ if row.comment => {}
-                (_, _, None) if classes.is_empty() && row.cells[0].is_empty() => {
-                    header = Some(row.cells)
-                }
-                _ if indexed && number(&row.cells[0]) != Some(classes.len() as f64) => {
-                    bail!(
-                        "line {} is numbered out of order; name the columns `row` and `label`",
-                        row.line
-                    )
-                }
-                ([class], _, _) => classes.push(class.clone()),
-                (_, Some(at), Some(names)) if names.len() == row.cells.len() => {
-                    classes.push(names[at + usize::from(indexed)].clone());
-                }
-                (_, Some(at), None) => classes.push(at.to_string()),
-                _ if values.is_none() && rows.is_spaced() => classes.push(cells.join(" ")),
-                (_, _, None) if classes.is_empty() && values.is_none() => header = Some(row.cells),
-                _ => return Err(Table::lacks(path, NAMES)),
+    fn of_text(path: &Path, column: Option<&str>) -> Result<Self> {
+        let known = column.as_ref().map_or(NAMES, std::slice::from_ref);
+        if let Some(mut table) = Table::open(path, known)? {
+            let (class, mut rows) = (table.require(known)?, Vec::new());
+            while let Some(row) = table.next_row()? {
+                ensure!(!row.cells[class].is_empty(), "line {} has no label", row.line);
+                rows.push(row.cells);
             }
+            // A lone name that recurs, such as `Y`, is a class.
+            if table.names.len() > 1 || !table.recurs {
+                return Ok(Self::beside(table.names, rows, column));
+            }
+        }
+        // Without a header, each line is a class or a one-hot row.
+        let rows = Rows::open(path)?;
+        let (is_spaced, mut classes) = (rows.is_spaced(), Vec::new());
+        for row in rows.filter(|row| !row.as_ref().is_ok_and(|it| it.comment)) {
+            let cells = row?.cells;
+            let values: Option<Vec<f32>> = cells.iter().map(|it| fold(it).parse().ok()).collect();
+            let class = match cells.len() == 1 || is_spaced && values.is_none() {
+                true => Some(cells.join(" ")),
+                false => values.as_deref().and_then(one_hot).map(|at| at.to_string()),
+            };
+            let class = class.filter(|_| column.is_none()).ok_or_else(|| Table::lacks(path, known));
+            classes.push(class.context("set `label_column` to the column of classes")?);
         }
         Ok(Self::of_classes(classes))
     }
 
-    /// Ties the rows to signals by the columns `file` and `row`. Rows in order will do only if
-    /// there is no doubt of that order.
+    /// Ties the rows to signals by the columns `file` and `row`, if the table has either.
     fn place(&mut self, files: &[UserFile]) -> Result<()> {
-        let by_name = self.column(FILE).map(|column| self.files(column, files)).transpose()?;
-        // With one file of signals, a column `file` that does not name it is about other files.
-        let named = by_name.filter(|named| files.len() > 1 || named.iter().any(Option::is_some));
+        let named = |names| self.column(names).map(|it| self.files(it, files)).transpose();
         let row = self.column(&["row"]);
-        let by_path =
-            self.column(PATH).filter(|_| named.is_none() && row.is_none() && files.len() > 1);
-        let by_path = by_path.map(|column| self.files(column, files)).transpose()?;
-        // In the files' own order it adds nothing, and a file may then have several rows.
-        let named = named.or(by_path.filter(|named| !named.iter().flatten().is_sorted()));
-        for (at, cells) in self.rows.iter().enumerate().filter(|_| named.is_some() || row.is_some())
-        {
+        // With one file of signals, a column `file` that does not name it is about other files.
+        let by_name = named(FILE)?.filter(|it| files.len() > 1 || it.iter().any(Option::is_some));
+        let named = match (by_name, row) {
+            // Paths in the files' own order add nothing, and a file may then have several rows.
+            (None, None) => named(PATH)?.filter(|it| !it.iter().flatten().is_sorted()),
+            (by_name, _) => by_name,
+        };
+        self.by_file = named.is_some();
+        if !self.by_file {
+            self.check_order(files, row.is_some())?;
+        }
+        for (at, cells) in self.rows.iter().enumerate() {
             let place = |column: usize| {
-                let whole = number(&cells[column]).filter(|it| it.fract() == 0.0 && *it >= 0.0);
-                whole
-                    .map(|it| it as usize)
-                    .with_context(|| format!("{} is no row", quoted(&cells[column])))
+                let whole = fold(&cells[column]).parse().ok();
+                whole.with_context(|| format!("{} is no row", quoted(&cells[column])))
             };
             let file = named.as_ref().map(|named| named[at].map(|file| files[file].name.clone()));
-            if file != Some(None) {
+            if file != Some(None) && (self.by_file || row.is_some()) {
                 let known = self.places.insert((file.flatten(), row.map(place).transpose()?), at);
                 ensure!(known.is_none(), "its row {at} names the same signal as an earlier one");
             }
         }
-        self.by_file = named.is_some();
-        if self.by_file {
-            return Ok(());
-        }
-        let swapped = |pair: &&[UserFile]| {
-            pair[0].name > pair[1].name && natord::compare(&pair[0].name, &pair[1].name).is_lt()
-        };
-        if let Some([one, other]) = files.windows(2).find(swapped) {
-            bail!(
-                "they may have {} before or after {}; give them a column `file`",
-                one.name,
-                other.name
-            );
-        }
-        if row.is_none() && self.names.first().is_some_and(|name| is_index(name)) {
-            ensure!(
-                self.rows.iter().map(|cells| number(&cells[0])).is_sorted(),
-                "its first column is out of order; name it `row` if it has the signals' rows, or remove it"
-            );
-        }
-        let numbers_rows = |name: &str| is_index(name) || ["id", "idx"].contains(&&*fold(name));
-        for (at, name) in self.names.iter().enumerate().filter(|_| row.is_none()) {
-            ensure!(
-                !(numbers_rows(name) && self.is_permutation(at)),
-                "its column `{name}` is out of order; remove it if the signals are in this order too, or else name it `row`, counting from 0"
-            );
-        }
         Ok(())
     }
 
-    /// Whether a column counts from 0 or 1, but out of order.
-    fn is_permutation(&self, column: usize) -> bool {
-        let numbers = self.rows.iter().map(|cells| cells[column].parse::<usize>().ok());
-        let Some(mut numbers) = numbers.collect::<Option<Vec<_>>>().filter(|it| !it.is_sorted())
-        else {
-            return false;
-        };
-        numbers.sort_unstable();
-        numbers[0] <= 1 && numbers.windows(2).all(|pair| pair[1] - pair[0] == 1)
+    /// Labels that name no files will do only if there is no doubt of their order.
+    fn check_order(&self, files: &[UserFile], has_rows: bool) -> Result<()> {
+        for [one, other] in files.array_windows().map(|[one, other]| [&one.name, &other.name]) {
+            ensure!(
+                one < other || natord::compare(one, other).is_ge(),
+                "they may have {one} before or after {other}; give them a column `file`"
+            );
+        }
+        for (at, name) in self.names.iter().enumerate().filter(|_| !has_rows) {
+            let numbers = || self.rows.iter().map(|cells| number(&cells[at]));
+            let mut sorted = Vec::from_iter(numbers().flatten().map(|it| it as usize));
+            sorted.sort_unstable();
+            let counts = |from| sorted.iter().copied().eq(from..from + self.rows.len());
+            let numbers_rows = at == 0 && is_index(name)
+                || ["id", "idx", "index"].contains(&&*fold(name)) && (counts(0) || counts(1));
+            ensure!(
+                !numbers_rows || numbers().is_sorted(),
+                "its column {} is out of order; remove it if the signals are in this order too, or \
+                 else name it `row`, counting from 0",
+                if name.is_empty() { (at + 1).to_string() } else { quoted(name) }
+            );
+        }
+        Ok(())
     }
 
     /// For each row, the file whose path ends as its cell does, or the reverse.
@@ -221,14 +186,21 @@ impl Labels {
         })
     }
 
+    pub fn has_classes(&self) -> bool {
+        self.class.is_some()
+    }
+
     pub fn class(&self, row: usize) -> Option<&str> {
         Some(&self.rows[row][self.class?])
     }
 
-    /// Each cell of a row that has a name, after that name.
+    /// Each cell of a row that has a name, after that name. A class in a column of the user's own
+    /// naming is repeated as `label`, where `preprocess` finds it.
     pub fn cells(&self, row: usize) -> impl Iterator<Item = (String, String)> {
         let cells = self.names.iter().cloned().zip(self.rows[row].iter().cloned());
-        cells.filter(|(name, _)| !name.is_empty())
+        let class = self.class.filter(|_| self.class != self.column(NAMES));
+        let label = class.map(|column| (NAMES[0].into(), self.rows[row][column].clone()));
+        cells.filter(|(name, _)| !name.is_empty()).chain(label)
     }
 }
 

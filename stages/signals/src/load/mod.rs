@@ -3,7 +3,7 @@
 mod array;
 mod collect;
 mod container;
-mod header;
+mod edges;
 mod labels;
 mod phcx;
 mod text;
@@ -43,7 +43,7 @@ pub struct Load {
     /// Whether a signal is a row or a column. By default a row, unless the first column is time.
     #[serde(default)]
     signals_in: Option<Direction>,
-    /// For text: whether the first row names the columns. By default it is told from the row.
+    /// Whether the first row names the columns. In text it is by default told from the row.
     #[serde(default)]
     header: Option<bool>,
     /// Whether the first column numbers or times the rows. In text it is by default told from the column.
@@ -61,6 +61,9 @@ pub struct Load {
     /// Keeps so many samples around each signal's centre.
     #[serde(default)]
     length: Option<usize>,
+    /// The `[height, width]` of images that are saved flat, row after row.
+    #[serde(default)]
+    shape: Option<[usize; 2]>,
     /// For PHCX: which plot of each candidate is read.
     #[serde(default)]
     plot: Plot,
@@ -104,7 +107,7 @@ impl Load {
     fn peek(&self, root: &Path) -> Result<Option<(usize, Vec<usize>)>> {
         let [path] = &self.path.0[..] else { return Ok(None) };
         let file = UserFile::new(root, path);
-        if self.index == Some(true)
+        if [self.index, self.header].contains(&Some(true))
             || path.extension().is_none_or(|it| it != "npy")
             || !file.path.is_file()
         {
@@ -113,7 +116,7 @@ impl Load {
         let read = || {
             let array = Array::open(&file.path)?;
             let array = if self.in_columns() { array.transposed()? } else { array };
-            anyhow::Ok(Some((array.count, collect::cropped(&array.shape, self.length)?)))
+            anyhow::Ok(Some((array.count, collect::final_shape(&array.shape, self)?)))
         };
         read().with_context(|| failure(&file))
     }
@@ -139,13 +142,15 @@ impl Stage for Load {
         self.sample_rate.map(check_sample_rate).transpose()?;
         let fits = self.length.is_none_or(|length| (2..=MAX_LENGTH).contains(&length));
         SettingError::unless(fits, "length", format!("expected 2 to {MAX_LENGTH}"))?;
+        let fits = self.shape.is_none_or(|it| !it.contains(&0) && self.length.is_none());
+        SettingError::unless(fits, "shape", "expected [height, width] above 0, and no `length`")?;
         let used = self.label_column.is_none() || self.label.is_some() || self.labels.is_some();
         SettingError::unless(used, "label_column", "it needs `label` or `labels`")?;
         let peeked =
             self.peek(inputs.root).map_err(|it| SettingError::new("path", format!("{it:#}")))?;
         let (count, shape) = peeked.unzip();
         Ok(Outline {
-            shape: shape.or(self.length.map(|length| vec![length])),
+            shape: shape.or(self.shape.map(Vec::from)).or(self.length.map(|length| vec![length])),
             count: count.filter(|_| self.duplicates == Duplicates::Keep && self.label.is_none()),
             holdout: Some(0),
             sample_rate: self.sample_rate.map(Into::into),

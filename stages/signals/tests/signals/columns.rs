@@ -44,7 +44,7 @@ fn times_in_any_spelling_keep_noisy_columns_from_being_read_as_rows() {
     assert_eq!(shape(&digits, json!({"signals_in": "columns"})), Ok((10, 64)));
     let masses = table("time (M),*", |y, cells| format!("{},{cells}", y / 2.0));
     assert_eq!(shape(&masses, json!({"sample_rate": 4096})), Ok((10, 64)));
-    let events = table("gps,*", |y, cells| format!("{},{cells}", 1e9 + y * y * 9.0));
+    let events = table("gps,*,label", |y, cells| format!("{},{cells},Blip", 1e9 + y * y * 9.0));
     assert_eq!(shape(&events, json!({})), Ok((64, 10)));
 }
 
@@ -73,13 +73,19 @@ fn missing_values_drop_no_column_and_no_sample() {
 }
 
 #[test]
-fn classes_and_totals_are_no_samples() {
+fn classes_are_no_samples() {
     let classes = table("0,1,2,3,4,5,6,7,8,9,10", |y, cells| format!("{cells},{}", y % 2.0));
-    refuses(&classes, json!({}), "its last column may be classes");
+    refuses(&classes, json!({"signals_in": "rows"}), "its last column may be classes");
+    let named = classes.replacen(",10", ",label", 1);
+    assert_eq!(shape(&named, json!({"label": 1})), Ok((32, 10)));
+}
+
+#[test]
+fn totals_are_no_signals() {
     let name = |y| ["blip", "Total", "Mean"][(y as usize).saturating_sub(61)];
     let total = table("name,*", |y, cells| format!("{},{cells}", name(y)));
-    refuses(&total, json!({}), "line 64 is a row of `Total`");
-    refuses(&total, json!({"signals_in": "columns"}), "line 64 is a row of `Total`");
+    refuses(&total, json!({"signals_in": "rows"}), "line 64 is a row of totals");
+    refuses(&total, json!({"signals_in": "columns"}), "line 64 is a row of totals");
 }
 
 #[test]
@@ -91,5 +97,8 @@ fn a_stray_quote_swallows_no_rows_and_a_note_may_have_lines() {
     };
     refuses(&noted("\"loud", &[5.0]), json!({}), "near line 7 opens a cell");
     refuses(&noted("\"", &[5.0, 6.0]), json!({}), "near line 7 opens a cell");
-    assert_eq!(shape(&noted("\"loud,\nsee 1, 2\"", &[5.0]), json!({})), Ok((64, 10)));
+    assert_eq!(
+        shape(&noted("\"loud,\nsee 1, 2\"", &[5.0]), json!({"signals_in": "rows"})),
+        Ok((64, 10))
+    );
 }

@@ -1,8 +1,7 @@
-use crate::{assert_close, attempt, error, fixture, run, signals};
+use crate::{assert_close, error, fixture, run, signals};
 use pipe_api::{Builtin, Outline, Outlines};
 use pipe_format_signals::{Meta, Signals, Source};
 use pipe_signals::{Load, Preprocess};
-use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use std::{fs, path::Path};
 use tempfile::TempDir;
@@ -86,19 +85,23 @@ fn a_file_cut_anywhere_is_refused() {
 }
 
 #[test]
-fn a_damaged_header_never_panics() {
-    let whole = fs::read(fixture("npy/same/f4.npy")).unwrap();
+fn a_header_that_would_exhaust_the_parser_is_refused() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("damaged.npy");
-    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-    let mut refused = 0;
-    for _ in 0..300 {
-        let mut bytes = whole.clone();
-        bytes[rng.random_range(0..72)] = b"0189(),'<|OVf \xff"[rng.random_range(0..15)];
+    let deep = format!("{{'descr': {}", "[".repeat(40));
+    let vast = "{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}";
+    for (length, text, fault) in [
+        (u32::MAX, "", "it is longer than 65536 bytes"),
+        (deep.len() as u32, &deep, "its brackets lie more than 4 deep"),
+        (vast.len() as u32, vast, "its shape is too large"),
+    ] {
+        let bytes = [&b"\x93NUMPY\x02\0"[..], &length.to_le_bytes(), text.as_bytes()].concat();
         fs::write(&path, bytes).unwrap();
-        refused += usize::from(attempt::<Load>(json!({"path": path}), None).is_err());
+        for with in [json!({"path": path}), json!({"path": fixture("noise.npy"), "labels": path})] {
+            let message = error::<Load>(with, None);
+            assert!(message.contains(fault), "{message}");
+        }
     }
-    assert!(refused > 200);
 }
 
 #[test]

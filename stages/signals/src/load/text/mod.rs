@@ -1,201 +1,172 @@
-//! Signals in a text file. Row numbers, times and labels are told from samples, and what could be
-//! either is refused with the setting that decides it.
+//! Reads the signals in a text file.
 
-mod layout;
+mod columns;
+mod header;
 
-use super::{
-    Direction, Load,
-    collect::Collector,
-    header,
-    labels::{self, Labels},
-    times::{GPS, Rate},
-};
+use super::{Direction, Load, collect::Collector, labels::Labels, times};
 use crate::{
     input::{
-        label::{are_shuffled, fold, is_index, is_time, may_be_seconds, numbered},
+        label::{fold, is_time, may_be_seconds},
         quoted,
-        text::{Marks, Row, Rows, is_even, number},
+        text::{Rows, number, tidy},
     },
     samples::MAX_SAMPLES,
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use columns::Columns;
 use std::path::Path;
 
-/// What each column holds, as far as the header and the first rows tell.
-struct Columns {
-    /// Empty without a header.
-    names: Vec<String>,
-    /// Those that hold samples, and perhaps an index without a name.
-    inside: Vec<usize>,
-    outside: Vec<usize>,
-    /// Those outside only because their first cells are mostly words.
-    wordy: Vec<usize>,
-    /// The column that is named as times are.
-    clock: Option<usize>,
-    /// The column of the samples' times, if the others are signals.
-    time: Option<usize>,
-    /// Whether the names say that there is an index, which is then outside.
-    indexed: bool,
-}
-
-/// The numbers of the columns inside, and the cells of those outside.
-struct Matrix {
-    width: usize,
-    values: Vec<f32>,
-    /// The first column, exactly: float32 would round GPS times.
-    first: Vec<f64>,
+/// The rows under the header.
+#[derive(Default)]
+struct Body {
+    /// Row after row.
+    samples: Vec<f32>,
+    /// For each row: its line, and its cells that are not samples.
     lines: Vec<u64>,
-    beside: Vec<Vec<String>>,
-    /// The first line that follows a row of empty cells, but for the first row.
-    after_empty: Option<u64>,
+    others: Vec<Vec<String>>,
+    /// The first line of empty cells, which is how pandas writes a row of NaN.
+    empty_line: Option<u64>,
+    has_points: bool,
+    /// The first number with a comma, and whether any comma is where no thousands would have it.
+    comma: Option<(u64, String)>,
+    has_decimal_commas: bool,
 }
 
 pub fn read(path: &Path, load: &Load, collector: &mut Collector) -> Result<()> {
     ensure!(load.array.is_none(), "`array` is set, but a text file holds no named arrays");
-    let mut rows = Rows::open(path)?;
-    let (names, ahead) = header::read(&mut rows, load)?;
-    let columns = Columns::new(names, &ahead, load)?;
-    let matrix = Matrix::read(&columns, ahead.into_iter().map(Ok).chain(&mut rows), collector)?;
-    matrix.check_wordy(&columns)?;
-    matrix.check_no_total()?;
-    let (index, direction) = matrix.layout(&columns, load)?;
-    let (skip, height) = (usize::from(index), matrix.lines.len());
-    collector.log(&format!(
-        "signals in {}, {} a header, {} an index",
-        if direction == Direction::Rows { "rows" } else { "columns" },
-        if columns.names.is_empty() { "without" } else { "with" },
-        if index || columns.indexed { "with" } else { "without" },
-    ));
-
-    if direction == Direction::Columns {
-        let times = matrix.times(&columns, index);
-        matrix.check_unbroken(times.as_deref(), index || columns.indexed, rows.lone_empty)?;
-        let name = columns.names.get(columns.time.unwrap_or(0));
-        let seconds = times.filter(|_| name.is_none_or(|it| may_be_seconds(it)));
-        if let Some(rate) = seconds.as_deref().and_then(Rate::of) {
-            collector.check_rate(rate)?;
-        }
-        for column in collector.offer(matrix.width - skip, &[height], None)? {
-            let signal: Vec<f32> = matrix.column(skip + column).collect();
-            let line = signal.iter().position(|it| !it.is_finite()).map(|at| matrix.lines[at]);
+    let (header, first_rows) = header::read(path, load)?;
+    let columns = Columns::new(&header, &first_rows, load)?;
+    let body = Body::read(path, &header, first_rows[0].line, &columns, collector)?;
+    let (height, width) = (body.lines.len(), columns.width);
+    body.check_last_rows()?;
+    collector.signals_in = columns.signals_in;
+    if columns.signals_in == Some(Direction::Columns) {
+        body.check_times(&columns, collector)?;
+        for column in collector.offer(width, &[height], None)? {
+            let signal = Vec::from_iter(body.samples[column..].iter().step_by(width).copied());
+            let line = signal.iter().position(|it| !it.is_finite()).map(|at| body.lines[at]);
             let line = line.map_or(String::new(), |line| format!(" (line {line})"));
             collector.add(column, &signal, || format!("signal {column}{line}"))?;
         }
         return Ok(());
     }
-    let unnamed = || if columns.outside.len() == 1 { "label".into() } else { String::new() };
-    let names =
-        columns.outside.iter().map(|&at| columns.names.get(at).cloned().unwrap_or_else(unnamed));
-    let own = Labels::beside(names.collect(), matrix.beside, load.label_column.as_deref());
-    for row in collector.offer(height, &[matrix.width - skip], Some(own))? {
-        let signal = &matrix.values[row * matrix.width..][skip..matrix.width];
-        collector.add(row, signal, || format!("row {row} (line {})", matrix.lines[row]))?;
+    let own = Labels::beside(columns.others, body.others, load.label_column.as_deref());
+    for row in collector.offer(height, &[width], Some(own))? {
+        let signal = &body.samples[row * width..][..width];
+        collector.add(row, signal, || format!("row {row} (line {})", body.lines[row]))?;
     }
     Ok(())
 }
 
-impl Columns {
-    fn new(names: Vec<String>, ahead: &[Row], load: &Load) -> Result<Self> {
-        let numbers =
-            |at: usize| Vec::from_iter(ahead.iter().filter_map(|row| number(row.cells.get(at)?)));
-        let clock = names.iter().position(|name| is_time(name));
-        let time = clock.filter(|&at| match (load.signals_in, &numbers(at)[..]) {
-            (Some(direction), _) => direction == Direction::Columns,
-            // Samples are less than a second apart, and glitches more.
-            (None, times @ [first, second, ..]) => {
-                is_even(times) && (second - first < 1.0 || *first < GPS)
-            }
-            (None, _) => false,
-        });
-        let indexed = names.first().is_some_and(|name| load.index.unwrap_or(is_index(name)));
-        let in_rows = time.is_none() && !load.in_columns();
-        let stem = header::stem(&names).filter(|_| in_rows);
-        let is_label = |name: &str| {
-            labels::NAMES
-                .iter()
-                .copied()
-                .chain(load.label_column.as_deref())
-                .any(|it| fold(it) == fold(name))
-        };
-        let mut wordy = Vec::new();
-        let holds_samples = |&at: &usize| match names.get(at) {
-            _ if Some(at) == clock || at == 0 && indexed => false,
-            Some(name) if stem.is_some() => numbered(name) == stem,
-            Some(name) if in_rows && name != "y" && is_label(name) => false,
-            _ => {
-                let filled =
-                    ahead.iter().filter(|row| row.cells.get(at).is_some_and(|it| !it.is_empty()));
-                let is_numeric = 2 * numbers(at).len() >= filled.count();
-                wordy.extend((!is_numeric).then_some(at));
-                is_numeric
-            }
-        };
-        let count = if names.is_empty() { ahead[0].cells.len() } else { names.len() };
-        let (inside, outside): (Vec<usize>, Vec<usize>) = (0..count).partition(holds_samples);
-        ensure!(!inside.is_empty(), "it has no column of samples");
-        ensure!(
-            stem.is_none() || !are_shuffled(inside.iter().map(|&at| &names[at])),
-            "the numbers in its columns' names do not rise; put the columns in the samples' order"
-        );
-        Ok(Self { names, inside, outside, wordy, clock, time, indexed })
-    }
-}
-
-impl Matrix {
+impl Body {
     fn read(
+        path: &Path,
+        header: &[String],
+        first_line: u64,
         columns: &Columns,
-        rows: impl Iterator<Item = Result<Row>>,
         collector: &Collector,
     ) -> Result<Self> {
-        let Columns { names, inside, outside, .. } = columns;
-        let (width, cells) = (inside.len(), inside.len() + outside.len());
-        let mut matrix = Self {
-            width,
-            values: Vec::new(),
-            first: Vec::new(),
-            lines: Vec::new(),
-            beside: Vec::new(),
-            after_empty: None,
-        };
-        let mut marks = Marks::default();
-        for row in rows {
-            let (row, at) = (row?, matrix.lines.len());
-            if row.comment || row.cells == *names {
-                continue;
-            }
+        let (mut body, mut rows) = (Self::default(), Rows::open(path)?);
+        while rows.advance()? {
             collector.progress(0, 1)?;
-            let (line, has) = (row.line, row.cells.len());
-            ensure!(
-                has <= cells && row.written > inside[width - 1],
-                "row {at} (line {line}) has {has} cells, where {cells} are expected"
-            );
-            let cell = |column: usize| row.cells.get(column).map_or("", String::as_str);
-            for &column in inside {
-                let Some(value) = number(cell(column)) else {
-                    let what = if cell(column).is_empty() {
-                        "nothing".into()
-                    } else {
-                        quoted(cell(column))
-                    };
-                    bail!(
-                        "row {at} (line {line}) has {what} in column {}, not a number",
-                        column + 1
-                    );
-                };
-                marks.note(cell(column), line);
-                matrix.first.extend((column == inside[0]).then_some(value));
-                matrix.values.push(value as f32);
+            // `cat` repeats the header.
+            let is_header = || rows.cells().take(header.len()).map(tidy).eq(header.iter().cloned());
+            if rows.cells().all(|cell| tidy(cell).is_empty()) {
+                let is_lone = rows.cells().eq([b""]);
+                if is_lone || rows.cells().count() > 1 && !body.lines.is_empty() {
+                    body.empty_line.get_or_insert(rows.line);
+                }
+            } else if rows.line >= first_line
+                && !rows.is_comment()
+                && (header.is_empty() || !is_header())
+            {
+                body.push(&rows, columns)?;
             }
-            ensure!(matrix.values.len() <= MAX_SAMPLES, "it has more than {MAX_SAMPLES} numbers");
-            matrix.lines.push(line);
-            matrix.beside.push(outside.iter().map(|&column| cell(column).into()).collect());
-            matrix.after_empty = matrix.after_empty.or((row.after_empty && at > 0).then_some(line));
         }
-        marks.check()?;
-        Ok(matrix)
+        ensure!(!body.lines.is_empty(), "it has a header, but no rows");
+        if let Some((line, cell)) = &body.comma {
+            let fix = "save the numbers with decimal points and no separator of thousands";
+            let found = format!("line {line} has `{cell}`");
+            ensure!(!body.has_points, "{found}, but other numbers have a point; {fix}");
+            ensure!(body.has_decimal_commas, "{found}, which may be thousands; {fix}");
+        }
+        Ok(body)
     }
 
-    fn column(&self, at: usize) -> impl Iterator<Item = f32> + Clone {
-        self.values[at..].iter().step_by(self.width).copied()
+    fn push(&mut self, rows: &Rows, columns: &Columns) -> Result<()> {
+        let (row, line, mut others) = (self.lines.len(), rows.line, Vec::new());
+        let mut has_spare_cells = false;
+        for (column, cell) in rows.cells().enumerate() {
+            match columns.is_sample.get(column) {
+                Some(true) => {
+                    let sample = self.parse(cell, line).with_context(|| {
+                        let (what, column) = (quoted(&tidy(cell)), column + 1);
+                        let what = if what == "``" { "nothing" } else { &what };
+                        format!(
+                            "row {row} (line {line}) has {what} in column {column}, not a number"
+                        )
+                    })?;
+                    self.samples.push(sample as f32);
+                }
+                Some(false) => others.push(tidy(cell)),
+                None => has_spare_cells |= !tidy(cell).is_empty(),
+            }
+        }
+        if has_spare_cells || self.samples.len() != (row + 1) * columns.width {
+            let (has, expected) = (rows.row().cells.len(), columns.is_sample.len());
+            bail!("row {row} (line {line}) has {has} cells, where {expected} are expected");
+        }
+        ensure!(self.samples.len() <= MAX_SAMPLES, "it has more than {MAX_SAMPLES} numbers");
+        others.resize(columns.others.len(), String::new());
+        self.lines.push(line);
+        self.others.push(others);
+        Ok(())
+    }
+
+    /// Reads a sample, and notes its point or comma.
+    fn parse(&mut self, cell: &[u8], line: u64) -> Option<f64> {
+        self.has_points = self.has_points || cell.contains(&b'.');
+        fast_float2::parse(cell.trim_ascii()).ok().or_else(|| {
+            let cell = tidy(cell);
+            if let Some((whole, fraction)) =
+                cell.trim_start_matches(['-', '+', '−']).split_once(',')
+            {
+                self.has_decimal_commas |= fraction.len() != 3
+                    || whole.starts_with('0')
+                    || !(1..=3).contains(&whole.len());
+                self.comma.get_or_insert_with(|| (line, cell.clone()));
+            }
+            number(&cell)
+        })
+    }
+
+    /// A spreadsheet's last rows may sum up the others, and would pass for signals.
+    fn check_last_rows(&self) -> Result<()> {
+        let is_summary =
+            |cell: &String| ["total", "sum", "mean", "average"].contains(&&*fold(cell));
+        let signals = self.others.iter().take_while(|row| !row.iter().any(is_summary)).count();
+        let rest = &self.others[signals..];
+        if signals > 0 && !rest.is_empty() && rest.iter().all(|row| row.iter().any(is_summary)) {
+            bail!("line {} is a row of totals or means; remove it", self.lines[signals]);
+        }
+        Ok(())
+    }
+
+    /// A row that is missing from signals in columns would shift all their later samples.
+    fn check_times(&self, columns: &Columns, collector: &mut Collector) -> Result<()> {
+        let Some(axis) = columns.axis else {
+            let is_inside = |line: &u64| columns.width == 1 || Some(line) < self.lines.last();
+            let Some(line) = self.empty_line.filter(is_inside) else { return Ok(()) };
+            bail!("line {line} is empty, which is how pandas writes NaN; remove it if it is none");
+        };
+        let time = |row: &Vec<String>| number(&row[axis]).unwrap_or(f64::NAN);
+        let (times, name) = (Vec::from_iter(self.others.iter().map(time)), &columns.others[axis]);
+        if let Some(at) = times::jump(&times) {
+            // An index may also hold names.
+            let is_names = !is_time(name) && times[0].is_nan();
+            ensure!(is_names, "its times do not rise evenly at line {}", self.lines[at]);
+        }
+        let rate = times::Rate::of(&times).filter(|_| may_be_seconds(name));
+        rate.map_or(Ok(()), |rate| collector.check_rate(rate))
     }
 }
