@@ -5,17 +5,22 @@ extends: ablation.yaml
 params:
   title: WGAN and DVGAN on real blips
   # The settings of `load`. Add `labels` and `label` to select a class.
-  blips: {path: data/blips.npy, sample_rate: 4096, length: 938}
-  # The paper's filters, for signals that are already denoised.
-  cleaning: [{savgol: {window: 21, order: 3}}, {savgol: {window: 11, order: 3}}, normalize]
+  blips: {path: data/blips.npy, sample_rate: 4096}
   held_out: 0.33
+  # The steps of `preprocess`, in two parts. By default your signals are only rescaled.
+  denoising: []
+  cleaning: [normalize]
 
 profiles:
-  # For whitened signals that are still in their noise. It takes their whole length to measure that.
+  # For whitened signals that are still in their noise. It goes with either profile below.
   noisy:
-    blips: {length: null}
+    denoising: [denoise]
+  # Keeps the paper's 938 samples, which train faster. They hold a blip, but not a longer glitch.
+  short:
+    cleaning: [{crop: {length: 938}}, normalize]
+  # The paper's crop and filters, which take about half of a real blip's energy.
+  paper:
     cleaning:
-      - denoise
       - crop: {length: 938}
       - savgol: {window: 21, order: 3}
       - savgol: {window: 11, order: 3}
@@ -27,7 +32,7 @@ stages:
     local: true
     matrix:
       dataset:
-        real-blip: {preprocess: {steps: $cleaning, holdout: $held_out, shuffle: true}}
+        real-blip: {preprocess: {steps: [$denoising, $cleaning], holdout: $held_out, shuffle: true}}
     with: $blips
   preprocess:
     inputs: {signals: [simulate, blips]}

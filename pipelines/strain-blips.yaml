@@ -5,12 +5,7 @@ extends: real-blips.yaml
 params:
   # The settings of `extract`.
   blips: !replace {strain: data/strain, triggers: data/triggers, label: Blip, confidence: 0.9}
-  cleaning:
-    - denoise
-    - crop: {length: 938}
-    - savgol: {window: 21, order: 3}
-    - savgol: {window: 11, order: 3}
-    - normalize
+  denoising: [denoise]
 
 stages:
   blips: {uses: extract}

@@ -9,6 +9,7 @@ mod load;
 mod params;
 mod preprocess;
 mod samples;
+mod scratch;
 mod simulate;
 
 pub use controls::{Blend, Roll};

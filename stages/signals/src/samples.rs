@@ -2,12 +2,13 @@
 
 use anyhow::{Result, ensure};
 use pipe_api::{Job, SettingError};
+use pipe_format_signals::{SIGNALS, npy};
 use rayon::prelude::*;
 use std::ops::Range;
 
 pub(crate) const MAX_LENGTH: usize = 1 << 22;
 pub(crate) const MAX_COUNT: usize = 10_000_000;
-/// In all: 8 GiB, which are held in memory.
+/// In all: 8 GiB.
 pub(crate) const MAX_SAMPLES: usize = 1 << 31;
 /// The samples that one call of [`Job::parallel`] works through: a fraction of a second.
 const CHUNK: usize = 1 << 22;
@@ -51,25 +52,44 @@ pub(crate) fn check_sample_rate(rate: f64) -> Result<(), SettingError> {
     SettingError::unless(rate.is_finite() && rate > 0.0, "sample_rate", message)
 }
 
+/// How many rows make a chunk, if the work on one row computes `cost` samples.
+pub(crate) fn rows_per_chunk(cost: usize) -> usize {
+    CHUNK.div_ceil(cost)
+}
+
 /// Calls `work` on each row of `size` values and its index, in parallel, and fails as the first
-/// failing row does. `cost` is the number of samples that `work` computes for a row.
-pub(crate) fn map_rows<T: Send>(
+/// failing row does. The indices start at `first`.
+pub(crate) fn map_chunk<T: Send>(
     job: &Job,
-    values: &mut [f32],
+    first: usize,
+    chunk: &mut [f32],
     size: usize,
-    cost: usize,
     work: impl Fn(usize, &mut [f32]) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let count = values.len() / size;
-    let mut results = Vec::with_capacity(count);
-    for chunk in values.chunks_mut(CHUNK.div_ceil(cost) * size) {
-        let first = results.len();
-        let rows = chunk.par_chunks_mut(size).enumerate();
-        let done: Vec<_> = job.parallel(|| rows.map(|(at, row)| work(first + at, row)).collect());
-        for result in done {
-            results.push(result?);
-        }
-        job.progress(results.len(), count)?;
+    let rows = chunk.par_chunks_mut(size).enumerate();
+    let done: Vec<_> = job.parallel(|| rows.map(|(at, row)| work(first + at, row)).collect());
+    done.into_iter().collect()
+}
+
+/// Writes the job's `signals.npy` a chunk at a time. `work` fills each of the `count` rows, as in
+/// [`map_chunk`], and `each` takes its results in order. `cost` is as in [`rows_per_chunk`].
+pub(crate) fn write_signals<T: Send>(
+    job: &Job,
+    count: usize,
+    shape: &[usize],
+    cost: usize,
+    work: impl Fn(usize, &mut [f32]) -> Result<T> + Sync,
+    mut each: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let size: usize = shape.iter().product();
+    let rows = rows_per_chunk(cost.max(size));
+    let mut writer = npy::Writer::create(&job.out.join(SIGNALS))?;
+    for first in (0..count).step_by(rows) {
+        let end = count.min(first + rows);
+        let mut chunk = vec![0.0; (end - first) * size];
+        map_chunk(job, first, &mut chunk, size, &work)?.into_iter().try_for_each(&mut each)?;
+        writer.push(&chunk)?;
+        job.progress(end, count)?;
     }
-    Ok(results)
+    writer.finish(count, shape)
 }

@@ -8,7 +8,7 @@ mod roll;
 pub use blend::Blend;
 pub use roll::Roll;
 
-use crate::samples::{MAX_COUNT, MAX_SAMPLES, map_rows};
+use crate::samples::{MAX_COUNT, MAX_SAMPLES, write_signals};
 use anyhow::Result;
 use pipe_api::{Job, Outline, SettingError};
 use pipe_format_signals::{Meta, Signals};
@@ -54,12 +54,10 @@ fn write_generated(
     count: usize,
     fill: impl Fn(usize, &mut [f32]) + Sync,
 ) -> Result<()> {
-    let size = training.size();
-    let mut values = vec![0.0; count * size];
-    map_rows(job, &mut values, size, size, |signal, samples| {
+    let work = |signal: usize, samples: &mut [f32]| {
         fill(signal, samples);
         Ok(())
-    })?;
-    Signals { shape: training.shape.clone(), values }.write(job.out)?;
+    };
+    write_signals(job, count, &training.shape, training.size(), work, Ok)?;
     Meta { generated: true, ..Meta::read(job.input(INPUT)?)? }.write(job.out)
 }

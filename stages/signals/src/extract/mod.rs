@@ -8,10 +8,11 @@ use crate::{
     input::{List, label::Label, paths},
     params::Params,
     samples::{MAX_LENGTH, MAX_SAMPLES, store},
+    scratch::Scratch,
 };
 use anyhow::{Context, Result, ensure};
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use pipe_format_signals::{Meta, PARAMS, Signals, Source};
+use pipe_format_signals::{Meta, PARAMS, SIGNALS, Source};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,8 +23,10 @@ use std::{
 };
 use strain::Strain;
 use triggers::Trigger;
-use whiten::Whitener;
+use whiten::{Whitened, Whitener};
 
+/// A row of float64 for each signal. The PSD of strain is too small for float32.
+const PSD: &str = "psd.npy";
 /// The least data for a PSD, in lengths of its FFT: seven half-overlapping segments.
 const FEWEST_FFTS: f64 = 4.0;
 /// The most samples around one trigger, and about the most that are held at once.
@@ -112,6 +115,12 @@ struct Cut {
     stretch: Range<usize>,
 }
 
+/// What one trigger gives.
+struct Glitch {
+    signal: Vec<f32>,
+    psd: Vec<f64>,
+}
+
 impl Stage for Extract {
     const NAME: &'static str = "extract";
     const ABOUT: &'static str =
@@ -152,8 +161,10 @@ impl Stage for Extract {
         let files = paths::list(job, &self.strain.0, &["hdf5", "h5", "hdf"])?;
         let mut by_time = Vec::from_iter(0..triggers.len());
         by_time.sort_by(|&a, &b| triggers[a].time.total_cmp(&triggers[b].time));
+        let (mut signals, mut psds) = (Scratch::create(job, SIGNALS)?, Scratch::create(job, PSD)?);
+        // For each trigger, its row in both of those.
         let mut results = vec![Err(Skip::Outside); triggers.len()];
-        let (mut rate, mut spans, mut held) = (None, BTreeMap::new(), 0);
+        let (mut rate, mut spans, mut psd_bins) = (None, BTreeMap::new(), 0);
         for (index, file) in files.iter().enumerate() {
             let mut work = || {
                 let strain = Strain::open(&file.path)?;
@@ -183,10 +194,19 @@ impl Stage for Extract {
                 };
                 progress(0)?;
                 self.cut(job, &strain, &triggers, &own, progress, |trigger, result| {
-                    held += result.as_ref().map_or(0, Vec::len);
-                    ensure!(held <= MAX_SAMPLES, "the signals have over {MAX_SAMPLES} samples");
-                    let earlier = results[trigger].as_ref().err().copied().unwrap_or(Skip::Outside);
-                    results[trigger] = result.map_err(|skip| skip.max(earlier));
+                    results[trigger] = match result {
+                        Ok(Glitch { signal, psd }) => {
+                            psd_bins = psd.len();
+                            psds.push(&psd)?;
+                            let row = signals.push(&signal)?;
+                            ensure!(
+                                (row + 1) * self.length <= MAX_SAMPLES,
+                                "the signals have over {MAX_SAMPLES} samples"
+                            );
+                            Ok(row)
+                        }
+                        Err(skip) => Err(skip.max(results[trigger].err().unwrap_or(Skip::Outside))),
+                    };
                     Ok(())
                 })
             };
@@ -194,12 +214,14 @@ impl Stage for Extract {
         }
 
         let mut skipped = BTreeMap::<Skip, usize>::new();
-        let (mut values, mut params) = (Vec::with_capacity(held), Params::default());
+        let (mut rows, mut params) = (Vec::new(), Params::default());
         for (trigger, result) in triggers.iter().zip(results) {
             match result {
-                Ok(signal) => {
-                    values.extend(signal);
-                    params.push(trigger.cells());
+                Ok(row) => {
+                    let mut cells = trigger.cells();
+                    cells.push(("psd_row".into(), rows.len().to_string()));
+                    params.push(cells);
+                    rows.push(row);
                 }
                 Err(skip) => *skipped.entry(skip).or_default() += 1,
             }
@@ -213,7 +235,7 @@ impl Stage for Extract {
         let spans =
             spans.iter().map(|(name, span)| format!("{name} from {} to {}", span.start, span.end));
         ensure!(
-            !values.is_empty(),
+            !rows.is_empty(),
             "no trigger is left: {}. The triggers run from GPS {} to {}; the strain is {}",
             notes.join("; "),
             triggers[by_time[0]].time,
@@ -222,7 +244,8 @@ impl Stage for Extract {
         );
         notes.iter().for_each(|note| job.log(note));
         job.log(format!("extracted {} signals", params.rows.len()));
-        Signals { shape: vec![self.length], values }.write(job.out)?;
+        signals.save(job, SIGNALS, &[self.length], &rows)?;
+        psds.save(job, PSD, &[psd_bins], &rows)?;
         params.write(&job.out.join(PARAMS))?;
         Meta { sample_rate: rate, source: Some(Source::Real), notes, ..Meta::default() }
             .write(job.out)
@@ -239,7 +262,7 @@ impl Extract {
         triggers: &[Trigger],
         own: &[usize],
         progress: impl Fn(usize) -> Result<(), pipe_api::Interrupted>,
-        mut done: impl FnMut(usize, Result<Vec<f32>, Skip>) -> Result<()>,
+        mut done: impl FnMut(usize, Result<Glitch, Skip>) -> Result<()>,
     ) -> Result<()> {
         let segment = (self.whitening.segment * strain.rate) as usize;
         ensure!(segment <= MAX_STRETCH, "`whitening.segment` is over {MAX_STRETCH} samples");
@@ -269,8 +292,9 @@ impl Extract {
                 let needed =
                     cut.needed.start - cut.stretch.start..cut.needed.end - cut.stretch.start;
                 let mut signal = vec![0.0; self.length];
-                store(&whitener.whiten(stretch, needed)?, &mut signal).map_err(|_| Skip::Flat)?;
-                Ok(signal)
+                let Whitened { samples, psd } = whitener.whiten(stretch, needed)?;
+                store(&samples, &mut signal).map_err(|_| Skip::Flat)?;
+                Ok(Glitch { signal, psd })
             };
             let signals: Vec<_> = job.parallel(|| batch.par_iter().map(whiten).collect());
             batch.iter().zip(signals).try_for_each(|(cut, signal)| done(cut.trigger, signal))?;

@@ -44,7 +44,14 @@ impl Fourier {
     }
 }
 
+pub struct Whitened {
+    pub samples: Vec<f64>,
+    /// The one-sided PSD of the strain around them, per hertz, from 0 Hz to half the sample rate.
+    pub psd: Vec<f64>,
+}
+
 pub struct Whitener {
+    rate: f64,
     /// For the PSD, and for the convolution.
     welch: Fourier,
     product: Fourier,
@@ -65,6 +72,7 @@ impl Whitener {
             "`whitening.highpass` is not below half of {rate} Hz"
         );
         Ok(Self {
+            rate,
             welch: Fourier::new(fft),
             product: Fourier::new((length + 2 * reach).next_power_of_two()),
             window: (0..fft).map(|at| (PI * at as f64 / fft as f64).sin().powi(2)).collect(),
@@ -80,7 +88,7 @@ impl Whitener {
 
     /// Whitens the `needed` part of a stretch, and loses the reach at each end. White noise of any
     /// scale comes out with a variance of 1.
-    pub fn whiten(&self, stretch: &[f64], needed: Range<usize>) -> Result<Vec<f64>, Skip> {
+    pub fn whiten(&self, stretch: &[f64], needed: Range<usize>) -> Result<Whitened, Skip> {
         let is_gap = |sample: &f64| !sample.is_finite();
         if stretch[needed.clone()].iter().any(is_gap) {
             return Err(Skip::Gap);
@@ -107,7 +115,14 @@ impl Whitener {
         let filter = self.product.forward((0..2 * self.reach).map(tap).collect());
         let spectrum = self.product.forward(centred(&stretch[needed.clone()]).collect());
         let whitened = self.product.inverse(spectrum.iter().zip(filter).map(|(a, b)| a * b));
-        Ok(whitened[2 * self.reach..needed.len()].to_vec())
+        let samples = whitened[2 * self.reach..needed.len()].to_vec();
+        Ok(Whitened { samples, psd: self.one_sided_density(&power) })
+    }
+
+    /// Each bin but the first and the last also stands for its negative frequency.
+    fn one_sided_density(&self, power: &[f64]) -> Vec<f64> {
+        let sides = |bin: usize| if bin == 0 || bin == power.len() - 1 { 1.0 } else { 2.0 };
+        power.iter().enumerate().map(|(bin, power)| sides(bin) * power / self.rate).collect()
     }
 
     /// The variance that white noise would need to have each bin's power. A glitch moves the median

@@ -31,11 +31,15 @@ pub(super) struct Denoise {
     threshold: f64,
     /// The number of scales. By default as many as halve the length to 64, and at least 1.
     levels: Option<u32>,
+    /// A signal whose recovered signal-to-noise ratio is lower is dropped.
+    pub min_snr: f64,
 }
 
 impl Default for Denoise {
     fn default() -> Self {
-        Self { threshold: 3.5, levels: None }
+        // At this threshold, 8,192 samples of Gaussian noise recover an SNR of about 1.2, and of 2.7
+        // once in a thousand. The rest is a margin for the heavier tails of a detector's noise.
+        Self { threshold: 3.5, levels: None, min_snr: 4.0 }
     }
 }
 
@@ -46,6 +50,7 @@ impl Denoise {
             &format!("{at}.threshold"),
             "must be 0 or more",
         )?;
+        SettingError::unless(self.min_snr >= 0.0, &format!("{at}.min_snr"), "must be 0 or more")?;
         let length = length.unwrap_or(usize::MAX);
         let message = format!("it needs signals of at least {SHORTEST} samples");
         SettingError::unless(length >= SHORTEST, at, message)?;
@@ -55,8 +60,9 @@ impl Denoise {
     }
 
     /// The stationary transform with periodic ends, which is a tight frame at any length: its
-    /// transpose inverts it.
-    pub fn apply(&self, samples: &mut Vec<f64>) {
+    /// transpose inverts it. Gives the recovered SNR: the norm of what is kept, with each scale
+    /// measured against its own noise.
+    pub fn apply(&self, samples: &mut Vec<f64>) -> f64 {
         let length = samples.len();
         let levels = self.levels.unwrap_or((length / COARSEST).max(2).ilog2());
         let low = SYM4.map(|tap| tap * FRAC_1_SQRT_2);
@@ -70,33 +76,40 @@ impl Denoise {
                 end.iter_mut().zip(head).for_each(|(sum, value)| *sum += tap * value);
             }
         };
-        let mut details = Vec::new();
+        let (mut details, mut snr_squared) = (Vec::new(), 0.0);
         for level in 0..levels {
             let [smooth, mut detail] = [&low, &high].map(|taps| {
                 let mut sum = vec![0.0; length];
                 add(&mut sum, taps, samples, level, false);
                 sum
             });
-            self.shrink(&mut detail);
+            snr_squared += self.shrink(&mut detail, level + 1);
             details.push(detail);
             *samples = smooth;
         }
-        self.shrink(samples);
+        snr_squared += self.shrink(samples, levels);
         for (level, detail) in (0..levels).zip(details).rev() {
             let mut sum = vec![0.0; length];
             add(&mut sum, &low, samples, level, true);
             add(&mut sum, &high, &detail, level, true);
             *samples = sum;
         }
+        snr_squared.sqrt()
     }
 
     /// The non-negative garrote, which unlike soft thresholding leaves loud coefficients whole.
-    fn shrink(&self, coefficients: &mut [f64]) {
+    /// Gives the squared SNR of what it keeps, in a scale whose band was halved `halvings` times.
+    fn shrink(&self, coefficients: &mut [f64], halvings: u32) -> f64 {
         let mut sizes: Vec<f64> = coefficients.iter().map(|value| value.abs()).collect();
-        let limit = self.threshold * median(&mut sizes) / MEDIAN;
+        let noise = median(&mut sizes) / MEDIAN;
+        let (limit, mut energy) = (self.threshold * noise, 0.0);
         for value in coefficients {
             *value = if value.abs() > limit { *value - limit * (limit / *value) } else { 0.0 };
+            energy += *value * *value;
         }
+        // Each halving of the band halves the variance that white noise leaves in it.
+        let white_variance = noise * noise * f64::from(halvings).exp2();
+        if energy > 0.0 { energy / white_variance } else { 0.0 }
     }
 }
 
@@ -111,7 +124,8 @@ mod tests {
         for length in [16, 17, 100, 938, 1025] {
             let signal: Vec<f64> = (0..length).map(|_| rng.random_range(-1.0..1.0)).collect();
             let mut copy = signal.clone();
-            Denoise { threshold: 0.0, levels: Some(usize::ilog2(length) - 2) }.apply(&mut copy);
+            let levels = Some(usize::ilog2(length) - 2);
+            Denoise { threshold: 0.0, levels, min_snr: 0.0 }.apply(&mut copy);
             assert!(signal.iter().zip(copy).all(|(a, b)| (a - b).abs() < 1e-10), "{length}");
         }
     }

@@ -1,37 +1,46 @@
 //! The `preprocess` stage.
 
 mod bandpass;
+mod chain;
 mod denoise;
+mod energy;
+mod input;
 mod resample;
 mod savgol;
+mod split;
 mod step;
 
 use crate::{
-    params::Params,
-    samples::{MAX_SAMPLES, map_rows, store},
+    input::label::fold,
+    samples::{MAX_COUNT, MAX_SAMPLES, map_chunk, rows_per_chunk, store},
+    scratch::Scratch,
 };
 use anyhow::{Context, Result, ensure};
-use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Signals, npy};
-use rand::{SeedableRng, seq::SliceRandom};
-use rand_chacha::ChaCha8Rng;
+use chain::Chain;
+use energy::Energy;
+use input::Input;
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, WARNINGS};
+use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
-use step::{Operation, Step};
+use split::{Split, rank};
+use std::fs;
+use step::Step;
 
 /// Filters and rescales signals, and sets some aside for evaluation.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preprocess {
     /// Applied to each signal in this order, such as `[denoise, {crop: {length: 938}}, normalize]`.
+    #[serde(deserialize_with = "step::flatten")]
+    #[schemars(with = "Vec<step::Entry>")]
     steps: Vec<Step>,
-    /// How many of the last signals go to `holdout.npy`, where no model trains on them. Below 1,
-    /// their share.
+    /// How many signals go to `holdout.npy`, where no model trains on them. Below 1, their share.
+    /// Each class gives its part, whatever the order of the rows.
     holdout: Holdout,
-    /// Shuffles the signals before any is held out.
-    shuffle: bool,
-    /// Draws that order.
+    /// `true` also shuffles the rows that are written. `false` holds out the last rows.
+    shuffle: Option<bool>,
+    /// Draws the holdout, and the shuffle.
     seed: u64,
 }
 
@@ -70,6 +79,17 @@ impl Holdout {
     }
 }
 
+/// The signals that came through the steps, numbered from 0.
+struct Processed {
+    samples: Scratch<f32>,
+    /// Each one's row in the input.
+    rows: Vec<usize>,
+    /// The [`rank`] of each one's samples before the steps, so that other steps give the same split.
+    ranks: Vec<u64>,
+    /// For one after another, the share of its energy that each step kept.
+    shares: Vec<f32>,
+}
+
 impl Preprocess {
     /// The outline before each step, and after the last.
     fn outlines(&self, input: Outline) -> Result<Vec<Outline>, SettingError> {
@@ -80,43 +100,70 @@ impl Preprocess {
         Ok(outlines)
     }
 
-    /// Applies the steps to `input`, whose rows from `count` on were held out already. Gives the
-    /// results, and the rows in which anything is left.
-    fn apply(
-        &self,
-        job: &Job,
-        input: &Signals,
-        count: usize,
-        outlines: &[Outline],
-    ) -> Result<(Signals, Vec<usize>)> {
-        let operations: Vec<Operation> =
-            self.steps.iter().zip(outlines).map(|(step, before)| step.operation(before)).collect();
-        let shape = outlines[self.steps.len()].shape.clone().expect("the input's shape is known");
-        let size: usize = shape.iter().product();
-        ensure!(size * input.count() <= MAX_SAMPLES, "it would make over {MAX_SAMPLES} samples");
-        let mut values = vec![0.0; size * input.count()];
-        let denoised = self.steps.iter().position(|step| matches!(step, Step::Denoise(_)));
-        let cost = size.max(input.size()) * self.steps.len().max(1);
-        let left = map_rows(job, &mut values, size, cost, |index, row| {
-            let mut samples: Vec<f64> = input.row(index).iter().copied().map(f64::from).collect();
-            let mut work = || {
-                for (at, operation) in operations.iter().enumerate() {
-                    operation(&mut samples)?;
-                    // Also where a later crop keeps none of what stood out.
-                    if denoised.is_some_and(|first| first <= at)
-                        && samples.iter().all(|&it| it == 0.0)
-                    {
-                        return Ok(false);
-                    }
-                }
-                store(&samples, row).map(|()| true)
+    /// Takes all of the input through the steps, which leave signals of `size` samples.
+    fn process(&self, job: &Job, input: &Input, chain: &Chain, size: usize) -> Result<Processed> {
+        let total = input.total;
+        ensure!(
+            total <= MAX_COUNT && size * total <= MAX_SAMPLES,
+            "it would make {total} signals of {size} samples; the limits are {MAX_COUNT} signals \
+             and {MAX_SAMPLES} samples in all"
+        );
+        let samples = Scratch::create(job, SIGNALS)?;
+        let mut done =
+            Processed { samples, rows: Vec::new(), ranks: Vec::new(), shares: Vec::new() };
+        let input_size: usize = input.shape.iter().product();
+        let cost = size.max(input_size) * self.steps.len().max(1);
+        input.chunks(rows_per_chunk(cost), |first, before| {
+            let signal = |row: usize| &before[(row - first) * input_size..][..input_size];
+            let work = |row: usize, stored: &mut [f32]| {
+                let mut samples = Vec::from_iter(signal(row).iter().copied().map(f64::from));
+                let Some(shares) = chain.apply(&mut samples)? else { return Ok(None) };
+                store(&samples, stored).map(|()| Some(shares))
             };
-            work().with_context(|| match index.checked_sub(count) {
-                None => format!("row {index} of {SIGNALS}"),
-                Some(index) => format!("row {index} of {HOLDOUT}"),
-            })
+            let mut after = vec![0.0; before.len() / input_size * size];
+            let results = map_chunk(job, first, &mut after, size, |row, stored| {
+                work(row, stored).with_context(|| input.describe(row))
+            })?;
+            let end = first + results.len();
+            for ((row, shares), stored) in (first..).zip(results).zip(after.chunks(size)) {
+                let Some(shares) = shares else { continue };
+                done.samples.push(stored)?;
+                done.rows.push(row);
+                done.ranks.push(rank(self.seed, bytemuck::cast_slice(signal(row))));
+                done.shares.extend(shares);
+            }
+            Ok(job.progress(end, total)?)
         })?;
-        Ok((Signals { shape, values }, (0..left.len()).filter(|&row| left[row]).collect()))
+        Ok(done)
+    }
+
+    /// Splits the first `count` of the processed signals.
+    fn split(
+        &self,
+        input: &mut Input,
+        meta: &Meta,
+        done: &Processed,
+        count: usize,
+    ) -> Result<Split> {
+        let held = self.holdout.of(Some(count))?.unwrap_or(0);
+        if self.shuffle == Some(false) {
+            return Ok(Split::last(count, held, None));
+        }
+        let shuffle = self.shuffle == Some(true);
+        let mut classes = vec![0; count];
+        match input.params.as_mut().and_then(|table| Some((table.class_column()?, table))) {
+            Some((column, table)) => {
+                for (class, &row) in classes.iter_mut().zip(&done.rows) {
+                    *class = rank(self.seed, fold(&table.row(row)?[column]).as_bytes());
+                }
+            }
+            // The rows of `simulate` are independent draws, so its last ones are a fair sample.
+            None if meta.waveform.is_some() && (shuffle || self.seed == 0) => {
+                return Ok(Split::last(count, held, shuffle.then_some(self.seed)));
+            }
+            None => {}
+        }
+        Ok(Split::stratified(&done.ranks[..count], &classes, held, shuffle))
     }
 }
 
@@ -128,8 +175,8 @@ impl Stage for Preprocess {
     const INPUTS: InputSpec = InputSpec::Named(&["signals"]);
 
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
-        let message = "without `shuffle: true` every seed holds out the same signals";
-        SettingError::unless(self.shuffle || self.seed == 0, "seed", message)?;
+        let message = "with `shuffle: false` every seed holds out the same signals";
+        SettingError::unless(self.shuffle != Some(false) || self.seed == 0, "seed", message)?;
         let input = inputs.get("signals");
         self.holdout.of(input.count)?;
         let last = self.outlines(input)?.pop().expect("the input's outline is there");
@@ -143,11 +190,11 @@ impl Stage for Preprocess {
 
     fn run(&self, job: &Job) -> Result<()> {
         let folder = job.input("signals")?;
-        let (mut input, mut meta) = (Signals::read(folder)?, Meta::read(folder)?);
-        let (shape, count) = (input.shape.clone(), input.count());
+        let (mut input, mut meta) = (Input::open(folder)?, Meta::read(folder)?);
+        let (count, total) = (input.count, input.total);
         self.holdout.of(Some(count))?;
         let outlines = self.outlines(Outline {
-            shape: Some(shape.clone()),
+            shape: Some(input.shape.clone()),
             sample_rate: meta.sample_rate.map(Into::into),
             ..Outline::default()
         })?;
@@ -157,72 +204,45 @@ impl Stage for Preprocess {
                 "steps.{index}: the signals have no sample rate; set `load`'s `sample_rate`"
             );
         }
-        if folder.join(HOLDOUT).exists() {
-            let held = npy::read(&folder.join(HOLDOUT))?;
-            ensure!(
-                held.shape == shape,
-                "the signals of {HOLDOUT} have shape {:?}, and those of {SIGNALS} {shape:?}",
-                held.shape
-            );
-            job.log(format!("the {} signals that were held out stay so", held.count()));
-            input.values.extend(held.values);
+        if total > count {
+            job.log(format!("the {} signals that were held out stay so", total - count));
         }
-        let total = input.count();
-        let params = [
-            Params::read(folder, PARAMS, count)?,
-            if total > count { Params::read(folder, HOLDOUT_PARAMS, total - count)? } else { None },
-        ];
-        let (signals, mut rows) = self.apply(job, &input, count, &outlines)?;
-        drop(input);
+        let (chain, last) = (Chain::new(&self.steps, &outlines), &outlines[self.steps.len()]);
+        let shape = last.shape.as_ref().expect("the input's shape is known");
+        let mut done = self.process(job, &input, &chain, shape.iter().product())?;
 
-        if rows.len() < total {
-            let note =
-                format!("dropped {} of {total} signals that were only noise", total - rows.len());
+        let (dropped, min_snr) = (total - done.rows.len(), chain.min_snr);
+        let dropped = (dropped > 0).then(|| {
+            format!("dropped {dropped} of {total} signals as noise, with a recovered SNR below {min_snr}")
+        });
+        let not_yet_held = done.rows.partition_point(|&row| row < count);
+        ensure!(
+            not_yet_held > 0,
+            "no signal is left to train on: {}. If they are signals, lower `denoise`'s `min_snr` or \
+             `threshold`",
+            dropped.unwrap_or_default()
+        );
+        let mut split = self.split(&mut input, &meta, &done, not_yet_held)?;
+        split.held.extend(not_yet_held..done.rows.len());
+        let parts = [(split.training, SIGNALS, PARAMS), (split.held, HOLDOUT, HOLDOUT_PARAMS)];
+        for (signals, array, table) in parts.into_iter().filter(|part| !part.0.is_empty()) {
+            done.samples.save(job, array, shape, &signals)?;
+            let rows = Vec::from_iter(signals.into_iter().map(|signal| done.rows[signal]));
+            input.copy_params(job, table, &rows)?;
+        }
+
+        let energy = Energy::new(&self.steps, &done.shares);
+        energy.write(job.out)?;
+        let warnings = energy.warnings();
+        // Filters on simulated signals are part of their recipe, and damage no measurement.
+        if !warnings.is_empty() && meta.source != Some(Source::Simulated) {
+            fs::write(job.out.join(WARNINGS), warnings)?;
+        }
+        for note in dropped.into_iter().chain(energy.note()) {
             job.log(&note);
             meta.notes.push(note);
         }
-        let free = rows.partition_point(|&row| row < count);
-        ensure!(free > 0, "`denoise` finds only noise in every signal; lower its `threshold`");
-        if self.shuffle {
-            rows[..free].shuffle(&mut ChaCha8Rng::seed_from_u64(self.seed));
-        }
-        let (kept, held) = rows.split_at(free - self.holdout.of(Some(free))?.unwrap_or(0));
-        for (rows, array, table) in [(kept, SIGNALS, PARAMS), (held, HOLDOUT, HOLDOUT_PARAMS)] {
-            if !rows.is_empty() {
-                let values = rows.iter().map(|&row| signals.row(row)).collect::<Vec<_>>().concat();
-                npy::write(
-                    &job.out.join(array),
-                    &Signals { shape: signals.shape.clone(), values },
-                )?;
-                write_params(job, &job.out.join(table), &params, count, rows)?;
-            }
-        }
-        meta.sample_rate = outlines[self.steps.len()].sample_rate.map(Into::into);
+        meta.sample_rate = last.sample_rate.map(Into::into);
         meta.write(job.out)
     }
-}
-
-/// Writes the parameters of `rows`. The first of `tables` has those below `count`, and the second
-/// the others.
-fn write_params(
-    job: &Job,
-    path: &Path,
-    tables: &[Option<Params>; 2],
-    count: usize,
-    rows: &[usize],
-) -> Result<()> {
-    let table = |row: usize| tables[usize::from(row >= count)].as_ref();
-    let names = |row: usize| table(row).map(|table| &table.names);
-    if rows.iter().any(|&row| names(row) != names(rows[0])) {
-        job.log(format!(
-            "no {HOLDOUT_PARAMS} is written: the signals held out here and those held out before \
-             do not have the same parameters"
-        ));
-    } else if let Some(names) = names(rows[0]) {
-        let cells =
-            |&row: &usize| Some(table(row)?.rows[row.checked_sub(count).unwrap_or(row)].clone());
-        Params { names: names.clone(), rows: rows.iter().filter_map(cells).collect() }
-            .write(path)?;
-    }
-    Ok(())
 }

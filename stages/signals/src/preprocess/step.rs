@@ -31,17 +31,33 @@ pub(super) struct Crop {
     length: usize,
 }
 
-/// A step, ready for one signal after another.
-pub(super) type Operation = Box<dyn Fn(&mut Vec<f64>) -> Result<()> + Sync>;
+/// A step, ready for one signal after another. `denoise` gives the SNR that it recovered.
+pub(super) type Operation = Box<dyn Fn(&mut Vec<f64>) -> Result<Option<f64>> + Sync>;
 
 fn filter(apply: impl Fn(&mut Vec<f64>) + Sync + 'static) -> Operation {
     Box::new(move |samples| {
         apply(samples);
-        Ok(())
+        Ok(None)
     })
 }
 
 impl Step {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Normalize => "normalize",
+            Self::Savgol(_) => "savgol",
+            Self::Denoise(_) => "denoise",
+            Self::Bandpass(_) => "bandpass",
+            Self::Resample(_) => "resample",
+            Self::Crop(_) => "crop",
+        }
+    }
+
+    /// Such a step changes a signal's unit, and removes none of it.
+    pub fn only_rescales(&self) -> bool {
+        matches!(self, Self::Normalize)
+    }
+
     pub fn needs_rate(&self) -> bool {
         matches!(self, Self::Bandpass(_) | Self::Resample(_))
     }
@@ -89,8 +105,8 @@ impl Step {
     pub fn operation(&self, before: &Outline) -> Operation {
         let rate = || before.sample_rate.expect("the rate was checked").into_inner();
         match self {
-            Self::Normalize => Box::new(|samples| normalize(samples)),
-            &Self::Denoise(denoise) => filter(move |samples| denoise.apply(samples)),
+            Self::Normalize => Box::new(|samples| normalize(samples).map(|()| None)),
+            &Self::Denoise(denoise) => Box::new(move |samples| Ok(Some(denoise.apply(samples)))),
             Self::Savgol(savgol) => {
                 let savgol = savgol.filter();
                 filter(move |samples| savgol.apply(samples))
@@ -116,18 +132,40 @@ impl Serialize for Step {
     }
 }
 
+/// An entry of `steps`. A list stands for its own entries, so that params can be joined.
+#[derive(JsonSchema)]
+#[schemars(untagged, rename = "Steps")]
+pub(super) enum Entry {
+    Step(Step),
+    List(#[schemars(with = "Vec<Step>")] Vec<Entry>),
+}
+
+impl Entry {
+    fn into_steps(self) -> Vec<Step> {
+        match self {
+            Self::Step(step) => vec![step],
+            Self::List(entries) => entries.into_iter().flat_map(Self::into_steps).collect(),
+        }
+    }
+}
+
+/// Reads a list of entries as one flat list of steps.
+pub(super) fn flatten<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step>, D::Error> {
+    Ok(Entry::List(Vec::deserialize(deserializer)?).into_steps())
+}
+
 /// As derived, but `denoise` may stand without its settings.
-impl<'de> Deserialize<'de> for Step {
+impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl<'de> de::Visitor<'de> for Visitor {
-            type Value = Step;
+            type Value = Entry;
 
             fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
                 f.write_str("a step's name, or a mapping from one name to its settings")
             }
 
-            fn visit_str<E: de::Error>(self, name: &str) -> Result<Step, E> {
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<Entry, E> {
                 match name {
                     "denoise" => Ok(Step::Denoise(Denoise::default())),
                     "savgol" | "bandpass" | "resample" | "crop" => {
@@ -135,13 +173,18 @@ impl<'de> Deserialize<'de> for Step {
                     }
                     _ => Step::deserialize(name.into_deserializer()),
                 }
+                .map(Entry::Step)
             }
 
-            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Step, A::Error> {
+            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Entry, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Entry::List)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Entry, A::Error> {
                 if map.size_hint().is_some_and(|names| names != 1) {
                     return Err(de::Error::custom("each step is an entry of its own in the list"));
                 }
-                Step::deserialize(de::value::MapAccessDeserializer::new(map))
+                Step::deserialize(de::value::MapAccessDeserializer::new(map)).map(Entry::Step)
             }
         }
         deserializer.deserialize_any(Visitor)

@@ -8,14 +8,13 @@ mod waveforms;
 
 use crate::candidate::Plot;
 use crate::samples::{
-    MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, check_sample_rate, map_rows, normalize, store,
+    MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, check_sample_rate, normalize, store, write_signals,
 };
 use anyhow::{Context, Result};
 use distribution::Distribution;
 use parameters::Parameters;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use pipe_format_signals::{Meta, PARAMS, Signals, Source};
-use pipe_format_table::Table;
+use pipe_format_signals::{Meta, PARAMS, Source};
 use rand::SeedableRng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer, ser::Error};
@@ -189,30 +188,27 @@ impl Stage for Simulate {
     fn run(&self, job: &Job) -> Result<()> {
         let resolved = self.resolve()?;
         let (shape, sample_rate) = (resolved.shape(), resolved.sample_rate);
-        let (Resolved { waveform, count, seed, family, .. }, size) =
-            (resolved, shape.iter().product());
-        let mut values = vec![0.0; count * size];
-        let drawn =
-            map_rows(job, &mut values, size, family.segment().unwrap_or(size), |index, row| {
-                let mut rng = Rng::seed_from_u64(seed);
-                rng.set_stream(index as u64);
-                let (parameters, mut samples) = family.draw(&mut rng);
-                // A candidate's rows are scaled already, as a survey's are.
-                let scaled = if waveform.is_image() { Ok(()) } else { normalize(&mut samples) };
-                scaled.and_then(|()| store(&samples, row)).with_context(|| {
-                    let named = family.columns().iter().zip(&parameters);
-                    let named: Vec<_> =
-                        named.map(|(name, value)| format!("{name} {value}")).collect();
-                    format!("signal {index} ({})", named.join(", "))
-                })?;
-                Ok(parameters)
+        let Resolved { waveform, count, seed, family, .. } = resolved;
+        let draw = |index: usize, row: &mut [f32]| {
+            let mut rng = Rng::seed_from_u64(seed);
+            rng.set_stream(index as u64);
+            let (parameters, mut samples) = family.draw(&mut rng);
+            // A candidate's rows are scaled already, as a survey's are.
+            let scaled = if waveform.is_image() { Ok(()) } else { normalize(&mut samples) };
+            scaled.and_then(|()| store(&samples, row)).with_context(|| {
+                let named = family.columns().iter().zip(&parameters);
+                let named: Vec<_> = named.map(|(name, value)| format!("{name} {value}")).collect();
+                format!("signal {index} ({})", named.join(", "))
             })?;
-
-        Signals { shape, values }.write(job.out)?;
-        let columns = family.columns().iter().enumerate();
-        let columns =
-            columns.map(|(at, &name)| (name.into(), drawn.iter().map(|row| row[at]).collect()));
-        Table(columns.collect()).write(&job.out.join(PARAMS))?;
+            Ok(parameters)
+        };
+        let mut params = csv::Writer::from_path(job.out.join(PARAMS))?;
+        params.write_record(family.columns())?;
+        let cost = family.segment().unwrap_or(shape.iter().product());
+        write_signals(job, count, &shape, cost, draw, |parameters| {
+            Ok(params.write_record(parameters.iter().map(f64::to_string))?)
+        })?;
+        params.flush()?;
         let meta = Meta {
             sample_rate,
             source: Some(Source::Simulated),

@@ -1,8 +1,8 @@
 use crate::{column, error, fixture, notes, overlap, real, run, signals};
-use hdf5_pure::{AttrValue, FileBuilder};
 use pipe_api::testing::Bench;
 use pipe_signals::{Extract, Load, Preprocess};
 use rand::{RngExt, SeedableRng};
+use rust_hdf5::H5File;
 use serde_json::{Value, json};
 use std::{fs, path::Path, process::Command};
 use tempfile::TempDir;
@@ -30,25 +30,23 @@ impl Strain {
     }
 
     fn save(&self, path: &Path, detector: &str, start: f64) {
-        let mut file = FileBuilder::new();
-        let mut strain = file.create_group("strain");
-        let samples = strain.create_dataset("Strain").with_f64_data(&self.samples);
-        samples.set_attr("Xstart", AttrValue::I64(start as i64));
-        samples.set_attr("Xspacing", AttrValue::F64(1.0 / RATE as f64));
-        file.add_group(strain.finish());
-        let mut meta = file.create_group("meta");
-        meta.create_dataset("Detector").with_vlen_strings(&[detector]);
-        file.add_group(meta.finish());
-        let mut quality = file.create_group("quality");
+        let file = H5File::create(path).unwrap();
+        let strain = file.create_group("strain").unwrap().new_dataset::<f64>();
+        let strain = strain.shape([self.samples.len() as u64]).create("Strain").unwrap();
+        strain.write_raw(&self.samples).unwrap();
+        for (name, value) in [("Xstart", start), ("Xspacing", 1.0 / RATE as f64)] {
+            let attribute = strain.new_attr::<f64>().shape(()).create(name).unwrap();
+            attribute.write_numeric(&value).unwrap();
+        }
+        file.create_group("meta").unwrap().write_vlen_strings("Detector", &[detector]).unwrap();
+        let quality = file.create_group("quality").unwrap();
         for (group, name, mask) in
             [("simple", "DQmask", &self.quality), ("injections", "Injmask", &self.injections)]
         {
-            let mut group = quality.create_group(group);
-            group.create_dataset(name).with_u32_data(mask);
-            quality.add_group(group.finish());
+            let dataset = quality.create_group(group).unwrap().new_dataset::<u32>();
+            dataset.shape([mask.len() as u64]).create(name).unwrap().write_raw(mask).unwrap();
         }
-        file.add_group(quality.finish());
-        file.write(path).unwrap();
+        file.close().unwrap();
     }
 }
 
@@ -89,6 +87,50 @@ fn strain_of_order_1e_21_whitens_to_unit_variance_with_the_glitch_in_the_middle(
     let again = TempDir::new().unwrap();
     Bench { cores: 3, ..Bench::default() }.run::<Extract>(with, &[], again.path()).unwrap();
     assert_eq!(signals(&again), found);
+}
+
+fn psds(out: &TempDir) -> Vec<Vec<f64>> {
+    let file = npyz::NpyFile::new(fs::File::open(out.path().join("psd.npy")).unwrap()).unwrap();
+    let bins = file.shape()[1] as usize;
+    file.into_vec::<f64>().unwrap().chunks(bins).map(<[f64]>::to_vec).collect()
+}
+
+#[test]
+fn each_glitch_keeps_the_psd_of_its_own_noise() {
+    let mut strain = Strain::new();
+    strain.samples[100 * RATE..].iter_mut().for_each(|sample| *sample *= 0.01);
+    let (_folder, with) = project(&strain, &at(&[150.5, 900.5, 50.5]));
+    let out = run::<Extract>(with, None);
+    assert_eq!(column(&out, "psd_row"), [0.0, 1.0]);
+    let psds = psds(&out);
+    assert_eq!((psds.len(), psds[0].len()), (2, RATE + 1));
+    for (psd, deviation) in psds.iter().zip([1e-23, 1e-21]) {
+        // From 28 Hz up, clear of the slow wave.
+        let level = psd[56..256].iter().sum::<f64>() / 200.0;
+        let white = 2.0 * deviation * deviation / RATE as f64;
+        assert!((level / white - 1.0).abs() < 0.05, "{level:e}");
+    }
+}
+
+#[test]
+#[ignore = "needs the real data in PIPE_REAL_DATA, and python3 with SciPy and h5py"]
+fn real_data_psds_agree_with_scipy() {
+    let folder = TempDir::new().unwrap();
+    let triggers = folder.path().join("event.csv");
+    fs::write(&triggers, "event_time,ifo\n1126259462.42,H1\n1126259462.42,L1\n").unwrap();
+    let ours = psds(&run::<Extract>(json!({"strain": real("strain"), "triggers": triggers}), None));
+    for (row, name) in ["H-H1", "L-L1"].into_iter().enumerate() {
+        let mut python = Command::new("python3");
+        python.arg(fixture("scipy_psd.py"));
+        python.arg(real(&format!("strain/{name}_LOSC_4_V2-1126259446-32.hdf5")));
+        assert!(python.arg(folder.path().join("psd.npy")).status().unwrap().success());
+        let theirs = &psds(&folder)[0];
+        assert_eq!(ours[row].len(), theirs.len());
+        let errors = ours[row].iter().zip(theirs).map(|(ours, theirs)| (ours / theirs - 1.0).abs());
+        let worst = errors.fold(0.0, f64::max);
+        println!("{name}: the PSD differs by at most {worst:e} of its value");
+        assert!(worst < 1e-6);
+    }
 }
 
 #[test]

@@ -1,9 +1,12 @@
 use crate::{assert_close, column, error, fixture, notes, overlap, real, run, signals};
 use pipe_api::{Builtin, Outline, Outlines};
-use pipe_format_signals::{Signals, npy};
-use pipe_signals::{Load, Preprocess};
+use pipe_format_signals::{Meta, Signals, npy};
+use pipe_format_table::Table;
+use pipe_signals::{Load, Preprocess, Simulate};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 use serde_json::json;
-use std::{fs, path::Path};
+use std::{f64::consts::TAU, fs, path::Path};
 use tempfile::TempDir;
 
 /// Four signals of three samples, as a user's stage might leave them.
@@ -36,10 +39,10 @@ fn the_blip_filters_agree_with_scipy() {
 }
 
 #[test]
-fn the_last_rows_are_held_out_with_their_parameters() {
+fn without_a_shuffle_the_last_rows_are_held_out_with_their_parameters() {
     let windows = format!("\u{feff}{}\r\n", PARAMS.replace('\n', "\r\n"));
     for params in [PARAMS, &windows] {
-        let out = run::<Preprocess>(json!({"holdout": 2}), Some(&four(params)));
+        let out = run::<Preprocess>(json!({"holdout": 2, "shuffle": false}), Some(&four(params)));
         assert_eq!(signals(&out).values, [1.0, 0.0, 0.0, 0.0, 2.0, 0.0]);
         assert_eq!(holdout(&out), [0.0, 0.0, -3.0, 2.0, 4.0, 0.0]);
         assert_eq!(text(&out, "params.csv"), "snr,class\n1,Blip\n2,\"Koi, Fish\"\n");
@@ -49,10 +52,10 @@ fn the_last_rows_are_held_out_with_their_parameters() {
 
 #[test]
 fn what_was_held_out_stays_so_and_is_processed_alike() {
-    let first = run::<Preprocess>(json!({"holdout": 1}), Some(&four(PARAMS)));
+    let first = run::<Preprocess>(json!({"holdout": 1, "shuffle": false}), Some(&four(PARAMS)));
     let scaled = run::<Preprocess>(json!({"steps": ["normalize"]}), Some(&first));
     assert_eq!(holdout(&scaled), [0.5, 1.0, 0.0]);
-    let more = run::<Preprocess>(json!({"holdout": 1}), Some(&scaled));
+    let more = run::<Preprocess>(json!({"holdout": 1, "shuffle": false}), Some(&scaled));
     assert_eq!(holdout(&more), [0.0, 0.0, -1.0, 0.5, 1.0, 0.0]);
     assert_eq!(text(&more, "holdout_params.csv"), "snr,class\n3.50,Blip\n,Tomte\n");
 
@@ -94,7 +97,8 @@ fn bad_input_is_named() {
             "steps.0.bandpass.high: must be above",
         ),
         (json!({"holdout": 1.5}), "holdout: expected a whole number, 0 or more, or a share"),
-        (json!({"holdout": 1, "seed": 1}), "seed: without `shuffle: true` every seed holds out"),
+        (json!({"shuffle": false, "seed": 1}), "seed: with `shuffle: false` every seed holds out"),
+        (json!({"steps": [{"denoise": {"min_snr": -1}}]}), "steps.0.denoise.min_snr: must be 0"),
         (json!({"holdout": 4}), "holdout: holding out 4 of 4 signals leaves none to train on"),
     ];
     for (with, expected) in cases {
@@ -120,7 +124,7 @@ fn the_other_steps_agree_with_scipy_and_pywavelets() {
         ("high-3", json!({"bandpass": {"low": 20, "order": 3}})),
         ("down", json!({"resample": {"rate": 48}})),
         ("up", json!({"resample": {"rate": 300}})),
-        ("denoised", json!({"denoise": {"threshold": 1, "levels": 3}})),
+        ("denoised", json!({"denoise": {"threshold": 1, "levels": 3, "min_snr": 0}})),
     ];
     for (name, step) in cases {
         let out = run::<Preprocess>(json!({"steps": [step]}), Some(&noise));
@@ -148,11 +152,11 @@ fn a_step_sees_the_rate_and_length_that_the_one_before_left() {
 #[test]
 fn noise_alone_is_dropped_and_shuffled_signals_keep_their_parameters() {
     let folder = TempDir::new().unwrap();
-    let mut rng = <rand_chacha::ChaCha8Rng as rand::SeedableRng>::seed_from_u64(0);
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
     let height = |row: usize| if row % 4 == 3 { 0.0 } else { 100.0 * (row + 1) as f32 };
     let value = |at: usize| {
         let bump = (-((at % 512) as f32 / 4.0 - 64.0).powi(2)).exp();
-        height(at / 512) * bump + rand::RngExt::random_range(&mut rng, -1.0..1.0)
+        height(at / 512) * bump + rng.random_range(-1.0..1.0)
     };
     Signals { shape: vec![512], values: (0..16 * 512).map(value).collect() }
         .write(folder.path())
@@ -164,10 +168,165 @@ fn noise_alone_is_dropped_and_shuffled_signals_keep_their_parameters() {
     let steps = json!([{"denoise": {"threshold": 6}}, {"crop": {"length": 9}}]);
     let out =
         run::<Preprocess>(json!({"steps": steps, "holdout": 0.25, "shuffle": true}), Some(&folder));
-    assert_eq!(notes(&out), "dropped 4 of 16 signals that were only noise");
+    assert!(
+        notes(&out).starts_with("dropped 4 of 16 signals as noise, with a recovered SNR below 4;")
+    );
     let heights: Vec<f32> = column(&out, "height").into_iter().map(|it| it as f32).collect();
     assert!(heights.len() == 9 && !heights.is_sorted() && holdout(&out).len() == 3 * 9);
     assert_close(&Vec::from_iter(signals(&out).rows().map(|row| row[4])), &heights, 5.0);
+}
+
+/// Series at 1,024 Hz, with `sample(row, at)` at each place.
+fn series(count: usize, length: usize, mut sample: impl FnMut(usize, usize) -> f64) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let values = (0..count * length).map(|at| sample(at / length, at % length) as f32).collect();
+    Signals { shape: vec![length], values }.write(folder.path()).unwrap();
+    Meta { sample_rate: Some(1024.0), ..Meta::default() }.write(folder.path()).unwrap();
+    folder
+}
+
+/// Series of 8,192 samples of Gaussian noise, each with a pulse of this `snr` at sample `centre`.
+fn in_noise(count: usize, snr: f64, centre: f64, unit: f64) -> TempDir {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let pulse = |at: usize| (-((at as f64 - centre) / 8.0).powi(2)).exp();
+    let norm = (0..8192).map(|at| pulse(at).powi(2)).sum::<f64>().sqrt();
+    series(count, 8192, |_, at| {
+        let radius = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt();
+        unit * (radius * (TAU * rng.random::<f64>()).cos() + snr * pulse(at) / norm)
+    })
+}
+
+#[test]
+fn gaussian_noise_is_no_signal_in_any_unit_and_a_weak_pulse_is() {
+    let with = json!({"steps": ["denoise", "normalize"]});
+    for unit in [1e-21, 50.0] {
+        let message = error::<Preprocess>(with.clone(), Some(&in_noise(100, 0.0, 4096.0, unit)));
+        assert!(message.contains("dropped 100 of 100 signals as noise"), "{message}");
+        let pulses = run::<Preprocess>(with.clone(), Some(&in_noise(20, 12.0, 4096.0, unit)));
+        assert_eq!(signals(&pulses).count(), 20);
+    }
+    let with = json!({"steps": [{"denoise": {"min_snr": 0}}, "normalize"]});
+    let noise = run::<Preprocess>(with, Some(&in_noise(20, 0.0, 4096.0, 1.0)));
+    assert_eq!(signals(&noise).count(), 20);
+}
+
+#[test]
+fn the_recovered_snr_of_a_loud_pulse_is_its_true_one() {
+    let pulses = in_noise(10, 100.0, 4096.0, 3.0);
+    let with = |min_snr: f64| json!({"steps": [{"denoise": {"min_snr": min_snr}}]});
+    assert_eq!(signals(&run::<Preprocess>(with(80.0), Some(&pulses))).count(), 10);
+    assert!(error::<Preprocess>(with(120.0), Some(&pulses)).contains("dropped 10 of 10"));
+}
+
+#[test]
+fn a_glitch_that_the_crop_cuts_away_leaves_no_signal() {
+    let with = json!({"steps": ["denoise", {"crop": {"length": 938}}, "normalize"]});
+    let message = error::<Preprocess>(with, Some(&in_noise(20, 50.0, 1000.0, 1.0)));
+    assert!(message.contains("dropped 20 of 20"), "{message}");
+}
+
+#[test]
+fn each_step_reports_the_energy_that_it_kept_and_a_harmful_one_warns() {
+    // Tones of 32 and 400 Hz. The higher has 9 tenths of the energy in row 0, and a fifth in the rest.
+    let tones = series(3, 4096, |row, at| {
+        let tone = |hertz: f64| (TAU * hertz * at as f64 / 1024.0).sin();
+        tone(32.0) + tone(400.0) * if row == 0 { 3.0 } else { 0.5 }
+    });
+    let steps = json!([{"crop": {"length": 3072}}, "normalize", {"resample": {"rate": 256}}]);
+    let out = run::<Preprocess>(json!({"steps": steps}), Some(&tones));
+    let table = Table::read(&out.path().join("energy.csv")).unwrap();
+    let shares = |name| Vec::from_iter(table.column(name).unwrap().iter().map(|&it| it as f32));
+    assert_close(&shares("median"), &[0.75, 1.0, 0.8], 0.005);
+    assert_close(&shares("least"), &[0.75, 1.0, 0.1], 0.005);
+    let note =
+        "median energy kept by each step: crop 75.0% (least 75.0%), normalize 100%, resample 80.";
+    assert!(notes(&out).starts_with(note), "{}", notes(&out));
+    assert_eq!(
+        text(&out, "warnings.txt"),
+        "steps.2: `resample` removed over half of the energy of 1 of 3 signals\n"
+    );
+
+    let mild = run::<Preprocess>(json!({"steps": [steps[0]]}), Some(&tones));
+    assert!(!mild.path().join("warnings.txt").exists());
+}
+
+/// Signals whose samples are their `numbers`. If `column` is given, it has their classes: 0 to 59
+/// are blips, 60 to 79 tomtes, and 80 to 99 whistles.
+fn numbered(numbers: &[usize], column: Option<&str>) -> TempDir {
+    let folder = series(numbers.len(), 2, |row, _| numbers[row] as f64);
+    if let Some(column) = column {
+        let class = |number: &usize| ["Blip", "Blip", "Blip", "Tomte", "Whistle"][number / 20];
+        let table = format!("{column}\n{}\n", Vec::from_iter(numbers.iter().map(class)).join("\n"));
+        fs::write(folder.path().join("params.csv"), table).unwrap();
+    }
+    folder
+}
+
+fn held_numbers(with: serde_json::Value, input: &TempDir) -> Vec<usize> {
+    let held = holdout(&run::<Preprocess>(with, Some(input)));
+    let mut numbers = Vec::from_iter(held.iter().step_by(2).map(|&it| it as usize));
+    numbers.sort();
+    numbers
+}
+
+#[test]
+fn a_file_sorted_by_class_gives_each_class_its_share_of_the_holdout() {
+    for column in ["label", "Class"] {
+        let input = numbered(&Vec::from_iter(0..100), Some(column));
+        for seed in 0..5 {
+            let held = held_numbers(json!({"holdout": 0.2, "seed": seed}), &input);
+            let of_class = |numbers: std::ops::Range<usize>| {
+                held.iter().filter(|it| numbers.contains(it)).count()
+            };
+            assert_eq!([0..60, 60..80, 80..100].map(of_class), [12, 4, 4]);
+        }
+    }
+}
+
+#[test]
+fn classes_in_a_column_of_any_name_reach_the_holdout_through_load() {
+    let files = numbered(&Vec::from_iter(1..100), Some("kind"));
+    let [path, labels] = ["signals.npy", "params.csv"].map(|name| files.path().join(name));
+    let with =
+        json!({"path": path, "signals_in": "rows", "labels": labels, "label_column": "kind"});
+    let loaded = run::<Load>(with, None);
+    for seed in 0..5 {
+        let held = held_numbers(json!({"holdout": 20, "seed": seed}), &loaded);
+        assert_eq!(held.iter().filter(|&&number| number >= 80).count(), 4);
+    }
+}
+
+#[test]
+fn the_holdout_depends_on_the_seed_and_not_on_the_order_of_the_rows() {
+    let mixed = Vec::from_iter((0..100).map(|at| at * 37 % 100));
+    for column in [None, Some("label")] {
+        let (sorted, mixed) = (numbered(&Vec::from_iter(0..100), column), numbered(&mixed, column));
+        let held = held_numbers(json!({"holdout": 20}), &sorted);
+        assert_eq!(held_numbers(json!({"holdout": 20}), &mixed), held);
+        assert_ne!(held_numbers(json!({"holdout": 20, "seed": 1}), &sorted), held);
+        let shuffled = |input| {
+            signals(&run::<Preprocess>(json!({"holdout": 20, "shuffle": true}), Some(input)))
+        };
+        assert_eq!(shuffled(&sorted), shuffled(&mixed));
+    }
+}
+
+/// The published results of the shipped experiments rest on this split.
+#[test]
+fn the_last_rows_of_simulated_signals_are_held_out() {
+    let pulses = run::<Simulate>(json!({"waveform": "pulse", "count": 10}), None);
+    let out = run::<Preprocess>(json!({"holdout": 3}), Some(&pulses));
+    assert_eq!([signals(&out).values, holdout(&out)].concat(), signals(&pulses).values);
+}
+
+#[test]
+fn rows_keep_their_places_across_the_chunks_of_a_large_set() {
+    let input = series(9, 1 << 20, |row, _| row as f64);
+    let with = json!({"steps": [{"crop": {"length": 2}}], "holdout": 2, "shuffle": false});
+    let out = run::<Preprocess>(with, Some(&input));
+    let values = [signals(&out).values, holdout(&out)].concat();
+    assert_eq!(values, Vec::from_iter((0..18).map(|at| (at / 2) as f32)));
+    assert!(!out.path().join("signals.npy.scratch").exists());
 }
 
 #[test]
