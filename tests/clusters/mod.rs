@@ -2,9 +2,15 @@
 //! `slurm` and `htcondor` of `PIPE_CLUSTERS`. The tests need root, and do all their work as `daemon`.
 
 mod faults;
+#[cfg(target_os = "linux")]
+mod file_systems;
 mod keeping;
+#[cfg(target_os = "linux")]
+pub mod libraries;
 mod runs;
+mod scripted;
 mod studies;
+mod submit_file;
 mod surroundings;
 mod watching;
 

@@ -183,6 +183,24 @@ pub fn arm_times(file: &File) -> bool {
     matches!(rustix::fs::fsync(file), Ok(()) | Err(Errno::INVAL | Errno::ROFS | Errno::BADF))
 }
 
+/// Waits until a file or folder is on the disk, as far as its file system can promise that.
+///
+/// On macOS `sync_all` is `F_FULLFSYNC`, which network shares refuse though they take an `fsync`.
+/// Other file systems refuse to sync a folder, or anything. A failure to write is still an error.
+pub fn sync(file: &File) -> io::Result<()> {
+    let synced = match file.sync_all() {
+        Err(error) if is_unsupported(&error) => rustix::fs::fsync(file).map_err(io::Error::from),
+        synced => synced,
+    };
+    synced.or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
+}
+
+/// Whether a call on an open file failed because its file system does not have that operation.
+pub fn is_unsupported(error: &io::Error) -> bool {
+    let refusals = [Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP, Errno::INVAL, Errno::NOTTY];
+    Errno::from_io_error(error).is_some_and(|errno| refusals.contains(&errno))
+}
+
 /// Does `create`, making the folder around `path` first if that turns out to be missing.
 pub fn in_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match (create(), path.parent()) {
@@ -278,6 +296,15 @@ mod tests {
         let long = |end: &str| folder_name([("x", ("é".repeat(300) + end).as_str())]);
         assert!(long("a").len() <= 200);
         assert_ne!(long("a"), long("b"));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_folder_that_cannot_be_synced_is_no_error_but_any_other_failure_is() {
+        let folder = File::open("/proc").unwrap();
+        assert!(folder.sync_all().is_err() && sync(&folder).is_ok());
+        let path_only = File::options().read(true).custom_flags(libc::O_PATH).open("/").unwrap();
+        assert!(sync(&path_only).is_err());
     }
 
     #[test]

@@ -30,7 +30,16 @@ pub fn write(folder: &Path, arrays: &Arrays) -> Result<()> {
     let bytes = arrays.to_safetensors()?;
     file.write_all(&bytes)?;
     file.write_all(blake3::hash(&bytes).as_bytes())?;
-    file.sync_all()?;
+    // Some file systems cannot sync, and the hash finds a checkpoint that did not reach the disk.
+    // But a network file system may report a lack of room only here.
+    if let Err(error) = file.sync_all()
+        && matches!(
+            error.kind(),
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded
+        )
+    {
+        return Err(error.into());
+    }
     Ok(fs::rename(partial, folder.join(FILE))?)
 }
 

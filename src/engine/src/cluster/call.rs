@@ -24,8 +24,14 @@ const PASSING: &[&str] = &[
     "failed to connect",
     "failed to fetch ads",
 ];
-/// What they say when a site allows a user no more jobs.
-const FULL: &[&str] = &["maxsubmitjob", "max_jobs"];
+/// What they say when the queue has no room: a limit on the submitted jobs of a user, an account or
+/// a QOS, Slurm's `MaxJobCount` in its newer and its older words, and HTCondor's limits.
+const FULL: &[&str] = &[
+    "submitjob",
+    "maxjobcount",
+    "submission failed: resource temporarily unavailable",
+    "max_jobs",
+];
 
 #[derive(Debug)]
 pub struct Refusal {

@@ -19,6 +19,8 @@ const LOG: &str = "scheduler.log";
 const EVENTS: &str = "events.log";
 /// In mebibytes. HTCondor's own default is too little for any training.
 const MEMORY: u64 = 2048;
+/// The resources that a stage may state, each with its default.
+const REQUESTS: [(&str, u64); 3] = [("cpus", 1), ("memory", MEMORY), ("gpus", 0)];
 /// In kibibytes, beside twice the inputs.
 const DISK: u64 = 1 << 20;
 /// These are the execute node's own affair.
@@ -34,6 +36,84 @@ pub struct Condor<'a> {
 impl<'a> Condor<'a> {
     pub fn new(site: &'a Site) -> Self {
         Self { site, caller: Caller::default(), slots: RefCell::default() }
+    }
+
+    /// It has one `queue` statement, as HTCondor 25 deprecates several.
+    fn submit_file(&self, batch: &str, tickets: &[(&Ticket, &Needs)]) -> Result<String, Refusal> {
+        let mut text = format!(
+            "executable = /bin/bash\ntransfer_executable = false\narguments = {SCRIPT}\n\
+             output = {LOG}\nerror = {LOG}\nlog = {EVENTS}\nbatch_name = {batch}\n\
+             job_max_vacate_time = 120\n"
+        );
+        text += &match self.site.transfers() {
+            // What an evicted or removed job leaves comes back to its ticket, and goes out again.
+            true => format!(
+                "should_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT\n\
+                 MY.SpoolOnEvict = false\nwant_graceful_removal = true\n\
+                 transfer_input_files = {PARCEL},{WORK}\ntransfer_output_files = {WORK}\n"
+            ),
+            false => "should_transfer_files = NO\n".into(),
+        };
+        text.extend(
+            self.site.accounting_group.iter().map(|it| format!("accounting_group = {it}\n")),
+        );
+        // A submission has one `getenv`, so it names what any of the jobs needs.
+        // The worker gives a command no more than its own stage asks for.
+        let passed = PASSED.iter().copied().filter(|name| !OF_THE_NODE.contains(name));
+        let asked = tickets.iter().flat_map(|(_, needs)| &needs.env).map(String::as_str);
+        let env: BTreeSet<_> =
+            passed.chain(public_surroundings(self.site.pass_env)).chain(asked).collect();
+        let env = Vec::from_iter(env).join(",");
+        // The last word counts: the defaults, then the site's, then the stage's own. The attribute
+        // keeps HTCondor from warning of an unused field where the site sets `request_disk`.
+        text +=
+            &format!("getenv = {env}\nrequest_disk = $(pipe_disk)\nMY.PipeDisk = $(pipe_disk)\n");
+        text.extend(self.site.directives.iter().map(|it| format!("{it}\n")));
+        for (index, (resource, default)) in REQUESTS.into_iter().enumerate() {
+            if tickets.iter().any(|(_, needs)| stated(needs)[index].is_none()) {
+                text += &format!("site_{resource} = {}\n", self.site_request(resource, default));
+            }
+            text += &format!("request_{resource} = $(pipe_{resource})\n");
+        }
+        text += "initialdir = $(pipe_folder)\nMY.PipeTicket = \"$(pipe_ticket)\"\n\
+                 queue pipe_ticket,pipe_cpus,pipe_memory,pipe_gpus,pipe_disk,pipe_folder from (\n";
+        for (ticket, needs) in tickets {
+            text += &self.item(ticket, needs)?;
+        }
+        Ok(text + ")\n")
+    }
+
+    /// What the site's directives request of a resource for a stage that states nothing. A directive
+    /// may build on the value before it, as `2 * $(request_memory)` does.
+    fn site_request(&self, resource: &str, default: u64) -> String {
+        let (key, own) = (format!("request_{resource}"), format!("$(request_{resource})"));
+        let settings = self.site.directives.iter().filter_map(|it| it.split_once('='));
+        let values = settings.filter(|(name, _)| name.trim().eq_ignore_ascii_case(&key));
+        values.fold(default.to_string(), |earlier, (_, value)| {
+            let (lower, mut value) = (value.to_ascii_lowercase(), value.to_owned());
+            for (start, _) in lower.rmatch_indices(&own) {
+                value.replace_range(start..start + own.len(), &earlier);
+            }
+            value.trim().into()
+        })
+    }
+
+    /// A job's line of the `queue` statement. The folder is last, since the last field takes the
+    /// rest of the line, with any commas and spaces.
+    fn item(&self, ticket: &Ticket, needs: &Needs) -> Result<String, Refusal> {
+        let folder = ticket.folder.to_string_lossy();
+        // HTCondor would split the line at the ASCII unit separator.
+        if folder.contains(['\n', '\r', '\x1f']) {
+            let message = "the cache's path has a line break or a control character".into();
+            return Err(Refusal { message, passing: false });
+        }
+        let parcel = if self.site.transfers() { ticket.parcel_bytes() } else { 0 };
+        let mut line = ticket.name().to_owned();
+        for ((resource, _), stated) in REQUESTS.into_iter().zip(stated(needs)) {
+            // HTCondor warns of an empty field.
+            line += &stated.map_or(format!(",$(site_{resource})"), |amount| format!(",{amount}"));
+        }
+        Ok(format!("{line},{},{}\n", DISK + 2 * parcel / 1024, folder.replace('$', "$(DOLLAR)")))
     }
 
     fn list_slots(&self) -> Vec<[u64; 3]> {
@@ -70,8 +150,15 @@ impl<'a> Condor<'a> {
             "4" => return None,
             _ => State::Running,
         };
-        Some((name.into(), Seen { id: format!("{cluster}.{process}"), state }))
+        let reason = (passed_over != "undefined").then(|| passed_over.trim().into());
+        Some((name.into(), Seen { id: format!("{cluster}.{process}"), state, reason }))
     }
+}
+
+/// What a stage states of each of the [`REQUESTS`].
+fn stated(needs: &Needs) -> [Option<u64>; 3] {
+    let (cores, gpus) = (needs.cores as u64, needs.gpus as u64);
+    [(cores > 1).then_some(cores), needs.memory, (gpus > 0).then_some(gpus)]
 }
 
 /// What is undefined counts as 0.
@@ -89,51 +176,7 @@ impl Queue for Condor<'_> {
     }
 
     fn submit(&self, batch: &str, tickets: &[(&Ticket, &Needs)]) -> Result<(), Refusal> {
-        let mut text = format!(
-            "executable = /bin/bash\ntransfer_executable = false\narguments = {SCRIPT}\n\
-             output = {LOG}\nerror = {LOG}\nlog = {EVENTS}\nbatch_name = {batch}\n\
-             job_max_vacate_time = 120\n"
-        );
-        text += &match self.site.transfers() {
-            // What an evicted or removed job leaves comes back to its ticket, and goes out again.
-            true => format!(
-                "should_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT\n\
-                 MY.SpoolOnEvict = false\nwant_graceful_removal = true\n\
-                 transfer_input_files = {PARCEL},{WORK}\ntransfer_output_files = {WORK}\n"
-            ),
-            false => "should_transfer_files = NO\n".into(),
-        };
-        text.extend(
-            self.site.accounting_group.iter().map(|it| format!("accounting_group = {it}\n")),
-        );
-        // Only the first `getenv` of a submission counts, so it names what any of the jobs needs.
-        // The worker gives a command no more than its own stage asks for.
-        let passed = PASSED.iter().copied().filter(|name| !OF_THE_NODE.contains(name));
-        let asked = tickets.iter().flat_map(|(_, needs)| &needs.env).map(String::as_str);
-        let env: BTreeSet<_> =
-            passed.chain(public_surroundings(self.site.pass_env)).chain(asked).collect();
-        let env = Vec::from_iter(env).join(",");
-        for (ticket, needs) in tickets {
-            let folder = ticket.folder.to_string_lossy();
-            if folder.contains(['\n', '\r']) {
-                return Err(Refusal {
-                    message: "the cache's path has a line break".into(),
-                    passing: false,
-                });
-            }
-            let parcel = if self.site.transfers() { ticket.parcel_bytes() } else { 0 };
-            // The last word counts: the defaults, then the site's, then the stage's own.
-            text += &format!(
-                "request_disk = {}\nrequest_cpus = 1\nrequest_memory = {MEMORY}\nrequest_gpus = 0\ngetenv = {env}\n",
-                DISK + 2 * parcel / 1024,
-            );
-            text.extend(self.site.directives.iter().map(|it| format!("{it}\n")));
-            text.extend((needs.cores > 1).then(|| format!("request_cpus = {}\n", needs.cores)));
-            text.extend(needs.memory.map(|memory| format!("request_memory = {memory}\n")));
-            text.extend((needs.gpus > 0).then(|| format!("request_gpus = {}\n", needs.gpus)));
-            let (folder, name) = (folder.replace('$', "$(DOLLAR)"), ticket.name());
-            text += &format!("initialdir = {folder}\nMY.PipeTicket = \"{name}\"\nqueue\n");
-        }
+        let text = self.submit_file(batch, tickets)?;
         self.caller
             .call(|it| &mut it.submit, Command::new("condor_submit").arg("-"), &text)
             .map(drop)

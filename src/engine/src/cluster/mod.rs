@@ -11,6 +11,7 @@ mod condor;
 mod dispatcher;
 mod order;
 mod queue;
+mod reasons;
 mod slurm;
 #[cfg(test)]
 mod tests;

@@ -26,6 +26,8 @@ pub enum State {
     Held(String),
     /// Through no fault of its own, so it may be sent again.
     Lost(String),
+    /// Like `Lost`, but it is still in the queue, and must be taken out first.
+    Stranded(String),
     /// With what the scheduler holds against it.
     Ended(Option<String>),
 }
@@ -34,6 +36,8 @@ pub struct Seen {
     /// As the scheduler names it.
     pub id: String,
     pub state: State,
+    /// Why it has not started, if it is waiting and the scheduler says.
+    pub reason: Option<String>,
 }
 
 pub trait Queue {

@@ -4,36 +4,43 @@ use super::{
     Site,
     call::{Caller, Calls, Refusal, quote},
     queue::{Needs, Queue, Seen, State},
+    reasons,
     ticket::{SCRIPT, Ticket},
 };
-use std::{collections::HashMap, path::PathBuf, process::Command};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, process::Command, time::Instant};
 
 /// Slurm's default `MaxArraySize` allows so many.
 const ARRAY: usize = 1000;
-/// Parts of the reasons for waiting that no time will mend.
-const HOPELESS: &[&str] = &[
-    "Held",
-    "held",
-    "PerJob",
-    "PerNode",
-    "PartitionTimeLimit",
-    "PartitionNodeLimit",
-    "PartitionConfig",
-    "PartitionInactive",
-    "BadConstraints",
-    "Invalid",
-    "NotAllowed",
-    "NeverSatisfied",
-];
+/// A fatal reason is believed once it has stood for this many times the site's `poll`. By default
+/// that is two minutes, or two rounds of Slurm's main scheduler, which renews the reasons.
+const LASTING_POLLS: u32 = 4;
 
 pub struct Slurm<'a> {
     site: &'a Site,
     caller: Caller,
+    /// The jobs that had a fatal reason at the last poll, with that reason and its first sighting.
+    blocked: RefCell<HashMap<String, (String, Instant)>>,
 }
 
 impl<'a> Slurm<'a> {
     pub fn new(site: &'a Site) -> Self {
-        Self { site, caller: Caller::default() }
+        Self { site, caller: Caller::default(), blocked: RefCell::default() }
+    }
+
+    /// Reads what `squeue` listed at the time `now`. A job is waiting until its fatal reason has lasted.
+    pub(super) fn read(&self, listed: &str, now: Instant) -> HashMap<String, Seen> {
+        let mut jobs: HashMap<_, _> = listed.lines().filter_map(parse).collect();
+        let mut before = self.blocked.take();
+        for (name, seen) in &mut jobs {
+            let State::Held(reason) = seen.state.clone() else { continue };
+            let since =
+                before.remove(name).filter(|(was, _)| *was == reason).map_or(now, |it| it.1);
+            if now - since < LASTING_POLLS * self.site.poll {
+                seen.state = State::Waiting;
+            }
+            self.blocked.borrow_mut().insert(name.clone(), (reason, since));
+        }
+        jobs
     }
 }
 
@@ -118,14 +125,10 @@ impl Queue for Slurm<'_> {
             "--states=all",
             "--array",
             "--noheader",
-            "--format=%j|%K|%F|%T|%r",
+            "--format=%j|%K|%F|%T|%P|%r",
         ]);
-        Ok(self
-            .caller
-            .call(|it| &mut it.poll, &mut squeue, "")?
-            .lines()
-            .filter_map(parse)
-            .collect())
+        let listed = self.caller.call(|it| &mut it.poll, &mut squeue, "")?;
+        Ok(self.read(&listed, Instant::now()))
     }
 
     fn cancel(&self, ids: &[&str]) -> Result<(), Refusal> {
@@ -143,14 +146,17 @@ impl Queue for Slurm<'_> {
 }
 
 pub(super) fn parse(line: &str) -> Option<(String, Seen)> {
-    let [batch, index, array, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..] else {
+    let [batch, index, array, state, partitions, reason] =
+        line.splitn(6, '|').collect::<Vec<_>>()[..]
+    else {
         return None;
     };
     let ended = |words: &str| State::Ended(Some(format!("{words} ({state})")));
     let state = match state {
-        "PENDING" if HOPELESS.iter().any(|part| reason.contains(part)) => {
-            State::Held(reason.into())
+        "PENDING" | "REQUEUE_HOLD" if reasons::is_failed_launch(reason) => {
+            State::Stranded(reason.into())
         }
+        "PENDING" if reasons::is_fatal(reason, partitions) => State::Held(reason.into()),
         "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => State::Held(state.into()),
         "PENDING" | "REQUEUED" => State::Waiting,
         "PREEMPTED" | "NODE_FAIL" | "BOOT_FAIL" => State::Lost(state.into()),
@@ -161,5 +167,6 @@ pub(super) fn parse(line: &str) -> Option<(String, Seen)> {
         "OUT_OF_MEMORY" => ended("it ran out of memory"),
         _ => State::Running,
     };
-    Some((format!("{batch}.{index}"), Seen { id: format!("{array}_{index}"), state }))
+    let reason = (reason != "None").then(|| reason.into());
+    Some((format!("{batch}.{index}"), Seen { id: format!("{array}_{index}"), state, reason }))
 }

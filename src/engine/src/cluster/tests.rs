@@ -6,6 +6,7 @@ use super::{
     dispatcher::{Dispatcher, Request, Shared},
     order::Receipt,
     queue::{Needs, Queue, Seen, State},
+    slurm::Slurm,
     ticket::{RECEIPT, Ticket},
 };
 use crate::{
@@ -21,7 +22,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, mpsc::channel},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 /// What happens at one poll, given the folder of each submission so far. The last submission then
@@ -62,7 +63,10 @@ impl Queue for Scripted {
         calls.poll += 1;
         let state = self.polls[calls.poll.min(self.polls.len()) - 1](folders)?;
         let name = || crate::disk::name(&folders[folders.len() - 1]).to_owned();
-        Ok(state.map(|state| (name(), Seen { id: "1".into(), state })).into_iter().collect())
+        Ok(state
+            .map(|state| (name(), Seen { id: "1".into(), state, reason: None }))
+            .into_iter()
+            .collect())
     }
 
     fn cancel(&self, _: &[&str]) -> Result<(), Refusal> {
@@ -237,10 +241,37 @@ fn the_schedulers_reason_stands_beside_the_jobs_own() {
             void: false,
         };
         fs::write(folders[0].join(RECEIPT), serde_json::to_vec(&receipt).unwrap()).unwrap();
-        Ok(super::slurm::parse("pipe-a|0|7|OUT_OF_MEMORY|None").map(|it| it.1.state))
+        Ok(super::slurm::parse("pipe-a|0|7|OUT_OF_MEMORY|main|None").map(|it| it.1.state))
     };
     let message = "exit status 137; Slurm: it ran out of memory (OUT_OF_MEMORY)";
     assert_eq!(dispatch(ONCE, vec![killed], AMPLE).0.unwrap_err(), message);
+}
+
+#[test]
+fn slurms_reason_is_fatal_only_if_it_lasts_and_holds_for_every_partition() {
+    let (site, start) = (Site::new(Scheduler::Slurm), Instant::now());
+    // Whether the job is held after it has shown these reasons, a minute apart.
+    let is_held = |partitions: &str, reasons: &[&str]| {
+        let (slurm, mut state) = (Slurm::new(&site), State::Waiting);
+        for (minute, reason) in (0..).zip(reasons) {
+            let line = format!("pipe-a|0|7|PENDING|{partitions}|{reason}");
+            let now = start + Duration::from_secs(60 * minute);
+            state = slurm.read(&line, now)["pipe-a.0"].state.clone();
+        }
+        state != State::Waiting
+    };
+    for reason in ["QOSMinGRES", "QOSMinCpuNotSatisfied", "MaxMemPerLimit", "PartitionTimeLimit"] {
+        assert!(is_held("a", &[reason; 3]), "{reason}");
+        assert!(!is_held("a", &[reason; 2]), "{reason}");
+        assert!(!is_held("a", &[reason, reason, "Priority", reason, reason]), "{reason}");
+        assert!(!is_held("a,b", &[reason; 9]), "{reason}");
+    }
+    for reason in ["JobHeldAdmin", "launch failure limit exceeded requeued held"] {
+        assert!(is_held("a,b", &[reason; 3]), "{reason}");
+    }
+    for reason in ["InvalidAccount", "QOSGrpCpuLimit", "ReqNodeNotAvail, UnavailableNodes:held1"] {
+        assert!(!is_held("a", &[reason; 9]), "{reason}");
+    }
 }
 
 #[test]

@@ -211,6 +211,6 @@ impl Artifact {
 
     /// Waits until it is all on the disk.
     pub(crate) fn sync(&self, folder: &Path) -> std::io::Result<()> {
-        self.0.iter().try_for_each(|item| File::open(folder.join(&*item.path))?.sync_all())
+        self.0.iter().try_for_each(|item| crate::disk::sync(&File::open(folder.join(&*item.path))?))
     }
 }

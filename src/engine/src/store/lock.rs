@@ -4,7 +4,7 @@
 //! inherited by jobs, and end with their process, so there is never anything to unlock by hand.
 //! They belong to the whole process, which must open the file only once.
 
-use crate::Digest;
+use crate::{Digest, disk};
 use std::{fs::File, io, os::fd::AsRawFd, path::Path, sync::Arc};
 
 pub(super) struct Locks(Arc<File>);
@@ -56,8 +56,21 @@ impl Locks {
     }
 
     fn take(&self, command: libc::c_int, kind: libc::c_short, byte: i64) -> io::Result<Lock> {
-        set(&self.0, command, kind, byte).map(|_| Lock(self.0.clone(), byte))
+        set(&self.0, command, kind, byte).map(|_| Lock(self.0.clone(), byte)).map_err(explain)
     }
+}
+
+/// Names the cause if the file system has no locks. Going on without them is never safe: one run
+/// would take another for dead, and clear its work away.
+fn explain(error: io::Error) -> io::Error {
+    if !disk::is_unsupported(&error) && error.raw_os_error() != Some(libc::ENOLCK) {
+        return error;
+    }
+    io::Error::other(format!(
+        "its file system refuses file locks, which keep runs from spoiling each other's work: \
+         {error}; put the cache elsewhere with `--cache`, or have locks turned on (Lustre's mount \
+         option `flock`, NFS's lock service)"
+    ))
 }
 
 impl Drop for Lock {

@@ -30,7 +30,7 @@ impl Workspace {
         writer.write_all(encode(&entry, details)?.as_bytes())?;
         if entry.unsynced.is_none() {
             self.sync_records(&entry.seen)?;
-            writer.sync_all()?;
+            disk::sync(&writer)?;
         }
         if let Earlier::AreDropped = earlier {
             disk::remove(&self.store.older(entry.key))?;
@@ -49,7 +49,7 @@ impl Workspace {
             fs::rename(draft, &file)?;
         }
         if entry.unsynced.is_none() {
-            File::open(file.parent().expect("it is in the cache"))?.sync_all()?;
+            disk::sync(&File::open(file.parent().expect("it is in the cache"))?)?;
         }
         Ok(entry)
     }

@@ -61,7 +61,7 @@ impl Workspace {
     /// Waits until the records are on the disk.
     pub(super) fn sync_records(&self, names: &[Digest]) -> io::Result<()> {
         for file in names.iter().map(|&name| self.store.record_file(name)) {
-            file.ancestors().take(2).try_for_each(|path| File::open(path)?.sync_all())?;
+            file.ancestors().take(2).try_for_each(|path| disk::sync(&File::open(path)?))?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! Keys are printed and published. Without the salt, anyone could try passwords against one.
 
 use super::{Store, Workspace};
-use crate::Digest;
+use crate::{Digest, disk};
 use anyhow::Result;
 use std::{
     fs::{self, File},
@@ -31,7 +31,7 @@ impl Workspace {
             let (salt, draft) = (random()?, self.temporary());
             let mut file = File::create(&draft)?;
             file.write_all(salt.hex().as_bytes())?;
-            file.sync_all()?;
+            disk::sync(&file)?;
             fs::rename(draft, self.store.top.join(SALT))?;
             Ok(salt)
         };

@@ -236,7 +236,7 @@ impl Drop for Workspace {
 }
 
 fn sync_parent(path: &Path) -> io::Result<()> {
-    File::open(path.parent().expect("it is in the cache"))?.sync_all()
+    disk::sync(&File::open(path.parent().expect("it is in the cache"))?)
 }
 
 /// Moves a checkpoint that holds anything to where its key's next attempt looks.

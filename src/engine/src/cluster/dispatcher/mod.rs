@@ -7,6 +7,7 @@
 //! ```
 
 mod settle;
+mod waits;
 
 use super::{
     Site,
@@ -86,6 +87,8 @@ struct Placed {
     unwanted: bool,
     id: Option<String>,
     state: State,
+    /// See [`Seen::reason`].
+    reason: Option<String>,
     /// When it took that state.
     since: Instant,
 }
@@ -101,6 +104,11 @@ pub struct Dispatcher<'a> {
     resent: HashMap<JobId, u32>,
     /// The stages of which a job's warning has been passed on.
     warned: HashSet<String>,
+    /// Each stage with each reason for a long wait that the user has been told.
+    explained: HashSet<(String, String)>,
+    /// Since when the queue has had no room, and whether the user has been told of such a wait.
+    full_since: Option<Instant>,
+    explained_full: bool,
     /// The most tickets in the next batch. It shrinks while the site refuses more jobs.
     room: usize,
     submitted: Option<Instant>,
@@ -132,6 +140,9 @@ impl<'a> Dispatcher<'a> {
             placed: BTreeMap::new(),
             resent: HashMap::new(),
             warned: HashSet::new(),
+            explained: HashSet::new(),
+            full_since: None,
+            explained_full: false,
             room: queue.batch().0,
             submitted: None,
             polled: None,
@@ -184,7 +195,17 @@ impl<'a> Dispatcher<'a> {
             && ticket.order().is_none_or(|it| it.replaces != self.press.replaces(&task));
         self.placed.insert(
             job,
-            Placed { task, ticket, arrived, adopted, unwanted, id: None, state, since },
+            Placed {
+                task,
+                ticket,
+                arrived,
+                adopted,
+                unwanted,
+                id: None,
+                state,
+                reason: None,
+                since,
+            },
         );
         self.interval = Duration::ZERO;
     }
@@ -288,7 +309,7 @@ impl<'a> Dispatcher<'a> {
         let submitted = self.queue.submit(&batch, &tickets);
         if let Err(refusal) = &submitted
             && refusal.is_full()
-            && (printed.len() > 1 || !self.placed.is_empty() || self.endures(1, refusal))
+            && self.waits_for_room(printed.len(), refusal)
         {
             self.room = printed.len() / 2;
             for (_, task, ticket) in printed {
@@ -298,9 +319,12 @@ impl<'a> Dispatcher<'a> {
             return;
         }
         let rejection = match &submitted {
-            Err(refusal) if !refusal.passing || !self.endures(1, refusal) => Some(&refusal.message),
+            Err(refusal) if refusal.is_full() || !refusal.passing || !self.endures(1, refusal) => {
+                Some(&refusal.message)
+            }
             Err(_) => None,
             Ok(()) => {
+                self.full_since = None;
                 (self.outages[1], self.room) = (None, self.room.max(2 * printed.len()));
                 None
             }
@@ -339,9 +363,9 @@ impl<'a> Dispatcher<'a> {
         self.outages[0] = None;
         let mut reattached = 0;
         for placed in self.placed.values_mut().filter(|it| !matches!(it.state, State::Ended(_))) {
-            let (id, state) = match seen.remove(placed.ticket.name()) {
-                Some(Seen { id, state }) => (Some(id), state),
-                None => (None, State::Ended(self.queue.epitaph(&placed.ticket))),
+            let (id, state, reason) = match seen.remove(placed.ticket.name()) {
+                Some(Seen { id, state, reason }) => (Some(id), state, reason),
+                None => (None, State::Ended(self.queue.epitaph(&placed.ticket)), None),
             };
             let state = match (state, self.site.max_wait) {
                 (State::Waiting | State::Running, _) if placed.unwanted => {
@@ -350,7 +374,11 @@ impl<'a> Dispatcher<'a> {
                 (State::Waiting, Some(limit))
                     if placed.state == State::Waiting && placed.since.elapsed() > limit =>
                 {
-                    State::Held(format!("it has waited for {}", humantime::format_duration(limit)))
+                    let why = reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+                    State::Held(format!(
+                        "it has waited for {}{why}",
+                        humantime::format_duration(limit)
+                    ))
                 }
                 (state, _) => state,
             };
@@ -361,7 +389,7 @@ impl<'a> Dispatcher<'a> {
             if state != placed.state {
                 placed.since = Instant::now();
             }
-            (placed.id, placed.state) = (id, state);
+            (placed.id, placed.state, placed.reason) = (id, state, reason);
         }
         if reattached > 0 {
             self.note(format!(
@@ -369,6 +397,7 @@ impl<'a> Dispatcher<'a> {
                 words::count(reattached, "job")
             ));
         }
+        self.explain_long_waits();
         self.cancel();
     }
 
@@ -377,7 +406,7 @@ impl<'a> Dispatcher<'a> {
         let all = self.stopping.is_some_and(|(_, cancelled)| !cancelled);
         let doomed = self.placed.values().filter(|it| match it.state {
             State::Waiting | State::Running => all,
-            State::Held(_) => true,
+            State::Held(_) | State::Stranded(_) => true,
             State::Lost(_) | State::Ended(_) => false,
         });
         let ids: Vec<&str> = doomed.filter_map(|it| it.id.as_deref()).collect();

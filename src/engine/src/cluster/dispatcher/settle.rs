@@ -36,7 +36,7 @@ impl Dispatcher<'_> {
                 return Some(placed);
             }
             State::Held(reason) => Some(format!("{scheduler} holds it: {reason}")),
-            State::Lost(reason) | State::Ended(Some(reason)) => {
+            State::Lost(reason) | State::Stranded(reason) | State::Ended(Some(reason)) => {
                 Some(format!("{scheduler}: {reason}"))
             }
             _ => None,
@@ -75,7 +75,7 @@ impl Dispatcher<'_> {
         let stale =
             (placed.adopted || !placed.arrived) && matches!(state, State::Ended(_)) && !is_late;
         let resent = self.resent.entry(task.job).or_default();
-        let lost = matches!(state, State::Lost(_)) && *resent < RESENDS;
+        let lost = matches!(state, State::Lost(_) | State::Stranded(_)) && *resent < RESENDS;
         if self.stopping.is_some() || stale || lost {
             *resent += u32::from(lost);
             self.collect_log(task, ticket);
