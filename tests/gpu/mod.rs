@@ -37,6 +37,18 @@ fn without_a_gpu_cuda_is_refused_and_auto_is_silent() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_real_driver_is_taken_though_the_toolkits_stub_is_beside_it() {
+    let project = Project::new(PIPELINE);
+    // These codes are `CUDA_ERROR_STUB_LIBRARY` and `CUDA_ERROR_NO_DEVICE`.
+    for (name, code) in [("libcuda.so", 34), ("libcuda.so.1", 100)] {
+        let source = format!("#[no_mangle] pub extern \"C\" fn cuInit(_: u32) -> i32 {{ {code} }}");
+        crate::clusters::libraries::build(&project, name, "libcuda.so.1", &source);
+    }
+    run(&project, "LD_LIBRARY_PATH=$PWD", "--device cuda").exits(2).says("driver shows no GPU");
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn a_run_uses_the_gpu_repeats_its_bytes_and_shares_its_keys_with_the_cpu() {
     let project = Project::new(PIPELINE);

@@ -53,12 +53,14 @@ unsafe impl Sync for Card {}
 impl Card {
     /// The number of visible GPUs, or `None` without a driver.
     pub fn count() -> Result<Option<usize>, Fault> {
+        #[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+        super::loader::prefer_real_driver();
         // SAFETY: it only loads NVIDIA's library, if that is there.
         if !unsafe { sys::is_culib_present() } {
             return Ok(None);
         }
         match result::init() {
-            // The toolkit has a stub of the driver, for linking.
+            // Only the toolkit's stub of the driver was found.
             Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => Ok(None),
             Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(Some(0)),
             started => Ok(Some(started.and_then(|()| result::device::get_count())? as usize)),

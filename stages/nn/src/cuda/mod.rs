@@ -13,6 +13,8 @@ mod driver;
 mod graph;
 mod layout;
 mod linear;
+#[cfg(all(target_os = "linux", target_pointer_width = "64", target_endian = "little"))]
+mod loader;
 mod losses;
 mod memory;
 mod network;
