@@ -17,7 +17,10 @@ def check(schema: Path, files: list[Path]) -> None:
     Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"\d+e-?\d+$"), "0123456789")
     for file in files:
         jsonschema.validate(
-            yaml.load(file.read_text().replace("!replace", ""), Loader),
+            yaml.load(
+                re.sub(r"!(replace|range|glob|each|log|uniform|int)\b", "", file.read_text()),
+                Loader,
+            ),
             json.loads(schema.read_text()),
         )
 

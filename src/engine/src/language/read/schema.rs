@@ -18,7 +18,8 @@ pub fn schema(builtins: &[Builtin]) -> Value {
         let mut fields = json!({"with": settings(builtin, &mut definitions)});
         if let InputSpec::Named(names) = builtin.inputs {
             let inputs: Map<_, _> = names.iter().map(|&name| (name.into(), json!(true))).collect();
-            fields["inputs"] = json!({"properties": inputs, "additionalProperties": false});
+            // An input of another name may be a `select`, which lends its axes.
+            fields["inputs"] = json!({"properties": inputs});
         }
         let uses = json!({"properties": {"uses": {"const": builtin.name}}, "required": ["uses"]});
         json!({"if": uses, "then": {"properties": fields}})
