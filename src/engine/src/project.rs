@@ -93,7 +93,11 @@ impl Project {
                 force: stages(&options.force)?,
                 accept: stages(&options.accept)?,
                 setup: options.site.as_ref().map(|site| site.setup.clone()),
-                failed: options.recalls_failures.then(|| history.failures()).unwrap_or_default(),
+                failed: if options.recalls_failures {
+                    history.failures()
+                } else {
+                    Default::default()
+                },
                 cores,
                 store,
                 history,

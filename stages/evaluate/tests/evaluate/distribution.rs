@@ -1,5 +1,5 @@
 use crate::{Rows, assert_same_table, case, fixture, run, with_holdout};
-use pipe_api::metrics::{self, Metrics};
+use pipe_api::metrics::Metrics;
 use pipe_evaluate::{Distribution, Floor, Match, Score};
 use pipe_format_signals::Signals;
 use pipe_format_table::Table;

@@ -1,5 +1,4 @@
 use crate::{assert_same_table, case, fixture, measure, run, with_holdout};
-use pipe_api::metrics;
 use pipe_evaluate::{Features, Floor};
 use pipe_format_signals::{Meta, Signals};
 use pipe_format_table::Table;

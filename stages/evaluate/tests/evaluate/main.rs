@@ -9,7 +9,7 @@ mod tsne;
 
 use pipe_api::{
     InputSpec, Stage,
-    metrics::{self, Metrics},
+    metrics::Metrics,
     testing::Bench,
 };
 use pipe_format_signals::{HOLDOUT, Signals, npy};

@@ -1,5 +1,5 @@
 use crate::{Output, case, fixture, large_case, run};
-use pipe_api::metrics::{self, Metrics};
+use pipe_api::metrics::Metrics;
 use pipe_evaluate::Match;
 use pipe_format_signals::Meta;
 use pipe_format_table::Table;
