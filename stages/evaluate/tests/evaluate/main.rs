@@ -7,11 +7,7 @@ mod matching;
 mod panel;
 mod tsne;
 
-use pipe_api::{
-    InputSpec, Stage,
-    metrics::Metrics,
-    testing::Bench,
-};
+use pipe_api::{InputSpec, Stage, metrics::Metrics, testing::Bench};
 use pipe_format_signals::{HOLDOUT, Signals, npy};
 use pipe_format_table::Table;
 use serde_json::Value;

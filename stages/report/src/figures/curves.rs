@@ -182,8 +182,7 @@ pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
 }
 
 fn picture(variants: &[Variant], panels: &[(String, Column)]) -> Result<Drawing> {
-    let drawn =
-        BTreeSet::from_iter(panels.iter().flat_map(|it| it.1.jobs.keys().copied()));
+    let drawn = BTreeSet::from_iter(panels.iter().flat_map(|it| it.1.jobs.keys().copied()));
     let named = drawn.iter().map(|&index| &variants[index]).filter(|it| !it.title.is_empty());
     let legend = Vec::from_iter(named.map(|it| (Swatch::Line(it.color), it.title.clone())));
     let across = columns(panels.len());
