@@ -151,6 +151,8 @@ std::vector<float> operand(const char* start, int type, int compute, bool transp
 
 extern "C" {
 
+// NVRTC asks the driver for this, and does without it.
+int cuGetExportTable(const void** table, const void*) { return *table = nullptr, NO_DEVICE; }
 int cuInit(unsigned) { return setting("STAND_IN_GPUS", 1) ? OK : NO_DEVICE; }
 int cuDeviceGetCount(int* count) { return *count = setting("STAND_IN_GPUS", 1), OK; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, OK; }
