@@ -1,9 +1,9 @@
 //! Makes cudarc load the real driver, `libcuda.so.1`.
 //!
 //! cudarc asks for `libcuda.so` first, and cannot be given another name. But that is also the name
-//! of the CUDA toolkit's stub, which is only for linking and is often on the library path. So we
-//! first load an alias: an empty library that is named `libcuda.so` and depends on `libcuda.so.1`.
-//! The system's loader then gives cudarc the alias, and looks up each symbol in its dependency.
+//! of the CUDA toolkit's stub, which is only for linking and is often on the library path. Only then
+//! do we load an alias: an empty library that is named `libcuda.so` and depends on `libcuda.so.1`.
+//! The system's loader gives cudarc the alias, and looks up each symbol in its dependency.
 
 #![expect(unsafe_code, reason = "system calls that load a library from memory")]
 
@@ -18,7 +18,19 @@ use std::{
 /// If this fails, as it does where there is no driver, cudarc searches in its own way.
 pub(super) fn prefer_real_driver() {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| drop(load_alias()));
+    ONCE.call_once(|| drop(is_stub_in_the_way().then(load_alias)));
+}
+
+/// Whether the two names lead to different libraries. The driver is opened first, since the stub
+/// also answers to its name once it is loaded.
+fn is_stub_in_the_way() -> bool {
+    // SAFETY: both are NVIDIA's libraries, which cudarc would load anyway. No symbol is taken from
+    // the one that is closed.
+    unsafe {
+        let [driver, found] =
+            [c"libcuda.so.1", c"libcuda.so"].map(|it| libc::dlopen(it.as_ptr(), libc::RTLD_LAZY));
+        !driver.is_null() && !found.is_null() && driver != found && libc::dlclose(found) == 0
+    }
 }
 
 fn load_alias() -> io::Result<()> {
