@@ -52,3 +52,12 @@ def show(name: str, cost: Cost) -> Cost:
         flush=True,
     )
     return cost
+
+
+def judge(targets: list[tuple[str, float, float]]) -> int:
+    """Prints each name and figure beside its upper limit. Gives 1 if any is missed."""
+    print()
+    for name, figure, limit in targets:
+        verdict = "met" if figure <= limit else "MISSED"
+        print(f"{name:46} {figure:9.3f}   at most {limit:<5g} {verdict}")
+    return int(any(figure > limit for _, figure, limit in targets))

@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from measuring import Cost, measure, median, show
+from measuring import Cost, judge, measure, median, show
 
 HERE = Path(__file__).resolve().parent
 
@@ -265,11 +265,7 @@ def main() -> int:
         print("Optuna", metadata.version("optuna"))
 
     targets = [target for name in chosen for target in parts[name]]
-    print()
-    for name, figure, limit in targets:
-        verdict = "met" if figure <= limit else "MISSED"
-        print(f"{name:46} {figure:9.3f}   at most {limit:<5g} {verdict}")
-    return int(any(figure > limit for _, figure, limit in targets))
+    return judge(targets)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import measure, median, show
+from measuring import judge, measure, median, show
 
 IMPORT = f'{sys.executable} -c "import torch; print(torch.__version__)" > "$out/x"'
 
@@ -88,11 +88,7 @@ def main() -> int:
             seconds = check(pipe, Path(top), options.jobs, options.cores)
             figures.append((f"seconds to check {options.jobs:,} cached jobs", seconds, 0.5))
 
-    print()
-    for name, figure, limit in figures:
-        verdict = "met" if figure <= limit else "MISSED"
-        print(f"{name:42} {figure:9.3f}   at most {limit:<5g} {verdict}")
-    return int(any(figure > limit for _, figure, limit in figures))
+    return judge(figures)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ use crate::{
     Ledger, Project,
     execute::{Grant, Protection, ShellEvent, Task, Venue, Watchers, interactive},
     machine,
-    pipeline::{Action, Input, JobId, Pipeline, StageId},
-    resolve::Resolver,
+    pipeline::{Action, JobId, Pipeline, StageId},
+    resolve::{Resolver, members},
     store::Workspace,
     words,
 };
@@ -92,9 +92,11 @@ fn ensure_has_inputs(ledger: &Ledger, job: JobId) -> Result<()> {
 
 /// The jobs whose results a job reads.
 fn inputs(pipeline: &Pipeline, job: JobId) -> Vec<JobId> {
-    let members = |(_, input): &(_, Input)| match *input {
-        Input::Job(job) => vec![job],
-        Input::Gathered(group) => pipeline.group(group).members.clone(),
-    };
-    pipeline.job(job).inputs.iter().flat_map(members).collect()
+    pipeline
+        .job(job)
+        .inputs
+        .iter()
+        .flat_map(|(_, input)| members(pipeline, input))
+        .copied()
+        .collect()
 }

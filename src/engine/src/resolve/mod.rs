@@ -26,7 +26,8 @@ use crate::{
     store::{Earlier, Entry, Workspace},
 };
 use anyhow::Result;
-use gather::{Gatherer, View, members};
+pub(crate) use gather::members;
+use gather::{Gatherer, View};
 use judge::Save;
 use rayon::prelude::*;
 use std::{
