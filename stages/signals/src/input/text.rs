@@ -1,11 +1,12 @@
 //! Rows of cells in a text file, whatever separates them.
 
 use anyhow::{Result, ensure};
+use csv_core::ReadFieldResult;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use std::{
     fs::File,
-    io::{Cursor, Read},
+    io::{BufRead, BufReader, Cursor, Read},
     path::Path,
 };
 
@@ -34,11 +35,15 @@ pub struct Row {
 
 /// Iterating gives the rows that are not empty. [`Self::advance`] visits all, and copies nothing.
 pub struct Rows {
-    reader: csv::Reader<Box<dyn Read>>,
-    record: csv::ByteRecord,
+    source: BufReader<Box<dyn Read>>,
     separator: u8,
-    has_carriage_returns: bool,
-    /// The current row's line.
+    line_end: u8,
+    lines_read: u64,
+    /// It reads only the rows that have quotes, since splitting a line is several times quicker.
+    csv: csv_core::Reader,
+    /// The current row, what stands between its cells, and its line.
+    text: Vec<u8>,
+    between: u8,
     pub line: u64,
 }
 
@@ -49,11 +54,18 @@ impl Rows {
         text.by_ref().take(START).read_to_end(&mut start)?;
         ensure!(!start.contains(&0), "it is not text; save a workbook as CSV, and text as UTF-8");
         let separator = separator(&String::from_utf8_lossy(&start));
-        let has_carriage_returns = start.contains(&b'\r');
-        let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(text));
-        let mut csv = csv::ReaderBuilder::new();
-        let reader = csv.delimiter(separator).has_headers(false).flexible(true).from_reader(text);
-        Ok(Self { reader, record: Default::default(), separator, has_carriage_returns, line: 0 })
+        let line_end =
+            if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
+        Ok(Self {
+            source: BufReader::with_capacity(1 << 16, Box::new(Cursor::new(start).chain(text))),
+            separator,
+            line_end,
+            lines_read: 0,
+            csv: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+            text: Vec::new(),
+            between: separator,
+            line: 0,
+        })
     }
 
     /// Whether spaces separate the cells.
@@ -63,27 +75,60 @@ impl Rows {
 
     /// Moves to the next row, and says whether there is one.
     pub fn advance(&mut self) -> Result<bool> {
-        let more = self.reader.read_byte_record(&mut self.record)?;
-        // The reader counts `\n`, and has not yet passed the one that follows a `\r`.
-        let counted = self.reader.position().line() - u64::from(!self.has_carriage_returns);
-        let first = self.line + 1;
-        self.line = counted.max(first);
-        // A note may have several lines, but not as many separators as a whole row.
-        let text = self.record.as_slice();
-        let separators = || text.iter().filter(|&&it| it == self.separator).count();
-        ensure!(
-            !(text.contains(&b'\n') || text.contains(&b'\r'))
-                || separators() + 1 < self.cells().count(),
-            "a `\"` near line {first} opens a cell that takes in the rows below; close or remove it"
-        );
-        Ok(more)
+        while self.read_line()? {
+            (self.line, self.between) = (self.lines_read, self.separator);
+            if self.text.contains(&b'"') {
+                self.unquote()?;
+                return Ok(true);
+            } else if !self.text.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    /// The cells of the current row. Where spaces separate them, so do tabs and runs of either.
-    pub fn cells(&self) -> impl Iterator<Item = &[u8]> {
-        let parts = if self.is_spaced() { usize::MAX } else { 1 };
-        let cells = self.record.iter().flat_map(move |cell| cell.splitn(parts, |&it| it == b'\t'));
-        cells.filter(|cell| !(cell.is_empty() && self.is_spaced()))
+    fn read_line(&mut self) -> Result<bool> {
+        self.text.clear();
+        self.lines_read += 1;
+        let read = self.source.read_until(self.line_end, &mut self.text)?;
+        while self.text.pop_if(|it| b"\r\n".contains(it)).is_some() {}
+        Ok(read > 0)
+    }
+
+    /// Reads on to the end of a row with quotes, and leaves its cells with a NUL between them.
+    fn unquote(&mut self) -> Result<()> {
+        let (mut cells, mut at) = (Vec::new(), 0);
+        self.text.push(b'\n');
+        loop {
+            let mut part = [0; 256];
+            let (result, read, written) = self.csv.read_field(&self.text[at..], &mut part);
+            cells.extend(&part[..written]);
+            at += read;
+            match result {
+                ReadFieldResult::Field { record_end: true } | ReadFieldResult::End => break,
+                ReadFieldResult::Field { .. } => cells.push(0),
+                _ => {}
+            }
+            if at == self.text.len() {
+                at = 0;
+                if self.read_line()? {
+                    self.text.push(b'\n');
+                }
+            }
+        }
+        (self.text, self.between) = (cells, 0);
+        // A note may have several lines, but not as many separators as a whole row.
+        let separators = || self.text.iter().filter(|&&it| it == self.separator).count();
+        ensure!(
+            !self.text.contains(&b'\n') || separators() + 1 < self.cells().count(),
+            "a `\"` near line {} opens a cell that takes in the rows below; close or remove it",
+            self.line
+        );
+        Ok(())
+    }
+
+    pub fn cells(&self) -> Cells<'_> {
+        Cells { rest: Some(&self.text), between: self.between, is_spaced: self.is_spaced() }
     }
 
     /// A spreadsheet's errors, such as `#N/A` and `#DIV/0!`, start no comment.
@@ -112,6 +157,48 @@ impl Iterator for Rows {
         let mut rows =
             std::iter::from_fn(|| self.advance().map(|more| more.then(|| self.row())).transpose());
         rows.find(|row| !row.as_ref().is_ok_and(|it| it.cells.is_empty()))
+    }
+}
+
+/// The cells of a row. Where spaces separate them, so do tabs and runs of either.
+pub struct Cells<'a> {
+    rest: Option<&'a [u8]>,
+    between: u8,
+    is_spaced: bool,
+}
+
+impl<'a> Cells<'a> {
+    fn ends_cell(&self, byte: u8) -> bool {
+        byte == self.between || self.is_spaced && byte == b'\t'
+    }
+
+    /// Takes the next cell, with its value, only if it is a number as programs write them.
+    /// Parsing finds the cell's end, so its bytes are gone over once.
+    pub fn next_number(&mut self) -> Option<(f64, &'a [u8])> {
+        let mut rest = self.rest?;
+        while let [b' ', after @ ..] = rest {
+            rest = after;
+        }
+        let (value, end) = fast_float2::parse_partial(rest).ok()?;
+        rest.get(end).is_none_or(|&it| self.ends_cell(it)).then(|| {
+            self.rest = rest.get(end + 1..);
+            (value, &rest[..end])
+        })
+    }
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        loop {
+            let rest = self.rest?;
+            let end = rest.iter().position(|&it| self.ends_cell(it)).unwrap_or(rest.len());
+            self.rest = rest.get(end + 1..);
+            if end > 0 || !self.is_spaced {
+                return Some(&rest[..end]);
+            }
+        }
     }
 }
 

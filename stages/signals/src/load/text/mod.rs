@@ -95,23 +95,25 @@ impl Body {
 
     fn push(&mut self, rows: &Rows, columns: &Columns) -> Result<()> {
         let (row, line, mut others) = (self.lines.len(), rows.line, Vec::new());
-        let mut has_spare_cells = false;
-        for (column, cell) in rows.cells().enumerate() {
-            match columns.is_sample.get(column) {
-                Some(true) => {
-                    let sample = self.parse(cell, line).with_context(|| {
-                        let (what, column) = (quoted(&tidy(cell)), column + 1);
-                        let what = if what == "``" { "nothing" } else { &what };
-                        format!(
-                            "row {row} (line {line}) has {what} in column {column}, not a number"
-                        )
-                    })?;
-                    self.samples.push(sample as f32);
-                }
-                Some(false) => others.push(tidy(cell)),
-                None => has_spare_cells |= !tidy(cell).is_empty(),
+        let mut cells = rows.cells();
+        for (column, &is_sample) in (1..).zip(&columns.is_sample) {
+            if is_sample && let Some((sample, cell)) = cells.next_number() {
+                self.has_points = self.has_points || cell.contains(&b'.');
+                self.samples.push(sample as f32);
+                continue;
+            }
+            let Some(cell) = cells.next().map(tidy) else { break };
+            if is_sample {
+                let sample = self.parse(&cell, line).with_context(|| {
+                    let what = if cell.is_empty() { "nothing".into() } else { quoted(&cell) };
+                    format!("row {row} (line {line}) has {what} in column {column}, not a number")
+                })?;
+                self.samples.push(sample as f32);
+            } else {
+                others.push(cell);
             }
         }
+        let has_spare_cells = cells.any(|cell| !tidy(cell).is_empty());
         if has_spare_cells || self.samples.len() != (row + 1) * columns.width {
             let (has, expected) = (rows.row().cells.len(), columns.is_sample.len());
             bail!("row {row} (line {line}) has {has} cells, where {expected} are expected");
@@ -123,21 +125,16 @@ impl Body {
         Ok(())
     }
 
-    /// Reads a sample, and notes its point or comma.
-    fn parse(&mut self, cell: &[u8], line: u64) -> Option<f64> {
-        self.has_points = self.has_points || cell.contains(&b'.');
-        fast_float2::parse(cell.trim_ascii()).ok().or_else(|| {
-            let cell = tidy(cell);
-            if let Some((whole, fraction)) =
-                cell.trim_start_matches(['-', '+', '−']).split_once(',')
-            {
-                self.has_decimal_commas |= fraction.len() != 3
-                    || whole.starts_with('0')
-                    || !(1..=3).contains(&whole.len());
-                self.comma.get_or_insert_with(|| (line, cell.clone()));
-            }
-            number(&cell)
-        })
+    /// Reads a sample that is spelt in another way, and notes its point or comma.
+    fn parse(&mut self, cell: &str, line: u64) -> Option<f64> {
+        self.has_points |= cell.contains('.');
+        if let Some((whole, fraction)) = cell.trim_start_matches(['-', '+', '−']).split_once(',')
+        {
+            self.has_decimal_commas |=
+                fraction.len() != 3 || whole.starts_with('0') || !(1..=3).contains(&whole.len());
+            self.comma.get_or_insert_with(|| (line, cell.into()));
+        }
+        number(cell)
     }
 
     /// A spreadsheet's last rows may sum up the others, and would pass for signals.
