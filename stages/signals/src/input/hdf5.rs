@@ -29,8 +29,8 @@ pub struct Values {
     pub dataset: Dataset,
     /// Whether a soft link leads to it, so that it is also listed under its own name.
     pub is_linked: bool,
-    /// Whether it is a table of pandas whose index may be times.
-    pub has_times: bool,
+    /// The index, if it is a table of pandas.
+    pub index: Option<Dataset>,
     pub names: Names,
 }
 
@@ -40,9 +40,10 @@ pub enum Names {
     /// Alike but for their numbers.
     Rising,
     Shuffled,
-    /// A `MultiIndex`.
-    Levels,
+    /// Any others, or a `MultiIndex`.
     Mixed,
+    /// One of them names times, or they cannot be read.
+    MayBeTimes,
 }
 
 impl Names {
@@ -50,10 +51,12 @@ impl Names {
         // Names of several types are pickled, and neither reading succeeds.
         let numbers = || Some(read_all(axis).ok()?.iter().map(f64::to_string).collect());
         let names: Vec<String> = read_strings(axis).ok().or_else(numbers).unwrap_or_default();
+        let is_clock = |name: &String| is_time(name) || fold(name).starts_with("time");
         let stem = names.first().and_then(|it| numbered(it));
         match stem.is_some() && names.iter().all(|it| numbered(it) == stem) {
             true if are_shuffled(names.iter()) => Self::Shuffled,
             true => Self::Rising,
+            false if names.is_empty() || names.iter().any(is_clock) => Self::MayBeTimes,
             false => Self::Mixed,
         }
     }
@@ -88,7 +91,7 @@ pub fn arrays(file: &H5File) -> Result<Vec<(String, Values)>> {
                 let names = Names::Rising;
                 match file.dataset(&path) {
                     Ok(dataset) => {
-                        found.push((path, Values { dataset, is_linked, has_times: false, names }))
+                        found.push((path, Values { dataset, is_linked, index: None, names }))
                     }
                     Err(_) if is_soft || group.named_datatype(&name).is_ok() => {}
                     Err(error) => bail!("`{path}` is damaged, or of an unknown kind: {error}"),
@@ -110,21 +113,17 @@ fn of_pandas(file: &H5File, group: &Group, is_linked: bool) -> Result<Option<Val
     let mut blocks = group.dataset_names()?;
     blocks.retain(|name| name.ends_with("values") || name == "table");
     if blocks.len() > 1 {
-        bail!("it holds a table of pandas with columns of several types; save `frame.to_numpy()`");
+        bail!("it holds a table of pandas with columns of several types; save it with `to_csv`");
     }
     let Some(name) = blocks.pop() else { return Ok(None) };
     let dataset = member(&name)?;
-    let may_be_times = |index: Dataset| {
-        let kind = text(&index, "kind");
-        kind == "float" || kind.contains("time") || is_time(&text(&index, "name"))
-    };
-    let has_times = member("axis1").is_ok_and(may_be_times) && axes(&dataset)?.get(1) != Some(&1);
+    let index = member("axis1").or_else(|_| member("index")).ok();
     let names = match member("axis0") {
         _ if !name.starts_with("block") => Names::Rising,
         Ok(names) => Names::of(&names),
-        Err(_) => Names::Levels,
+        Err(_) => Names::Mixed,
     };
-    Ok(Some(Values { dataset, is_linked, has_times, names }))
+    Ok(Some(Values { dataset, is_linked, index, names }))
 }
 
 /// The sample rate in hertz, if `name` is a usual name of a rate or of a time step in seconds.

@@ -1,7 +1,15 @@
 //! The signals in one array of NumPy's or HDF5's.
 
-use super::{Load, collect::Collector, labels::Labels, times::Rate};
-use crate::input::hdf5::{self, Names};
+use super::{
+    Load,
+    collect::Collector,
+    labels::Labels,
+    times::{self, Rate},
+};
+use crate::input::{
+    hdf5::{self, Names},
+    label::{is_time, may_be_seconds},
+};
 use anyhow::{Context, Result, bail, ensure};
 use pipe_format_signals::{npy::Array, split_axes, transpose_axes};
 
@@ -47,6 +55,38 @@ fn add(load: &Load, collector: &mut Collector, row: usize, signal: &[f32]) -> Re
     collector.add(row - signals, &signal[samples..], || format!("row {}", row - signals))
 }
 
+/// Checks the index of a table of pandas. If it runs `along` the signals, it must have no gaps.
+fn check_index(
+    index: &hdf5::Dataset,
+    along: bool,
+    load: &Load,
+    collector: &mut Collector,
+) -> Result<()> {
+    // `N.` is a pickled `None`.
+    let (kind, name) = (hdf5::text(index, "kind"), hdf5::text(index, "name").replace("N.", ""));
+    let has_unit = kind.contains("time");
+    if !along {
+        let may_be_times = has_unit || kind == "float" || is_time(&name);
+        ensure!(
+            !may_be_times || load.signals_in.is_some(),
+            "its index rises as times would; set `signals_in`"
+        );
+        return Ok(());
+    }
+    // An index may also hold names.
+    let Ok(mut times) = hdf5::read_all(index) else { return Ok(()) };
+    if has_unit {
+        let units = [("[s]", 1.0), ("[ms]", 1e3), ("[us]", 1e6)];
+        let per_second = units.iter().find(|it| kind.contains(it.0)).map_or(1e9, |it| it.1);
+        times.iter_mut().for_each(|time| *time /= per_second);
+    }
+    if let Some(row) = times::jump(&times) {
+        bail!("its times do not rise evenly at row {row}");
+    }
+    let rate = Rate::of(&times, has_unit).filter(|_| has_unit || may_be_seconds(&name));
+    rate.map_or(Ok(()), |rate| collector.check_rate(rate))
+}
+
 pub fn read_hdf5(
     values: &hdf5::Values,
     load: &Load,
@@ -56,22 +96,23 @@ pub fn read_hdf5(
     let dataset = &values.dataset;
     hdf5::check_real(dataset)?;
     match (values.names, load.in_columns()) {
-        (Names::Mixed, _) | (Names::Levels, false) => {
-            bail!("its table of pandas may have columns that are no samples; save it with `to_csv`")
-        }
+        (Names::MayBeTimes, _) | (Names::Mixed, false) => bail!(
+            "its table of pandas may have columns that are no samples; save it with `to_csv`, or if \
+             each is a signal, give them names and set `signals_in: columns`"
+        ),
         (Names::Shuffled, false) => bail!(
             "the numbers in its columns' names do not rise; put the columns in the samples' order"
         ),
         _ => {}
     }
-    ensure!(
-        !values.has_times || load.signals_in.is_some(),
-        "its index rises as times would; set `signals_in`"
-    );
     if let Some(hertz) = hdf5::sample_rate(dataset) {
         collector.check_rate(Rate::exact(hertz))?;
     }
     let stored = hdf5::axes(dataset)?;
+    if let Some(index) = &values.index {
+        let is_one_signal = stored.get(1).is_none_or(|&columns| columns == 1);
+        check_index(index, load.in_columns() || is_one_signal, load, collector)?;
+    }
     let is_reversed = hdf5::is_matlabs(dataset) && stored.iter().filter(|&&it| it > 1).count() > 1;
     ensure!(
         !is_reversed || stored.len() == 2,

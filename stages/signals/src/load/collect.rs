@@ -4,11 +4,11 @@ use super::{Direction, Duplicates, Load, edges::Edges, labels::Labels, times::Ra
 use crate::{
     input::{label::Classes, paths::UserFile},
     params::Params,
-    samples::{MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, centre, flush},
+    samples::{MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, centre, check_sample_rate, flush},
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use pipe_api::Job;
-use pipe_format_signals::{self as signals, PARAMS, SIGNALS, npy};
+use pipe_format_signals::{self as signals, Meta, PARAMS, SIGNALS, npy};
 use std::collections::HashSet;
 use twox_hash::XxHash3_128;
 
@@ -51,8 +51,10 @@ pub struct Collector<'a> {
     /// The last one.
     signal: Vec<f32>,
     params: Params,
-    /// The first sample rate that a file has stated, and which.
+    /// The first sample rate that a file has stated, and which. One with a unit goes before others.
     rate: Option<(Rate, &'a str)>,
+    /// For the report, if a tall matrix was read as rows by default.
+    orientation_note: Option<String>,
     /// Of the array being read: its own labels, and the number of its first row among all, and
     /// among its file's.
     own: Option<Labels>,
@@ -88,6 +90,7 @@ impl<'a> Collector<'a> {
             signal: Vec::new(),
             params: Params::default(),
             rate: None,
+            orientation_note: None,
             own: None,
             first: 0,
             first_of_file: 0,
@@ -95,11 +98,6 @@ impl<'a> Collector<'a> {
             last: None,
             signals_in: None,
         })
-    }
-
-    /// Whether the classes must come from the signals' own file.
-    pub fn needs_labels(&self) -> bool {
-        self.classes.is_some() && self.labels.is_none()
     }
 
     pub fn start(&mut self) {
@@ -121,6 +119,9 @@ impl<'a> Collector<'a> {
     /// Holds the current file's own sample rate to the setting, or else to the other files'.
     pub fn check_rate(&mut self, own: Rate) -> Result<()> {
         let first = *self.rate.get_or_insert((own, &self.file().name));
+        if own.has_unit && !first.0.has_unit {
+            self.rate = Some((own, &self.file().name));
+        }
         let (other, whose) =
             self.load.sample_rate.map_or(first, |it| (Rate::exact(it), "`sample_rate`"));
         ensure!(
@@ -140,15 +141,26 @@ impl<'a> Collector<'a> {
         own: Option<Labels>,
     ) -> Result<Vec<usize>> {
         ensure!(count <= MAX_COUNT, "it has {count} rows; at most {MAX_COUNT} are read");
+        let own = own.filter(|it| self.load.needs_classes() || it.check_count(count).is_ok());
+        let has_classes = self.labels.is_some() || own.as_ref().is_some_and(Labels::has_classes);
+        ensure!(
+            has_classes || !self.load.needs_classes(),
+            "it has no classes: set `labels`, or `label_column` to a name that it has, \
+             or in text to a position"
+        );
         if let (&[length], None, None) = (shape, self.signals_in, self.load.shape) {
             // Rows this short are hardly signals, unless each has a class.
-            let has_classes =
-                self.labels.is_some() || own.as_ref().is_some_and(Labels::has_classes);
             ensure!(
                 !(length < 8 && count > length
                     || length < 64 && count >= 4 * length && !has_classes),
                 "its signals may be its {count} rows or its {length} columns; set `signals_in`"
             );
+            if count > length && !has_classes {
+                self.orientation_note.get_or_insert(format!(
+                    "read {count} rows of {length} samples; if the signals are the columns, set \
+                     `signals_in: columns`"
+                ));
+            }
         }
         let shape = final_shape(shape, self.load)?;
         let earlier = &self.shape;
@@ -169,7 +181,10 @@ impl<'a> Collector<'a> {
 
         let mut rows = Vec::from_iter(0..count);
         if let Some(mut classes) = self.classes.take() {
-            let mut class = |row| anyhow::Ok(classes.takes(self.class(row)?));
+            let mut class = |row| {
+                let class = self.described(row)?.and_then(|(labels, at)| labels.class(at));
+                anyhow::Ok(class.is_some_and(|it| classes.takes(it)))
+            };
             let taken = (0..count).map(&mut class).collect::<Result<Vec<_>>>()?;
             rows.retain(|&row| taken[row]);
             self.classes = Some(classes);
@@ -188,12 +203,6 @@ impl<'a> Collector<'a> {
         let Some(labels) = &self.labels else { return Ok(self.own.as_ref().map(|it| (it, row))) };
         let among_all = self.first + row;
         Ok(Some((labels, labels.find(self.file(), among_all - self.first_of_file, among_all)?)))
-    }
-
-    fn class(&self, row: usize) -> Result<&str> {
-        let lacking = "it has no classes to select by: set `labels`, or `label_column`";
-        let (labels, at) = self.described(row)?.context(lacking)?;
-        labels.class(at).context(lacking)
     }
 
     /// `place` names the row in an error.
@@ -238,8 +247,8 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// Writes the signals and their parameters, and says what was left out.
-    pub fn finish(self) -> Result<Vec<String>> {
+    /// Writes the signals, their parameters, and notes on what was left out.
+    pub fn finish(self) -> Result<()> {
         self.labels.as_ref().map(|labels| labels.check_count(self.offered)).transpose()?;
         self.classes.as_ref().map(Classes::check_all_seen).transpose()?;
         let (count, mut notes) = (self.count, Vec::new());
@@ -250,10 +259,19 @@ impl<'a> Collector<'a> {
         if let dropped @ 1.. = self.wanted - count {
             notes.push(format!("dropped {dropped} of {} rows as duplicates", self.wanted));
         }
+        notes.extend(self.orientation_note);
+        let Load { mut sample_rate, source, .. } = *self.load;
+        if let (None, Some((Rate { hertz, has_unit: true, .. }, file))) = (sample_rate, self.rate) {
+            // A time step that was rounded gives a rate just beside a whole number.
+            let hertz =
+                if (hertz.round() / hertz - 1.0).abs() < 1e-5 { hertz.round() } else { hertz };
+            sample_rate = check_sample_rate(hertz).is_ok().then_some(hertz);
+            self.job.log(format!("{file} states a sample rate of {hertz} Hz"));
+        }
         notes.iter().for_each(|note| self.job.log(note));
         self.job.log(format!("read {count} signals of shape {:?}", self.shape));
         self.writer.finish(count, &self.shape)?;
         self.params.write(&self.job.out.join(PARAMS))?;
-        Ok(notes)
+        Meta { sample_rate, source: Some(source), notes, ..Meta::default() }.write(self.job.out)
     }
 }

@@ -99,7 +99,7 @@ impl Container {
         let all = 0..self.members.len();
         let name = |at: usize| self.members[at].0.as_str();
         let Some(wanted) = &load.array else {
-            let column = load.label_column.as_deref();
+            let column = load.label_name();
             let classes = self.named(column.as_ref().map_or(labels::NAMES, std::slice::from_ref));
             let rank = |at: usize| self.members[at].1.iter().filter(|&&it| it > 1).count().min(2);
             let is_linked = |at: usize| matches!(&self.store, Store::Hdf5(all) if all[self.members[at].2].is_linked);
@@ -132,9 +132,10 @@ impl Container {
         let chosen = self.choose(load)?;
         self.check_rates(&chosen, collector)?;
         let mut own = None;
-        if collector.needs_labels() && chosen.len() == 1 && self.members.len() > 1 {
+        if load.labels.is_none() && chosen.len() == 1 && self.members.len() > 1 {
             let signals = self.members[chosen[0]].0.clone();
-            own = Some(Labels::of_classes(self.classes(load.label_column.as_deref(), &signals)?));
+            let classes = self.classes(load.label_name(), &signals).map(Labels::of_classes);
+            own = if load.needs_classes() { Some(classes?) } else { classes.ok() };
         }
         for at in chosen {
             let (name, _, place) = &self.members[at];
@@ -174,7 +175,13 @@ impl Container {
             let mut words = leaf.unwrap_or("").split('_');
             self.members[at].0 != signals && words.any(|word| labels::NAMES.contains(&&*fold(word)))
         };
-        let found = match (name, &Vec::from_iter((0..self.members.len()).filter(may_be))[..]) {
+        let mut candidates = Vec::from_iter((0..self.members.len()).filter(may_be));
+        // An array such as `class_names` has another length than the signals.
+        if let (2.., Some(it)) = (candidates.len(), self.members.iter().find(|it| it.0 == signals))
+        {
+            candidates.retain(|&at| self.members[at].1.first().is_some_and(|n| it.1.contains(n)));
+        }
+        let found = match (name, &candidates[..]) {
             (Some(name), _) => self.named(&[name]),
             (None, &[only]) => Some(only),
             (None, _) => None,

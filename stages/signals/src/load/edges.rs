@@ -53,12 +53,13 @@ impl Edges {
         );
         ensure!(
             in_columns || !are_codes(first, second) || load.index.is_some(),
-            "its first column may be classes or row numbers; set `index` to true or false"
+            "its first column may be classes or row numbers; set `index` to true or false, or for \
+             classes in text set `label_column` to 1"
         );
         ensure!(
             in_columns || !are_codes(last, last_but_one) || load.index == Some(false),
-            "its last column may be classes; move it to a file of `labels`, or name it `label` in a \
-             header; if every column is samples, set `index` to false"
+            "its last column may be classes; in text set `label_column` to -1, or else move it to a \
+             file of `labels`; if every column is samples, set `index` to false"
         );
         Ok(())
     }

@@ -167,7 +167,8 @@ impl Labels {
         let labels = self.rows.len();
         ensure!(
             labels == signals || self.by_file,
-            "there are {labels} labels for {signals} signals; each needs one"
+            "there are {labels} labels for {signals} signals; each needs one{}",
+            if labels == signals + 1 { ". If the first is a header, name it `label`" } else { "" }
         );
         Ok(())
     }
@@ -195,10 +196,13 @@ impl Labels {
     }
 
     /// Each cell of a row that has a name, after that name. A class in a column of the user's own
-    /// naming is repeated as `label`, where `preprocess` finds it.
+    /// naming is repeated as `label`, where `preprocess` finds it, and another `label` is renamed.
     pub fn cells(&self, row: usize) -> impl Iterator<Item = (String, String)> {
-        let cells = self.names.iter().cloned().zip(self.rows[row].iter().cloned());
         let class = self.class.filter(|_| self.class != self.column(NAMES));
+        let is_taken = move |name: &str| class.is_some() && fold(name) == NAMES[0];
+        let rename =
+            move |it: &String| if is_taken(it) { format!("other_{it}") } else { it.clone() };
+        let cells = self.names.iter().map(rename).zip(self.rows[row].iter().cloned());
         let label = class.map(|column| (NAMES[0].into(), self.rows[row][column].clone()));
         cells.filter(|(name, _)| !name.is_empty()).chain(label)
     }

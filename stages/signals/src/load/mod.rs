@@ -22,7 +22,7 @@ use anyhow::{Context, Result};
 use collect::Collector;
 use labels::Labels;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use pipe_format_signals::{Meta, Source, npy::Array};
+use pipe_format_signals::{Source, npy::Array};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -55,9 +55,10 @@ pub struct Load {
     /// A table or an array with each signal's class. By default the signals' own files have it.
     #[serde(default)]
     labels: Option<PathBuf>,
-    /// The column or array that holds the classes. By default `label`, or a name like it.
+    /// The column or array that holds the classes. By default `label`, or a name like it. In text
+    /// it may be a position: 1 is the first column, and -1 the last.
     #[serde(default)]
-    label_column: Option<String>,
+    label_column: Option<Column>,
     /// Keeps so many samples around each signal's centre.
     #[serde(default)]
     length: Option<usize>,
@@ -70,7 +71,7 @@ pub struct Load {
     /// What becomes of a signal that equals an earlier one.
     #[serde(default)]
     duplicates: Duplicates,
-    /// In hertz. Without it, time is counted in samples.
+    /// In hertz. By default the rate that the files state, or else time is counted in samples.
     #[serde(default)]
     sample_rate: Option<f64>,
     /// What the report calls these signals.
@@ -94,6 +95,23 @@ enum Duplicates {
     Keep,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a name, or a position such as 1 or -1")]
+#[schemars(inline)]
+enum Column {
+    Name(String),
+    Position(isize),
+}
+
+impl Column {
+    /// The place from 0 of a position that lies among `count` columns.
+    fn place(&self, count: usize) -> Option<usize> {
+        let &Self::Position(position) = self else { return None };
+        let (base, offset) = if position > 0 { (0, position - 1) } else { (count, position) };
+        base.checked_add_signed(offset).filter(|&at| at < count)
+    }
+}
+
 fn real() -> Source {
     Source::Real
 }
@@ -101,6 +119,15 @@ fn real() -> Source {
 impl Load {
     fn in_columns(&self) -> bool {
         self.signals_in == Some(Direction::Columns)
+    }
+
+    fn label_name(&self) -> Option<&str> {
+        if let Some(Column::Name(name)) = &self.label_column { Some(name) } else { None }
+    }
+
+    /// Whether a setting needs the signals to have classes.
+    fn needs_classes(&self) -> bool {
+        self.label.is_some() || self.label_column.is_some()
     }
 
     /// The count and shape of a lone `.npy` file, whose header is quick to read.
@@ -144,8 +171,8 @@ impl Stage for Load {
         SettingError::unless(fits, "length", format!("expected 2 to {MAX_LENGTH}"))?;
         let fits = self.shape.is_none_or(|it| !it.contains(&0) && self.length.is_none());
         SettingError::unless(fits, "shape", "expected [height, width] above 0, and no `length`")?;
-        let used = self.label_column.is_none() || self.label.is_some() || self.labels.is_some();
-        SettingError::unless(used, "label_column", "it needs `label` or `labels`")?;
+        let fits = self.labels.is_none() || !matches!(self.label_column, Some(Column::Position(_)));
+        SettingError::unless(fits, "label_column", "with `labels` it must be a name")?;
         let peeked =
             self.peek(inputs.root).map_err(|it| SettingError::new("path", format!("{it:#}")))?;
         let (count, shape) = peeked.unzip();
@@ -164,7 +191,7 @@ impl Stage for Load {
             files.retain(|file| file.path != labels.path);
         }
         let read = |file: UserFile| {
-            let labels = Labels::read(&file, self.label_column.as_deref(), &files);
+            let labels = Labels::read(&file, self.label_name(), &files);
             labels.with_context(|| format!("cannot read the labels in {}", file.name))
         };
         let mut collector = Collector::new(self, job, labels.map(read).transpose()?, &files)?;
@@ -180,8 +207,6 @@ impl Stage for Load {
             };
             read.with_context(|| failure(file))?;
         }
-        let notes = collector.finish()?;
-        Meta { sample_rate: self.sample_rate, source: Some(self.source), notes, ..Meta::default() }
-            .write(job.out)
+        collector.finish()
     }
 }

@@ -1,7 +1,17 @@
 //! Reads from a column of times what it says of the sampling.
 
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime};
+
 /// No sample is so large, and every GPS time since 1983 is.
 pub const GPS: f64 = 1e8;
+
+/// The seconds since 1970 of a date as pandas writes it, with or without a time and a zone.
+pub fn datetime(cell: &str) -> Option<f64> {
+    let naive = cell.replacen(' ', "T", 1).parse::<NaiveDateTime>();
+    let zoned = || cell.parse::<DateTime<FixedOffset>>().map(|it| it.naive_utc());
+    let time = naive.or_else(|_| zoned()).or_else(|_| cell.parse::<NaiveDate>().map(Into::into));
+    Some(time.ok()?.and_utc().timestamp_micros() as f64 / 1e6)
+}
 
 fn steps(times: &[f64]) -> impl Iterator<Item = f64> + Clone {
     times.windows(2).map(|pair| pair[1] - pair[0])
@@ -37,26 +47,30 @@ pub struct Rate {
     pub hertz: f64,
     /// Its relative error, at most.
     error: f64,
+    /// False for plain numbers as times, which may be in milliseconds or microseconds.
+    pub has_unit: bool,
 }
 
 impl Rate {
     pub fn exact(hertz: f64) -> Self {
-        Self { hertz, error: 0.0 }
+        Self { hertz, error: 0.0, has_unit: true }
     }
 
-    /// Whole numbers may only count the samples.
-    pub fn of(times: &[f64]) -> Option<Self> {
+    /// Without a unit, whole numbers may only count the samples.
+    pub fn of(times: &[f64], has_unit: bool) -> Option<Self> {
         let (step, longest) = (mean_step(times), steps(times).fold(0.0, f64::max));
         let error = longest / (step * steps(times).count() as f64);
-        (step > 0.0 && times.iter().any(|it| it.fract() != 0.0))
-            .then_some(Self { hertz: step.recip(), error })
+        (step > 0.0 && (has_unit || times.iter().any(|it| it.fract() != 0.0))).then_some(Self {
+            hertz: step.recip(),
+            error,
+            has_unit,
+        })
     }
 
-    /// A column of times may be in milliseconds or microseconds. Exact rates are in hertz.
     pub fn agrees_with(self, other: Self) -> bool {
         let ratio = self.hertz / other.hertz;
-        let are_exact = self.error + other.error == 0.0;
-        let unit = if are_exact { 1.0 } else { 1000f64.powf(ratio.log(1000.0).round()) };
+        let have_units = self.has_unit && other.has_unit;
+        let unit = if have_units { 1.0 } else { 1000f64.powf(ratio.log(1000.0).round()) };
         (ratio / unit - 1.0).abs() <= 0.005 + self.error + other.error
     }
 }

@@ -22,6 +22,38 @@ const MEDIAN: f64 = 0.674_489_750_196_081_7;
 /// By default the coarsest level has so many independent coefficients to tell its noise from.
 const COARSEST: usize = 64;
 const SHORTEST: usize = 16;
+/// Each end of a signal is its length over this.
+const END: usize = 16;
+/// A scale whose variance is this many times below the noisiest one's has been filtered.
+const EMPTIED: f64 = 4.0;
+/// The transients of `bandpass` on Gaussian noise reach an SNR of 10. This lowers that to 2.
+const TRANSIENT: f64 = 25.0;
+
+/// What thresholding found in one wavelet scale.
+struct Scale {
+    /// Of the white noise that would give the scale's noise.
+    variance: f64,
+    /// The energy kept away from the signal's ends, and near them.
+    inner: f64,
+    at_ends: f64,
+}
+
+/// Gives the norm of what the scales kept, in units of their noise. Noise that was filtered
+/// before has false peaks of two kinds, which count for less.
+fn recovered_snr(scales: &[Scale]) -> f64 {
+    let noisiest = scales.iter().map(|it| it.variance).fold(0.0, f64::max);
+    let is_emptied = |it: &Scale| EMPTIED * it.variance < noisiest;
+    let is_filtered = scales.iter().any(is_emptied);
+    let over = |energy: f64, variance: f64| if energy > 0.0 { energy / variance } else { 0.0 };
+    let squared = |it: &Scale| {
+        // What a filter leaves of a scale is a narrow band, whose chance peaks last longer.
+        let inner = if is_emptied(it) { EMPTIED * it.variance } else { it.variance };
+        // At the ends are the filter's transients, and the jump from the last sample to the first.
+        let at_ends = if is_filtered { TRANSIENT * noisiest } else { it.variance };
+        over(it.inner, inner) + over(it.at_ends, at_ends)
+    };
+    scales.iter().map(squared).sum::<f64>().sqrt()
+}
 
 /// Keeps what stands out of each wavelet scale's noise. Most of a signal must be noise alone.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -76,40 +108,46 @@ impl Denoise {
                 end.iter_mut().zip(head).for_each(|(sum, value)| *sum += tap * value);
             }
         };
-        let (mut details, mut snr_squared) = (Vec::new(), 0.0);
+        let (mut details, mut scales) = (Vec::new(), Vec::new());
         for level in 0..levels {
             let [smooth, mut detail] = [&low, &high].map(|taps| {
                 let mut sum = vec![0.0; length];
                 add(&mut sum, taps, samples, level, false);
                 sum
             });
-            snr_squared += self.shrink(&mut detail, level + 1);
+            scales.push(self.shrink(&mut detail, level + 1));
             details.push(detail);
             *samples = smooth;
         }
-        snr_squared += self.shrink(samples, levels);
+        scales.push(self.shrink(samples, levels));
         for (level, detail) in (0..levels).zip(details).rev() {
             let mut sum = vec![0.0; length];
             add(&mut sum, &low, samples, level, true);
             add(&mut sum, &high, &detail, level, true);
             *samples = sum;
         }
-        snr_squared.sqrt()
+        recovered_snr(&scales)
     }
 
     /// The non-negative garrote, which unlike soft thresholding leaves loud coefficients whole.
-    /// Gives the squared SNR of what it keeps, in a scale whose band was halved `halvings` times.
-    fn shrink(&self, coefficients: &mut [f64], halvings: u32) -> f64 {
+    /// The scale's band was halved `halvings` times.
+    fn shrink(&self, coefficients: &mut [f64], halvings: u32) -> Scale {
         let mut sizes: Vec<f64> = coefficients.iter().map(|value| value.abs()).collect();
         let noise = median(&mut sizes) / MEDIAN;
-        let (limit, mut energy) = (self.threshold * noise, 0.0);
-        for value in coefficients {
-            *value = if value.abs() > limit { *value - limit * (limit / *value) } else { 0.0 };
-            energy += *value * *value;
-        }
+        let limit = self.threshold * noise;
         // Each halving of the band halves the variance that white noise leaves in it.
-        let white_variance = noise * noise * f64::from(halvings).exp2();
-        if energy > 0.0 { energy / white_variance } else { 0.0 }
+        let variance = noise * noise * f64::from(halvings).exp2();
+        let mut scale = Scale { variance, inner: 0.0, at_ends: 0.0 };
+        // A coefficient depends on this many samples before it.
+        let reach = (SYM4.len() - 1) * ((1 << halvings) - 1);
+        let end = coefficients.len() / END;
+        let inner = end + reach..coefficients.len() - end;
+        for (at, value) in coefficients.iter_mut().enumerate() {
+            *value = if value.abs() > limit { *value - limit * (limit / *value) } else { 0.0 };
+            let energy = if inner.contains(&at) { &mut scale.inner } else { &mut scale.at_ends };
+            *energy += *value * *value;
+        }
+        scale
     }
 }
 

@@ -11,7 +11,7 @@ mod split;
 mod step;
 
 use crate::{
-    input::label::fold,
+    input::{label::fold, quoted, some_of},
     samples::{MAX_COUNT, MAX_SAMPLES, map_chunk, rows_per_chunk, store},
     scratch::Scratch,
 };
@@ -24,8 +24,9 @@ use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Source
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use split::{Split, rank};
-use std::fs;
+use std::{collections::HashSet, fs};
 use step::Step;
+use twox_hash::XxHash3_128;
 
 /// Filters and rescales signals, and sets some aside for evaluation.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -86,8 +87,44 @@ struct Processed {
     rows: Vec<usize>,
     /// The [`rank`] of each one's samples before the steps, so that other steps give the same split.
     ranks: Vec<u64>,
+    /// A hash of each one's samples after the steps.
+    hashes: Vec<u128>,
     /// For one after another, the share of its energy that each step kept.
     shares: Vec<f32>,
+}
+
+impl Processed {
+    /// Drops each held-out signal that equals a training signal, and gives a note if there are any.
+    fn drop_held_copies(&self, split: &mut Split) -> Option<String> {
+        let training: HashSet<u128> = split.training.iter().map(|&it| self.hashes[it]).collect();
+        let held = split.held.len();
+        split.held.retain(|&it| !training.contains(&self.hashes[it]));
+        let copies = held - split.held.len();
+        (copies > 0).then(|| {
+            format!("dropped {copies} of {held} held-out signals that equal a training signal")
+        })
+    }
+
+    /// A warning if all signals of some class are held out.
+    fn untrained_classes(&self, input: &mut Input, split: &Split) -> Result<String> {
+        let classes = input.params.as_mut().and_then(|table| Some((table.class_column()?, table)));
+        let Some((column, table)) = classes else { return Ok(String::new()) };
+        let (mut seen, mut untrained) = (HashSet::new(), Vec::new());
+        for (place, &signal) in split.training.iter().chain(&split.held).enumerate() {
+            let class = &table.row(self.rows[signal])?[column];
+            if seen.insert(fold(class)) && place >= split.training.len() {
+                untrained.push(quoted(class));
+            }
+        }
+        if untrained.is_empty() {
+            return Ok(String::new());
+        }
+        Ok(format!(
+            "holdout: no signal of class {} is left to train on; remove `shuffle: false` to hold \
+             out a share of each class\n",
+            some_of(untrained)
+        ))
+    }
 }
 
 impl Preprocess {
@@ -95,6 +132,17 @@ impl Preprocess {
     fn outlines(&self, input: Outline) -> Result<Vec<Outline>, SettingError> {
         let mut outlines = vec![input];
         for (index, step) in self.steps.iter().enumerate() {
+            if let Step::Denoise(denoise) = step
+                && denoise.min_snr > 0.0
+                && let Some(filter) = self.steps[..index].iter().find(|it| it.is_filter())
+            {
+                let message = format!(
+                    "`denoise` tells signals from white noise, and `{}` has filtered the noise; \
+                     put `denoise` first, or set its `min_snr` to 0",
+                    filter.name()
+                );
+                return Err(SettingError::new(&format!("steps.{index}"), message));
+            }
             outlines.push(step.check(&format!("steps.{index}"), outlines[index].clone())?);
         }
         Ok(outlines)
@@ -109,8 +157,13 @@ impl Preprocess {
              and {MAX_SAMPLES} samples in all"
         );
         let samples = Scratch::create(job, SIGNALS)?;
-        let mut done =
-            Processed { samples, rows: Vec::new(), ranks: Vec::new(), shares: Vec::new() };
+        let mut done = Processed {
+            samples,
+            rows: Vec::new(),
+            ranks: Vec::new(),
+            hashes: Vec::new(),
+            shares: Vec::new(),
+        };
         let input_size: usize = input.shape.iter().product();
         let cost = size.max(input_size) * self.steps.len().max(1);
         input.chunks(rows_per_chunk(cost), |first, before| {
@@ -130,6 +183,7 @@ impl Preprocess {
                 done.samples.push(stored)?;
                 done.rows.push(row);
                 done.ranks.push(rank(self.seed, bytemuck::cast_slice(signal(row))));
+                done.hashes.push(XxHash3_128::oneshot(bytemuck::cast_slice(stored)));
                 done.shares.extend(shares);
             }
             Ok(job.progress(end, total)?)
@@ -201,7 +255,7 @@ impl Stage for Preprocess {
         let rateless = self.steps.iter().position(Step::needs_rate);
         if let Some(index) = rateless.filter(|_| meta.sample_rate.is_none()) {
             anyhow::bail!(
-                "steps.{index}: the signals have no sample rate; set `load`'s `sample_rate`"
+                "steps.{index}: the signals have no sample rate; set `load`'s `sample_rate`, in hertz"
             );
         }
         if total > count {
@@ -223,7 +277,14 @@ impl Stage for Preprocess {
             dropped.unwrap_or_default()
         );
         let mut split = self.split(&mut input, &meta, &done, not_yet_held)?;
+        let mut warnings = match self.shuffle {
+            Some(false) => done.untrained_classes(&mut input, &split)?,
+            _ => String::new(),
+        };
         split.held.extend(not_yet_held..done.rows.len());
+        // Equal rows of `simulate` are independent draws, as when all its parameters are fixed.
+        let may_leak = meta.waveform.is_none() && !split.held.is_empty();
+        let copies = if may_leak { done.drop_held_copies(&mut split) } else { None };
         let parts = [(split.training, SIGNALS, PARAMS), (split.held, HOLDOUT, HOLDOUT_PARAMS)];
         for (signals, array, table) in parts.into_iter().filter(|part| !part.0.is_empty()) {
             done.samples.save(job, array, shape, &signals)?;
@@ -233,12 +294,14 @@ impl Stage for Preprocess {
 
         let energy = Energy::new(&self.steps, &done.shares);
         energy.write(job.out)?;
-        let warnings = energy.warnings();
         // Filters on simulated signals are part of their recipe, and damage no measurement.
-        if !warnings.is_empty() && meta.source != Some(Source::Simulated) {
+        if meta.source != Some(Source::Simulated) {
+            warnings += &energy.warnings();
+        }
+        if !warnings.is_empty() {
             fs::write(job.out.join(WARNINGS), warnings)?;
         }
-        for note in dropped.into_iter().chain(energy.note()) {
+        for note in dropped.into_iter().chain(copies).chain(energy.note()) {
             job.log(&note);
             meta.notes.push(note);
         }

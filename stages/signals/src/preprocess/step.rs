@@ -58,6 +58,11 @@ impl Step {
         matches!(self, Self::Normalize)
     }
 
+    /// Such a step leaves noise that is no longer white.
+    pub fn is_filter(&self) -> bool {
+        matches!(self, Self::Savgol(_) | Self::Bandpass(_) | Self::Resample(_))
+    }
+
     pub fn needs_rate(&self) -> bool {
         matches!(self, Self::Bandpass(_) | Self::Resample(_))
     }

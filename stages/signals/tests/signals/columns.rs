@@ -1,6 +1,8 @@
 //! `load` on text whose columns of times, classes or gaps could pass for samples.
 
-use crate::formats::text;
+use crate::{column, formats::text, notes, run, signals};
+use pipe_format_signals::Meta;
+use pipe_signals::Load;
 use serde_json::{Value, json};
 
 /// A header, and 64 lines that each get their number and ten noisy cells.
@@ -29,7 +31,7 @@ fn refuses(table: &str, with: Value, words: &str) {
 fn times_in_any_spelling_keep_noisy_columns_from_being_read_as_rows() {
     for table in [
         table("time,*", |y, cells| format!("{:.3},{cells}", y / 4096.0)),
-        table("time,*", |y, cells| format!("2019-04-01 00:00:00.{y:03},{cells}")),
+        table(",*", |y, cells| format!("2019-04-01 00:00:00.{y:03},{cells}")),
         table(",*", |y, cells| format!("{},{cells}", y / 4096.0)),
         table("timestamp,*", |y, cells| format!("{},{cells}", y / 4096.0)),
     ] {
@@ -78,6 +80,53 @@ fn classes_are_no_samples() {
     refuses(&classes, json!({"signals_in": "rows"}), "its last column may be classes");
     let named = classes.replacen(",10", ",label", 1);
     assert_eq!(shape(&named, json!({"label": 1})), Ok((32, 10)));
+}
+
+fn load(table: &str, mut with: Value) -> tempfile::TempDir {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, table).unwrap();
+    with["path"] = json!(file.path());
+    run::<Load>(with, None)
+}
+
+#[test]
+fn dates_give_the_rate_and_show_gaps_and_plain_times_give_no_rate() {
+    let rate = |table: &str| Meta::read(load(table, json!({})).path()).unwrap().sample_rate;
+    let dated = |header, zone: &str, gap: f64| {
+        table(header, |y, cells| {
+            format!("2020-01-01 00:00:00.{:02}{zone},{cells}", y + gap * f64::from(y > 31.0))
+        })
+    };
+    for zone in ["", "+01:00"] {
+        assert_eq!(rate(&dated("time,*", zone, 0.0)), Some(100.0));
+    }
+    assert_eq!(rate(&table("time,*", |y, cells| format!("{},{cells}", y / 100.0))), None);
+    for header in [",*", "date,*"] {
+        let with = json!({"signals_in": "columns", "sample_rate": 100_000});
+        refuses(&dated(header, "", 9.0), with.clone(), "do not rise evenly at line 34");
+        refuses(&dated(header, "", 0.0), with, "but `sample_rate` says 100000 Hz");
+    }
+}
+
+#[test]
+fn a_position_picks_a_column_of_classes() {
+    let first = table("", |y, cells| format!("{},{cells}", y % 3.0));
+    let last = table("", |y, cells| format!("{cells},{}", y % 3.0));
+    for (table, position) in [(first, 1), (last, -1)] {
+        refuses(&table, json!({"signals_in": "rows"}), &format!("`label_column` to {position}"));
+        let out = load(&table, json!({"label_column": position}));
+        assert_eq!((signals(&out).size(), notes(&out)), (10, String::new()));
+        assert_eq!(column(&out, "label")[..4], [0.0, 1.0, 2.0, 0.0]);
+        refuses(&table, json!({"label_column": 12 * position}), "none of its 11 columns");
+    }
+}
+
+#[test]
+fn the_chosen_classes_displace_another_column_named_label() {
+    let table = table("*,label,kind", |y, cells| format!("{cells},{y},{}", y % 2.0));
+    let out = load(&table, json!({"label_column": "kind"}));
+    assert_eq!(column(&out, "label"), column(&out, "kind"));
+    assert_eq!(column(&out, "other_label")[63], 63.0);
 }
 
 #[test]

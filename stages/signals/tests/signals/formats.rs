@@ -91,7 +91,11 @@ fn labels_of_every_kind_select_the_same_rows() {
 fn duplicates_are_dropped_after_the_crop_and_counted() {
     let paths = [file("signals.npy"), file("same/pandas.csv")];
     let out = run::<Load>(json!({"path": paths, "length": 3}), None);
-    assert_eq!(notes(&out), "dropped 11 of 22 rows as duplicates");
+    assert_eq!(
+        notes(&out),
+        "dropped 11 of 22 rows as duplicates; read 11 rows of 8 samples; if the signals are the \
+         columns, set `signals_in: columns`"
+    );
     assert_eq!(signals(&out).row(10), &rows(&[10]).values[3..6]);
     assert_eq!(column(&out, "row"), Vec::from_iter((0..11).map(f64::from)));
     assert_eq!(
@@ -139,7 +143,7 @@ fn a_bad_file_is_named_with_its_row() {
         (json!({"path": [file("gwpy.h5"), file("same/time.csv")]}), "gwpy.h5 says 16384 Hz"),
         (json!({"path": file("nothing*")}), "it matches no file"),
         (json!({"path": file("signals.npy"), "length": 9}), "have 8 samples, and `length` is 9"),
-        (json!({"path": file("signals.npy"), "label": "Blip"}), "it has no classes to select by"),
+        (json!({"path": file("signals.npy"), "label": "Blip"}), "it has no classes: set `labels`"),
         (
             json!({"path": file("same/labelled.csv"), "label": ["Blip", "Tomt"]}),
             "did you mean `Tomte`?",
@@ -445,4 +449,42 @@ fn a_panel_of_hdf5_files_loads_as_their_libraries_read_them() {
         Err(error) => Some(format!("{error:#}")),
     };
     assert_eq!(Vec::from_iter(paths.iter().filter_map(fault)), [""; 0]);
+}
+
+fn rate_of(with: Value) -> Option<f64> {
+    pipe_format_signals::Meta::read(run::<Load>(with, None).path()).unwrap().sample_rate
+}
+
+#[test]
+fn a_stated_rate_is_adopted() {
+    assert_eq!(rate_of(json!({"path": file("hdf5/rate.npz")})), Some(2048.0));
+    assert_eq!(rate_of(array_of("rates.h5", "own/delta_t-attribute")), Some(2048.0));
+}
+
+#[test]
+fn the_index_of_a_data_frame_states_its_rate_and_its_gaps() {
+    let frame =
+        |name: &str| json!({"path": file("frames.h5"), "array": name, "signals_in": "columns"});
+    assert_eq!(rate_of(frame("dated")), Some(100.0));
+    assert!(error::<Load>(frame("gap"), None).contains("do not rise evenly at row 4"));
+    assert!(error::<Load>(frame("clock"), None).contains("columns that are no samples"));
+    let with = json!({"path": file("timed.h5"), "signals_in": "columns", "sample_rate": 1024});
+    assert!(error::<Load>(with, None).contains("sampled at 4096 Hz"));
+}
+
+#[test]
+fn classes_beside_the_signals_are_taken_unasked() {
+    for name in [None, Some("y")] {
+        let out =
+            run::<Load>(json!({"path": file("same/fortran.npz"), "label_column": name}), None);
+        assert_eq!(column(&out, "label")[..4], [0.0, 1.0, 2.0, 0.0]);
+    }
+}
+
+#[test]
+fn one_label_too_many_may_be_a_header() {
+    let labels = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&labels, "0\n".repeat(12)).unwrap();
+    let with = json!({"path": file("signals.npy"), "labels": labels.path()});
+    assert!(error::<Load>(with, None).contains("If the first is a header"));
 }

@@ -211,6 +211,50 @@ fn gaussian_noise_is_no_signal_in_any_unit_and_a_weak_pulse_is() {
 }
 
 #[test]
+fn filtered_noise_is_no_signal() {
+    let denoise = json!({"steps": ["denoise"]});
+    for filter in [
+        json!({"bandpass": {"low": 9, "high": 90}}),
+        json!({"savgol": {"window": 21, "order": 3}}),
+        json!({"resample": {"rate": 2048}}),
+    ] {
+        let filtered = |snr| {
+            run::<Preprocess>(json!({"steps": [filter]}), Some(&in_noise(20, snr, 4096.0, 1.0)))
+        };
+        let noise = filtered(0.0);
+        let message = error::<Preprocess>(denoise.clone(), Some(&noise));
+        assert!(message.contains("dropped 20 of 20"), "{message}");
+        assert_eq!(signals(&run::<Preprocess>(denoise.clone(), Some(&filtered(20.0)))).count(), 20);
+        let message = error::<Preprocess>(json!({"steps": [filter, "denoise"]}), Some(&noise));
+        assert!(message.contains("put `denoise` first"), "{message}");
+    }
+}
+
+#[test]
+fn denoise_keeps_signals_without_noise() {
+    for waveform in ["pulse", "ringdown", "bbh", "blip"] {
+        let clean = run::<Simulate>(json!({"waveform": waveform, "count": 10}), None);
+        let out = run::<Preprocess>(json!({"steps": ["denoise"]}), Some(&clean));
+        assert_eq!(signals(&out).count(), 10, "{waveform}");
+    }
+}
+
+#[test]
+fn no_held_out_signal_equals_a_training_signal_after_the_steps() {
+    let rows = [[1.0, 2.0], [2.0, 1.0], [2.0, 4.0], [1.0, 4.0]];
+    let with = json!({"steps": ["normalize"], "holdout": 2, "shuffle": false});
+    let out = run::<Preprocess>(with, Some(&series(4, 2, |row, at| rows[row][at])));
+    assert_eq!(holdout(&out), [0.25, 1.0]);
+    assert_eq!(notes(&out), "dropped 1 of 2 held-out signals that equal a training signal");
+}
+
+#[test]
+fn a_class_that_is_all_held_out_warns() {
+    let out = run::<Preprocess>(json!({"holdout": 2, "shuffle": false}), Some(&four(PARAMS)));
+    assert!(text(&out, "warnings.txt").starts_with("holdout: no signal of class `Tomte` is left"));
+}
+
+#[test]
 fn the_recovered_snr_of_a_loud_pulse_is_its_true_one() {
     let pulses = in_noise(10, 100.0, 4096.0, 3.0);
     let with = |min_snr: f64| json!({"steps": [{"denoise": {"min_snr": min_snr}}]});

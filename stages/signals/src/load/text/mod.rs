@@ -50,7 +50,7 @@ pub fn read(path: &Path, load: &Load, collector: &mut Collector) -> Result<()> {
         }
         return Ok(());
     }
-    let own = Labels::beside(columns.others, body.others, load.label_column.as_deref());
+    let own = Labels::beside(columns.others, body.others, load.label_name());
     for row in collector.offer(height, &[width], Some(own))? {
         let signal = &body.samples[row * width..][..width];
         collector.add(row, signal, || format!("row {row} (line {})", body.lines[row]))?;
@@ -156,14 +156,16 @@ impl Body {
             let Some(line) = self.empty_line.filter(is_inside) else { return Ok(()) };
             bail!("line {line} is empty, which is how pandas writes NaN; remove it if it is none");
         };
-        let time = |row: &Vec<String>| number(&row[axis]).unwrap_or(f64::NAN);
+        let date = |row: &Vec<String>| times::datetime(&row[axis]);
+        let time = |row: &Vec<String>| number(&row[axis]).or_else(|| date(row)).unwrap_or(f64::NAN);
         let (times, name) = (Vec::from_iter(self.others.iter().map(time)), &columns.others[axis]);
         if let Some(at) = times::jump(&times) {
             // An index may also hold names.
             let is_names = !is_time(name) && times[0].is_nan();
             ensure!(is_names, "its times do not rise evenly at line {}", self.lines[at]);
         }
-        let rate = times::Rate::of(&times).filter(|_| may_be_seconds(name));
+        let are_dates = date(&self.others[0]).is_some();
+        let rate = times::Rate::of(&times, are_dates).filter(|_| are_dates || may_be_seconds(name));
         rate.map_or(Ok(()), |rate| collector.check_rate(rate))
     }
 }
