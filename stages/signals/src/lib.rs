@@ -6,6 +6,7 @@ mod controls;
 mod extract;
 mod input;
 mod load;
+mod noise_curve;
 mod params;
 mod preprocess;
 mod samples;

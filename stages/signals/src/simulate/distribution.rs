@@ -10,7 +10,7 @@ use std::f64::consts::TAU;
 /// A number, `[low, high]`, `{mean, sd}` or `{log_mean, log_sd}`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", untagged, deny_unknown_fields)]
-pub(super) enum Distribution {
+pub(crate) enum Distribution {
     Fixed(f64),
     Uniform(f64, f64),
     Normal {
@@ -24,15 +24,39 @@ pub(super) enum Distribution {
     },
 }
 
+/// The random numbers from which any distribution makes one value.
+#[derive(Clone, Copy)]
+pub(crate) struct Deviate {
+    /// From 0 to 1.
+    uniform: f64,
+    /// Of mean 0 and variance 1.
+    pub normal: f64,
+}
+
+impl Deviate {
+    pub fn draw(rng: &mut Rng) -> Self {
+        let (u, v): (f64, f64) = (rng.random(), rng.random());
+        Self { uniform: u, normal: (-2.0 * (1.0 - u).ln()).sqrt() * (TAU * v).cos() }
+    }
+
+    /// Gives its normal number this correlation with that of `other`.
+    pub fn correlated(self, other: Self, correlation: f64) -> Self {
+        let own = (1.0 - correlation * correlation).sqrt();
+        Self { normal: correlation * other.normal + own * self.normal, ..self }
+    }
+}
+
 impl Distribution {
     /// Takes two numbers from `rng` in every case, so that fixing one parameter leaves the draws
     /// of the others as they were.
     pub fn draw(self, rng: &mut Rng) -> f64 {
-        let (u, v): (f64, f64) = (rng.random(), rng.random());
-        let normal = (-2.0 * (1.0 - u).ln()).sqrt() * (TAU * v).cos();
+        self.value(Deviate::draw(rng))
+    }
+
+    pub fn value(self, Deviate { uniform, normal }: Deviate) -> f64 {
         match self {
             Self::Fixed(value) => value,
-            Self::Uniform(low, high) => low + (high - low) * u,
+            Self::Uniform(low, high) => low + (high - low) * uniform,
             Self::Normal { mean, sd } => mean + sd * normal,
             Self::LogNormal { log_mean, log_sd } => (log_mean + log_sd * normal).exp(),
         }

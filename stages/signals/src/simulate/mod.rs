@@ -1,6 +1,7 @@
 //! The `simulate` stage.
 
-mod distribution;
+mod classes;
+pub(crate) mod distribution;
 mod parameters;
 mod phenom_d;
 mod segment;
@@ -11,6 +12,7 @@ use crate::samples::{
     MAX_COUNT, MAX_LENGTH, MAX_SAMPLES, check_sample_rate, normalize, store, write_signals,
 };
 use anyhow::{Context, Result};
+use classes::{Class, Classes};
 use distribution::Distribution;
 use parameters::Parameters;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
@@ -27,25 +29,27 @@ use waveforms::{Grid, Kind, Rng, Waveform};
 pub struct Simulate {
     /// The family.
     waveform: Kind,
+    /// `glitch`: a list of classes, or each with its share. By default all four, in equal shares.
+    classes: Option<Classes>,
     /// How many signals.
     #[serde(default = "default_count")]
     count: usize,
     /// Signal i depends on the seed and i, not on `count`.
     #[serde(default)]
     seed: u64,
-    /// Samples in a signal: 1,024, or 938 for `blip`. For an image, each side: 48.
+    /// Samples in a signal: 1,024, or 938 for a glitch. For an image, each side: 48.
     length: Option<usize>,
-    /// In hertz: 1,024, or 4,096 for `blip`.
+    /// In hertz: 1,024, or 4,096 for a glitch.
     sample_rate: Option<f64>,
     /// The time of the peak, or of a ringdown's start, in seconds.
     t0: Option<Distribution>,
     /// `pulse`, `ringdown`, `sine-gaussian`, `noise-burst`: the time to fall by a factor of e, in seconds.
     tau: Option<Distribution>,
-    /// `ringdown`, `sine-gaussian`, `blip`: the central frequency, in hertz.
+    /// `ringdown`, `sine-gaussian`, one class of glitch: the central frequency, in hertz.
     f0: Option<Distribution>,
     /// `ringdown`, `sine-gaussian`: the quality factor, which sets `tau`.
     q: Option<Distribution>,
-    /// `ringdown`, `sine-gaussian`, `bbh`, `blip`: the phase at `t0`, in radians.
+    /// `ringdown`, `sine-gaussian`, `bbh`, one class of glitch: the phase at `t0`, in radians.
     phase: Option<Distribution>,
     /// `bbh`: one mass, in solar masses. The two are sorted once drawn.
     m1: Option<Distribution>,
@@ -53,9 +57,9 @@ pub struct Simulate {
     m2: Option<Distribution>,
     /// `bbh`: each mass has the density m^(−mass_index) within its range; 0 is uniform.
     mass_index: Option<f64>,
-    /// `blip`: how narrow the spectrum is, as the inverse of its variance in ln f.
+    /// One class of glitch: how narrow the spectrum is, as the inverse of its variance in ln f.
     g: Option<Distribution>,
-    /// `blip`: the chance that π is added to the phase, which turns the blip upside down.
+    /// Glitches: the chance that π is added to the phase, which turns the glitch upside down.
     flip: Option<f64>,
     /// `noise-burst`: where the noise's band starts, in hertz.
     f_low: Option<f64>,
@@ -83,6 +87,8 @@ fn default_count() -> usize {
 #[derive(Serialize)]
 struct Resolved {
     waveform: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    classes: Option<Classes>,
     count: usize,
     seed: u64,
     length: usize,
@@ -92,8 +98,9 @@ struct Resolved {
     plot: Option<Plot>,
     #[serde(flatten)]
     parameters: BTreeMap<&'static str, Distribution>,
+    /// One for each class, or just one.
     #[serde(skip)]
-    family: Box<dyn Waveform>,
+    families: Vec<Box<dyn Waveform>>,
 }
 
 impl Simulate {
@@ -117,6 +124,13 @@ impl Simulate {
             "sample_rate",
             "an image has none",
         )?;
+        let is_mixed = matches!(waveform, Kind::Glitch);
+        SettingError::unless(
+            self.classes.is_none() || is_mixed,
+            "classes",
+            format!("`{name}` has none; `waveform: glitch` mixes classes"),
+        )?;
+        let classes = is_mixed.then(|| self.classes.clone().unwrap_or_default());
         let size = if plot.is_some() { length * length } else { length };
         SettingError::unless(
             size <= MAX_LENGTH,
@@ -148,10 +162,24 @@ impl Simulate {
             ("drift", self.drift),
         ]);
         parameters.plot = plot.unwrap_or_default();
-        let family = (definition.new)(grid, &mut parameters)?;
+        let mut families = Vec::new();
+        for class in classes.as_ref().map_or(vec![Class::default()], Classes::list) {
+            parameters.class = class;
+            families.push((definition.new)(grid, &mut parameters)?);
+        }
         let parameters = parameters.finish(name)?;
         let sample_rate = plot.is_none().then_some(sample_rate);
-        Ok(Resolved { waveform, count, seed, length, sample_rate, plot, parameters, family })
+        Ok(Resolved {
+            waveform,
+            classes,
+            count,
+            seed,
+            length,
+            sample_rate,
+            plot,
+            parameters,
+            families,
+        })
     }
 }
 
@@ -170,7 +198,7 @@ impl Serialize for Simulate {
 impl Stage for Simulate {
     const NAME: &'static str = "simulate";
     const ABOUT: &'static str =
-        "Draws pulses, ringdowns, mergers, blips, bursts or pulsar candidates";
+        "Draws pulses, ringdowns, mergers, glitches, bursts or pulsar candidates";
     const CODE: u128 = crate::CODE;
     const MEANING: &str = include_str!("../../meanings/simulate.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&[]);
@@ -188,25 +216,31 @@ impl Stage for Simulate {
     fn run(&self, job: &Job) -> Result<()> {
         let resolved = self.resolve()?;
         let (shape, sample_rate) = (resolved.shape(), resolved.sample_rate);
-        let Resolved { waveform, count, seed, family, .. } = resolved;
+        let Resolved { waveform, classes, count, seed, families, .. } = resolved;
+        let mixture = classes.map(|classes| (classes.list(), classes.interleave(count)));
+        let columns = families[0].columns();
         let draw = |index: usize, row: &mut [f32]| {
             let mut rng = Rng::seed_from_u64(seed);
             rng.set_stream(index as u64);
-            let (parameters, mut samples) = family.draw(&mut rng);
+            let place = mixture.as_ref().map_or(0, |(_, order)| order[index]);
+            let label = mixture.as_ref().map(|(classes, _)| classes[place].label());
+            let (parameters, mut samples) = families[place].draw(&mut rng);
             // A candidate's rows are scaled already, as a survey's are.
             let scaled = if waveform.is_image() { Ok(()) } else { normalize(&mut samples) };
             scaled.and_then(|()| store(&samples, row)).with_context(|| {
-                let named = family.columns().iter().zip(&parameters);
+                let named = columns.iter().zip(&parameters);
                 let named: Vec<_> = named.map(|(name, value)| format!("{name} {value}")).collect();
                 format!("signal {index} ({})", named.join(", "))
             })?;
-            Ok(parameters)
+            Ok((parameters, label))
         };
         let mut params = csv::Writer::from_path(job.out.join(PARAMS))?;
-        params.write_record(family.columns())?;
-        let cost = family.segment().unwrap_or(shape.iter().product());
-        write_signals(job, count, &shape, cost, draw, |parameters| {
-            Ok(params.write_record(parameters.iter().map(f64::to_string))?)
+        params.write_record(columns.iter().chain(mixture.as_ref().map(|_| &"label")))?;
+        let cost = families[0].segment().unwrap_or(shape.iter().product());
+        write_signals(job, count, &shape, cost, draw, |(parameters, label)| {
+            Ok(params.write_record(
+                parameters.iter().map(f64::to_string).chain(label.map(String::from)),
+            )?)
         })?;
         params.flush()?;
         let meta = Meta {

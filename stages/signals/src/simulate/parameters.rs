@@ -1,6 +1,6 @@
 //! Hands a waveform its physical parameters. Those it asks for are the ones that it has.
 
-use super::{distribution::Distribution, waveforms::Grid};
+use super::{classes::Class, distribution::Distribution, waveforms::Grid};
 use crate::candidate::Plot;
 use pipe_api::SettingError;
 use std::{collections::BTreeMap, ops::RangeInclusive};
@@ -12,12 +12,19 @@ pub(super) struct Parameters {
     taken: Named,
     /// For an image.
     pub plot: Plot,
+    /// For one class of a mixed set of glitches.
+    pub class: Class,
 }
 
 impl Parameters {
     pub fn new(given: impl IntoIterator<Item = (&'static str, Option<Distribution>)>) -> Self {
         let given = given.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        Self { given: given.collect(), taken: Named::new(), plot: Plot::default() }
+        Self {
+            given: given.collect(),
+            taken: Named::new(),
+            plot: Plot::default(),
+            class: Class::default(),
+        }
     }
 
     pub fn is_given(&self, name: &str) -> bool {

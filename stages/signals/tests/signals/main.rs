@@ -6,6 +6,7 @@ mod controls;
 mod extract;
 mod formats;
 mod fuzz;
+mod glitches;
 mod load;
 mod matrices;
 mod preprocess;

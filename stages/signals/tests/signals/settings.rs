@@ -19,7 +19,9 @@ fn writing_a_default_out_changes_nothing() {
         filled(&json!({"t0": [0.8, 0.8], "m2": [30, 70], "mass_index": 1.6, "waveform": "bbh"}))
             .to_string()
     );
-    for waveform in ["pulse", "ringdown", "bbh", "blip", "sine-gaussian", "noise-burst"] {
+    for waveform in
+        ["pulse", "ringdown", "bbh", "blip", "tomte", "glitch", "sine-gaussian", "noise-burst"]
+    {
         let once = filled(&json!({"waveform": waveform, "length": 300}));
         assert_eq!(filled(&once).to_string(), once.to_string());
     }
@@ -58,6 +60,11 @@ fn a_bad_setting_is_named() {
         ),
         ("bbh", json!({"sample_rate": 32}), "sample_rate: this waveform starts at 20 Hz"),
         ("noise-burst", json!({"f_low": 300}), "f_high: it must be 1 Hz or more above `f_low`"),
+        ("blip", json!({"classes": ["Blip"]}), "classes: `blip` has none"),
+        ("glitch", json!({"classes": ["Whistle"]}), "classes: unknown name `Whistle`"),
+        ("glitch", json!({"classes": []}), "classes: expected at least one class"),
+        ("glitch", json!({"classes": {"Tomte": 0}}), "classes: the share of Tomte must be above 0"),
+        ("glitch", json!({"f0": 50}), "f0: the waveform `glitch` has no `f0`; it has: flip, t0"),
         ("blip", json!({"flip": 2}), "flip: it reaches 2, outside 0 to 1"),
     ];
     for (waveform, mut with, expected) in cases {

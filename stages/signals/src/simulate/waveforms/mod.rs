@@ -28,6 +28,14 @@ pub(super) enum Kind {
     Bbh,
     /// A model of LIGO's blip glitches, whitened.
     Blip,
+    /// The same model, fitted to low-frequency blips.
+    LowFrequencyBlip,
+    /// The same model, fitted to tomtes.
+    Tomte,
+    /// The same model, fitted to koi fish.
+    KoiFish,
+    /// Those four classes of glitch in one set, with a label for each signal.
+    Glitch,
     /// A sine under a Gaussian.
     SineGaussian,
     /// Band-limited white noise under a Gaussian.
@@ -44,7 +52,11 @@ impl Kind {
             Self::Pulse => pulse::DEFINITION,
             Self::Ringdown => ringdown::DEFINITION,
             Self::Bbh => bbh::DEFINITION,
-            Self::Blip => blip::DEFINITION,
+            Self::Blip => blip::BLIP,
+            Self::LowFrequencyBlip => blip::LOW_FREQUENCY_BLIP,
+            Self::Tomte => blip::TOMTE,
+            Self::KoiFish => blip::KOI_FISH,
+            Self::Glitch => blip::GLITCH,
             Self::SineGaussian => sine_gaussian::DEFINITION,
             Self::NoiseBurst => noise_burst::DEFINITION,
             Self::Pulsar => pulsar::DEFINITION,
