@@ -3,6 +3,7 @@
 mod along;
 mod answer;
 pub mod choice;
+mod confusion;
 mod curves;
 mod features;
 mod heat_map;
@@ -87,6 +88,7 @@ pub fn draw<'a>(findings: &Findings, job: &'a Job<'a>) -> Result<Vec<Figure>> {
         answer::draw,
         search::draw,
         sweep::draw,
+        confusion::draw,
         curves::draw,
         stability::draw,
         waveforms::draw,

@@ -31,7 +31,11 @@ fn figure(figure: &Figure) -> Markup {
     let (width, height) = figure.picture.size;
     html! {
         figure id=(figure.file) {
-            .scroll { img.plot src=(data_url("image/png", &figure.picture.png)) width=(width) height=(height) alt=(figure.title); }
+            // On a narrow screen a tap enlarges it. Unlike a link, that needs no other file.
+            .scroll { label.zoom {
+                input type="checkbox" aria-label="Enlarge the figure";
+                img.plot src=(data_url("image/png", &figure.picture.png)) width=(width) height=(height) alt=(figure.title);
+            } }
             figcaption {
                 b { (figure.name) ". " (figure.title) "." } " " (figure.caption)
                 @for kind in ["PNG", "SVG", "PDF"] { " " a.file href={ (figure.file) "." (kind.to_lowercase()) } { (kind) } }

@@ -18,7 +18,7 @@ pub use scale::Scale;
 pub use sheet::{Anchor, Grid, Sheet};
 pub use style::{Dot, GREY, INK, Swatch, WHITE, palette, shade, stroke, tint};
 
-const WIDTH: f64 = 504.0;
+pub const WIDTH: f64 = 504.0;
 /// Plotters' coordinates are whole numbers, so there are this many to a point.
 const UNITS: f64 = 16.0;
 

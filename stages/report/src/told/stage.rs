@@ -27,6 +27,8 @@ pub enum Role {
     Masses,
     Spectra,
     Features,
+    /// A classifier's answers, in the columns `set`, `class`, `predicted`, `share` and `count`.
+    Confusion,
     /// A generator's `model.json`.
     Model,
     /// One network's layer table.
