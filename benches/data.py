@@ -1,4 +1,4 @@
-"""Times `load` of an array and of text beside NumPy, and `extract` beside GWpy, all in one run.
+"""Times `load` of an array and of text beside NumPy, and `extract` and `inject` beside GWpy.
 
     pip install gwpy
     cargo build --release
@@ -23,10 +23,14 @@ ROWS, LENGTH, SELECTED = 61_000, 8192, 5000
 TEXTS = {"%.18e": 1440, "%.6g": 4000}
 START, SECONDS, RATE, TRIGGERS = 1_240_000_000, 4096, 4096, 100
 
+INJECTIONS = 500
+BLIPS = "{uses: load, with: {path: blips.npy, sample_rate: 4096}}"
+
 STAGES = {
     "load": "{uses: load, with: {path: glitches.npy, labels: labels.npy, label: 0}}",
     "text": "{uses: load, with: {path: glitches.csv}}",
     "extract": "{uses: extract, with: {strain: strain.hdf5, triggers: triggers.csv}}",
+    "inject": "{uses: inject, inputs: {signals: blips}, with: {strain: strain.hdf5, snr: 12}}",
 }
 
 NUMPY = """\
@@ -50,6 +54,27 @@ for time in np.loadtxt("triggers.csv", skiprows=1):
     near = whole if whole is not None else strain.crop(time - 32, time + 32).whiten()
     rows.append(near.crop(time - 1, time + 1.1).value[:8192])
 np.save("gwpy.npy", np.array(rows, "f4"))
+"""
+
+# One PSD for the whole file, or as `inject` does, one of 256 s for each 64 s.
+GWPY_INJECT = """\
+import sys, numpy as np
+from gwpy.timeseries import TimeSeries
+from scipy.signal.windows import tukey
+strain = TimeSeries.read("strain.hdf5", format="hdf5.gwosc")
+blips, output, asds = np.load("blips.npy"), strain.copy(), {}
+rate, size = 4096, 2 * blips.shape[1]
+taper, frequencies = tukey(blips.shape[1], 0.1), np.fft.rfftfreq(size, 1 / rate)
+for blip, first in zip(blips, np.linspace(4 * rate, strain.size - 8 * rate, len(blips), dtype=int)):
+    block = first // (64 * rate) if sys.argv[1] == "local" else None
+    if block not in asds:
+        near = strain if block is None else strain[max(first - 128 * rate, 0) : first + 128 * rate]
+        asd = near.asd(2, 1, method="median")
+        asds[block] = np.interp(frequencies, asd.frequencies.value, asd.value)
+    spectrum = np.fft.rfft(np.pad(blip * taper, size // 4)) * (frequencies >= 10)
+    snr = np.sqrt(4 * np.sum(abs(spectrum) ** 2) / rate / size)
+    output.value[first : first + size] += 12 / snr * np.fft.irfft(spectrum * asds[block])
+output.write("gwpy.hdf5", overwrite=True, compression=None)
 """
 
 
@@ -78,7 +103,8 @@ def meets(what: str, value: float, most: float) -> bool:
 
 
 def ours(pipe: str, folder: Path, stage: str, count: int) -> Cost:
-    (folder / "bench.yaml").write_text(f"stages:\n  {stage}: {STAGES[stage]}\n")
+    inputs = f"  blips: {BLIPS}\n" if stage == "inject" else ""
+    (folder / "bench.yaml").write_text(f"stages:\n{inputs}  {stage}: {STAGES[stage]}\n")
     os.sync()
     command = [pipe, "run", "bench.yaml", stage, "-j", "1"]
     show(f"pipe {stage}, which first hashes the files", measure(command, folder))
@@ -120,8 +146,24 @@ def time_strain(pipe: str, folder: Path, random: np.random.Generator) -> bool:
     return meets("extract's time over GWpy's", extract.seconds / min(it.seconds for it in gwpy), 1)
 
 
+def time_injection(pipe: str, folder: Path, random: np.random.Generator) -> bool:
+    write_strain(folder, random)
+    np.save(folder / "blips.npy", random.standard_normal((INJECTIONS, LENGTH), dtype=np.float32))
+    inject = ours(pipe, folder, "inject", INJECTIONS)
+    if len(next(folder.rglob("truth.csv")).read_text().splitlines()) != 1 + INJECTIONS:
+        sys.exit(f"inject did not make {INJECTIONS} injections")
+    local = python("GWpy, with local PSDs", folder, GWPY_INJECT, "local", 1)
+    python("GWpy, with one PSD", folder, GWPY_INJECT, "whole", 1)
+    return meets("inject's time over GWpy's, with local PSDs", inject.seconds / local.seconds, 1)
+
+
 def main() -> None:
-    parts = {"array": time_array, "text": time_text, "strain": time_strain}
+    parts = {
+        "array": time_array,
+        "text": time_text,
+        "strain": time_strain,
+        "inject": time_injection,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipe", type=Path, default=Path("target/release/pipe"))
     parser.add_argument("--only", choices=parts)

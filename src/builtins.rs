@@ -7,6 +7,7 @@ pub const BUILTINS: &[Builtin] = &[
     Builtin::of::<pipe_signals::Load>(),
     Builtin::of::<pipe_signals::Extract>(),
     Builtin::of::<pipe_signals::Preprocess>(),
+    Builtin::of::<pipe_signals::Inject>(),
     Builtin::of::<pipe_gan::Train>(),
     Builtin::of::<pipe_gan::Generate>(),
     Builtin::of::<pipe_signals::Blend>(),

@@ -1,9 +1,10 @@
-//! The pipe stages that simulate, load, extract and preprocess signals, and the controls that make
+//! The pipe stages that simulate, load, extract, preprocess and inject signals, and the controls that make
 //! new signals from them without a model.
 
 mod candidate;
 mod controls;
 mod extract;
+mod inject;
 mod input;
 mod load;
 mod noise_curve;
@@ -12,9 +13,11 @@ mod preprocess;
 mod samples;
 mod scratch;
 mod simulate;
+mod spectrum;
 
 pub use controls::{Blend, Roll};
 pub use extract::Extract;
+pub use inject::Inject;
 pub use load::Load;
 pub use preprocess::Preprocess;
 pub use simulate::Simulate;

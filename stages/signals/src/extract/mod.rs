@@ -1,8 +1,8 @@
 //! The `extract` stage.
 
-mod strain;
-mod triggers;
-mod whiten;
+pub(crate) mod strain;
+pub(crate) mod triggers;
+pub(crate) mod whiten;
 
 use crate::{
     input::{List, label::Label, paths},
@@ -26,11 +26,11 @@ use triggers::Trigger;
 use whiten::{Whitened, Whitener};
 
 /// A row of float64 for each signal. The PSD of strain is too small for float32.
-const PSD: &str = "psd.npy";
+pub(crate) const PSD: &str = "psd.npy";
 /// The least data for a PSD, in lengths of its FFT: seven half-overlapping segments.
 const FEWEST_FFTS: f64 = 4.0;
 /// The most samples around one trigger, and about the most that are held at once.
-const MAX_STRETCH: usize = 1 << 24;
+pub(crate) const MAX_STRETCH: usize = 1 << 24;
 /// So many triggers are whitened between two looks at the job's cores.
 const BATCH: usize = 16;
 
@@ -82,7 +82,7 @@ impl Default for Whitening {
 
 /// Why a trigger gives no signal. Of several files' reasons, the last in this order is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Skip {
+pub(crate) enum Skip {
     Outside,
     Edge,
     NoData,
@@ -93,7 +93,7 @@ enum Skip {
 }
 
 impl Skip {
-    fn words(self) -> &'static str {
+    pub fn words(self) -> &'static str {
         match self {
             Self::Outside => "outside the strain files",
             Self::Edge => "too near a file's edge",

@@ -14,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use pipe_api::Job;
 use std::{collections::BTreeSet, path::Path};
 
-const TIME: &[&str] = &["event_time", "GPStime", "peak_time", "gps", "time"];
+pub const TIME: &[&str] = &["event_time", "GPStime", "peak_time", "gps", "time"];
 const LABEL: &[&str] = &["ml_label", "label"];
 const CONFIDENCE: &[&str] = &["ml_confidence", "confidence"];
-const DETECTOR: &[&str] = &["ifo", "detector"];
+pub const DETECTOR: &[&str] = &["ifo", "detector"];
 /// A column that starts with one of these holds detectors, whatever its name.
 const CODES: &[&str] = &["H1", "L1", "V1", "K1", "G1"];
 /// Two triggers of one detector that are nearer, in seconds, are one glitch.

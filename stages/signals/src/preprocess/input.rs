@@ -1,4 +1,4 @@
-//! Reads the input of `preprocess` piece by piece. Its rows are numbered through `signals.npy`, and
+//! Reads a signals artifact piece by piece. Its rows are numbered through `signals.npy`, and
 //! then on through `holdout.npy`.
 
 use crate::params::{ParamsReader, write_row};
@@ -7,7 +7,7 @@ use pipe_api::Job;
 use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, PARAMS, SIGNALS, not_finite, npy::Array};
 use std::path::Path;
 
-pub(super) struct Input<'a> {
+pub(crate) struct Input<'a> {
     folder: &'a Path,
     pub shape: Vec<usize>,
     /// The rows of `signals.npy`.

@@ -15,12 +15,12 @@ const KAISER_BETA: f64 = 5.0;
 /// Changes the sample rate, and removes what the lower rate cannot hold.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Resample {
+pub(crate) struct Resample {
     /// The new rate, in hertz.
     pub rate: f64,
 }
 
-pub(super) struct Filter {
+pub(crate) struct Filter {
     up: usize,
     down: usize,
     /// From the middle outwards, at `up` times the old rate.
@@ -37,14 +37,13 @@ impl Resample {
         })
     }
 
-    /// Gives the new length, if it can be told.
+    /// Gives the new length, if it can be told. `at` is the setting that holds the new rate.
     pub fn check(
         &self,
         at: &str,
         length: Option<usize>,
         old: Option<f64>,
     ) -> Result<Option<usize>, SettingError> {
-        let at = &format!("{at}.rate");
         SettingError::unless(self.rate > 0.0, at, "expected hertz, above 0")?;
         let Some(old) = old else { return Ok(None) };
         let message =

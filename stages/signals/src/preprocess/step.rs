@@ -89,7 +89,7 @@ impl Step {
                 (after.count, after.holdout) = (None, None);
             }
             Self::Resample(resample) => {
-                let length = resample.check(&format!("{at}.resample"), length, rate)?;
+                let length = resample.check(&format!("{at}.resample.rate"), length, rate)?;
                 after.shape = length.map(|length| vec![length]);
                 after.sample_rate = Some(resample.rate.into());
             }

@@ -1,6 +1,7 @@
 //! How a physical parameter varies from signal to signal.
 
 use super::waveforms::Rng;
+use pipe_api::SettingError;
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -60,6 +61,20 @@ impl Distribution {
             Self::Normal { mean, sd } => mean + sd * normal,
             Self::LogNormal { log_mean, log_sd } => (log_mean + log_sd * normal).exp(),
         }
+    }
+
+    /// Refuses one that may give 0 or less, as the setting `name`.
+    pub fn check_positive(self, name: &str) -> Result<(), SettingError> {
+        let message = match self {
+            Self::Fixed(low) | Self::Uniform(low, _) if low <= 0.0 => {
+                format!("it must be above 0, not {low}")
+            }
+            Self::Normal { .. } => {
+                "a normal distribution goes below 0; give {log_mean, log_sd} or [low, high]".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(SettingError::new(name, message))
     }
 
     /// The least and greatest values, unless the tails are endless.

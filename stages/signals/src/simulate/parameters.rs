@@ -41,16 +41,7 @@ impl Parameters {
         default: Distribution,
     ) -> Result<Distribution, SettingError> {
         let value = self.any(name, default);
-        let message = match value {
-            Distribution::Fixed(low) | Distribution::Uniform(low, _) if low <= 0.0 => {
-                format!("it must be above 0, not {low}")
-            }
-            Distribution::Normal { .. } => {
-                "a normal distribution goes below 0; give {log_mean, log_sd} or [low, high]".into()
-            }
-            _ => return Ok(value),
-        };
-        Err(SettingError::new(name, message))
+        value.check_positive(name).map(|()| value)
     }
 
     /// The ends of a range that must lie within `limits`, which `why` explains.

@@ -7,6 +7,7 @@ mod extract;
 mod formats;
 mod fuzz;
 mod glitches;
+mod inject;
 mod load;
 mod matrices;
 mod preprocess;
