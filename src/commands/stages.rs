@@ -57,7 +57,11 @@ fn find(name: &str) -> Result<&'static Builtin> {
 fn inputs(builtin: &Builtin) -> String {
     match builtin.inputs {
         InputSpec::Named([]) => "none".into(),
-        InputSpec::Named(names) => names.join(", "),
+        InputSpec::Named(names) => {
+            let note =
+                |name| if builtin.optional_inputs.contains(name) { " (optional)" } else { "" };
+            Vec::from_iter(names.iter().map(|name| format!("{name}{}", note(name)))).join(", ")
+        }
         InputSpec::Gathered => "any, gathered".into(),
     }
 }

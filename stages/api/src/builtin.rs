@@ -13,6 +13,7 @@ pub struct Builtin {
     pub meaning: &'static str,
     pub keeps_order: bool,
     pub inputs: InputSpec,
+    pub optional_inputs: &'static [&'static str],
     pub parallel: bool,
     pub gpu: bool,
     /// The JSON Schema of the settings.
@@ -41,6 +42,7 @@ impl Builtin {
             meaning: S::MEANING,
             keeps_order: S::KEEPS_ORDER,
             inputs: S::INPUTS,
+            optional_inputs: S::OPTIONAL_INPUTS,
             parallel: S::PARALLEL,
             gpu: S::GPU,
             schema: || schemars::schema_for!(S).to_value(),

@@ -119,6 +119,11 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// The folder of an input that the pipeline may have left out.
+    pub fn optional_input(&self, name: &str) -> Result<Option<&'a Path>> {
+        self.inputs.contains_key(name).then(|| self.input(name)).transpose()
+    }
+
     /// The files that one of [`Stage::files`](crate::Stage::files) stands for: just those whose
     /// content is in the key.
     pub fn files(&self, declared: &Path) -> Result<Vec<PathBuf>> {

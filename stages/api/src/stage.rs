@@ -23,6 +23,8 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema {
     /// Whether its mappings come in their written order. It must then serialise them as lists.
     const KEEPS_ORDER: bool = false;
     const INPUTS: InputSpec;
+    /// Those of its named inputs that a pipeline may leave out.
+    const OPTIONAL_INPUTS: &'static [&'static str] = &[];
     /// Whether the stage may give several cores work. If so, it is offered the idle ones.
     const PARALLEL: bool = true;
     /// Whether it asks for [`Job::gpu`]. If so, `--device cuda` asks a cluster for one.
@@ -53,7 +55,7 @@ pub const WARNINGS: &str = "warnings.txt";
 /// The inputs that a stage takes.
 #[derive(Clone, Copy, Debug)]
 pub enum InputSpec {
-    /// Exactly these, each one job's folder. The stage sees nothing but their content.
+    /// These, each one job's folder. The stage sees nothing but their content.
     Named(&'static [&'static str]),
     /// Any names, each as [`Input::Gathered`](crate::Input), with labels and lineage.
     Gathered,

@@ -1,25 +1,28 @@
-//! Trains a network to tell two classes apart, and tests it.
+//! Trains a network to tell classes apart, and tests it.
 
-use anyhow::{Result, ensure};
-use pipe_api::{GpuUse, Job};
+use anyhow::{Context, Result, ensure};
+use pipe_api::Job;
 use pipe_format_model::LayerSummary;
+use pipe_learning::{Demand, Device, on_device};
 use pipe_nn::{
-    Backend, Draws, Initialization, Loss, Mode, Plan, Precision, State, Term, Update,
-    cpu::Cpu,
-    cuda::{self, Cuda},
+    Array, Arrays, Backend, Draws,
+    Formula::{self, LogSoftmax, Output, Target},
+    Initialization, Mode, Plan, State, Term, Update,
+    cuda::Products,
 };
 
 pub(crate) const BATCH: usize = 64;
 
 pub(crate) struct Classifier<'a> {
+    /// It gives a logit for each class, or just one if there are two.
     pub plan: &'a Plan,
     pub update: Update,
     /// Whether the rate falls linearly to zero.
     pub decays: bool,
     pub steps: usize,
     pub draws: Draws,
-    /// Of each row of the data.
-    pub labels: &'a [bool],
+    /// For each row of the data, the probability that each logit stands for.
+    pub targets: &'a [f32],
     /// The rows that it is tested on.
     pub test: &'a [usize],
 }
@@ -27,95 +30,161 @@ pub(crate) struct Classifier<'a> {
 /// A name for the log, and the rows that train.
 pub(crate) type Training<'a> = (&'a str, Vec<usize>);
 
+/// The trainings of a job, one after the other.
+struct Course<'a, B: Backend> {
+    classifier: &'a Classifier<'a>,
+    backend: &'a B,
+    data: B::Batch,
+    trainings: &'a [Training<'a>],
+    loss: Formula,
+    /// The steps that are done, of all trainings together.
+    done: usize,
+    network: B::Network,
+    /// The order of the rows in this epoch, once it is drawn, and the losses of its steps.
+    order: Vec<usize>,
+    losses: Vec<B::Mean>,
+    /// Of the test rows, after each training that has ended.
+    logits: Vec<f32>,
+    unlogged: Vec<String>,
+}
+
 impl Classifier<'_> {
     /// Trains afresh on each set of rows, and gives the logits of the test rows after each. It
     /// also writes its layer table.
     pub fn run(&self, job: &Job, data: Vec<f32>, trainings: &[Training]) -> Result<Vec<Vec<f32>>> {
-        let layers = self.plan.rows.iter().map(|row| LayerSummary {
-            operation: row.layer.to_string(),
-            output: row.output.clone(),
-            parameters: row.parameters,
+        LayerSummary::write_classifier(job.out, &pipe_learning::layer_table(self.plan))?;
+        let demand = Demand {
+            // The last batch of an epoch, and of the test, each take memory of their own.
+            networks: vec![(self.plan, 4 * BATCH)],
+            values: data.len(),
+            steps: trainings.len() * self.steps,
+            // A step is three passes.
+            operations: (2 * 3 * BATCH * self.plan.multiplications()) as f64,
+            products: Products::Tf32,
+        };
+        let logits = on_device!(Device::choose(job, demand)?, backend => {
+            let mut course = Course::new(self, backend, data, trainings, pipe_learning::resume(job))?;
+            pipe_learning::train(job, &mut course)?;
+            course.logits
         });
-        LayerSummary::write_classifier(job.out, &Vec::from_iter(layers))?;
-        // The last batch of an epoch, and of the test, each take memory of their own.
-        let bytes = cuda::memory([(self.plan, 4 * BATCH)], data.len());
-        // A step is three passes.
-        let operations = (2 * 3 * BATCH * self.plan.multiplications()) as f64;
-        let gains = cuda::gains(trainings.len() * self.steps, operations);
-        match job.gpu(GpuUse { bytes, gains })? {
-            Some(gpu) => {
-                self.run_on(job, &Cuda::open(gpu, Precision::F32.into())?, data, trainings)
-            }
-            None => self.run_on(job, &Cpu::default(), data, trainings),
-        }
+        Ok(logits.chunks(self.test.len() * self.plan.output()).map(Vec::from).collect())
     }
 
-    fn run_on(
-        &self,
-        job: &Job,
-        backend: &impl Backend,
+    fn initial(&self) -> State {
+        State::initial(self.plan, Initialization::Glorot, self.draws.named("weights"))
+    }
+}
+
+impl<'a, B: Backend> Course<'a, B> {
+    fn new(
+        classifier: &'a Classifier,
+        backend: &'a B,
         data: Vec<f32>,
-        trainings: &[Training],
-    ) -> Result<Vec<Vec<f32>>> {
-        let (data, mut all) = (backend.upload(data, self.plan.input)?, Vec::new());
-        for (index, (name, rows)) in trainings.iter().enumerate() {
-            job.log(format!("training on the {name} set"));
-            let progress = [index, trainings.len()].map(|it| it * self.steps);
-            let (mut network, mut logits) =
-                (self.train(job, backend, &data, rows, progress)?, Vec::new());
-            for rows in self.test.chunks(BATCH) {
-                let input = backend.select(&data, rows)?;
-                let output = job.parallel(|| backend.forward(&mut network, &input, Mode::Infer))?;
-                logits.extend(backend.download(output)?);
+        trainings: &'a [Training],
+        saved: Option<Arrays>,
+    ) -> Result<Self> {
+        let plan = classifier.plan;
+        let (state, logits) = match saved {
+            Some(mut arrays) => {
+                let logits = arrays.0.remove("logits").context("the logits are missing")?;
+                (State::restore("classifier", plan, &mut arrays)?, logits.values)
             }
-            all.push(logits);
-        }
-        Ok(all)
+            None => (classifier.initial(), Vec::new()),
+        };
+        let ended = logits.len() / (classifier.test.len() * plan.output());
+        Ok(Self {
+            classifier,
+            backend,
+            data: backend.upload(data, plan.inputs[0])?,
+            trainings,
+            loss: match plan.output() {
+                1 => Output.cross_entropy(Target),
+                _ => -(Target * LogSoftmax),
+            },
+            done: ended * classifier.steps + state.updates as usize,
+            network: backend.network(plan, &state)?,
+            order: Vec::new(),
+            losses: Vec::new(),
+            logits,
+            unlogged: Vec::new(),
+        })
     }
 
-    /// Passes over `rows` again and again. The job has taken `before` of its `total` steps.
-    fn train<B: Backend>(
-        &self,
-        job: &Job,
-        backend: &B,
-        data: &B::Batch,
-        rows: &[usize],
-        [before, total]: [usize; 2],
-    ) -> Result<B::Network> {
-        let Self { plan, draws, steps, .. } = *self;
-        let state = State::initial(plan, Initialization::Glorot, draws.named("weights"));
-        let (mut network, batches) = (backend.network(plan, &state)?, rows.len().div_ceil(BATCH));
-        let epochs = steps.div_ceil(batches);
-        for epoch in 0..epochs {
-            let (order, mut losses) =
-                (draws.named("order").at(epoch).permutation(rows.len()), Vec::new());
-            for (step, chosen) in (epoch * batches..steps).zip(order.chunks(BATCH)) {
-                job.progress(before + step, total)?;
-                let (rows, labels): (Vec<_>, Vec<_>) =
-                    chosen.iter().map(|&at| (rows[at], f32::from(self.labels[rows[at]]))).unzip();
-                let draws = draws.named("dropout").at(epoch).at(step % batches);
-                let left = if self.decays { 1.0 - step as f64 / steps as f64 } else { 1.0 };
-                job.parallel(|| {
-                    let (input, loss) =
-                        (&backend.select(data, &rows)?, Loss::CrossEntropy(&labels));
-                    let term = Term { input, loss, weight: 1.0, draws };
-                    losses.extend(backend.accumulate(&mut network, &[term])?);
-                    backend.update(
-                        &mut network,
-                        Update { rate: self.update.rate * left, ..self.update },
-                    )?;
-                    backend.submit()
-                })?;
-            }
-            let loss = backend.read(&losses)?.iter().sum::<f64>() / losses.len() as f64;
-            if (epoch + 1).is_multiple_of(epochs.div_ceil(20)) {
-                job.log(format!("epoch {}: cross-entropy {loss:.4}", epoch + 1));
-            }
-            ensure!(
-                loss.is_finite(),
-                "the classifier's loss is {loss}: the generated signals are far larger than the real"
-            );
+    fn descend(&mut self, rows: &[usize], draws: Draws, rate: f64) -> Result<()> {
+        let (&Classifier { plan, targets, update, .. }, backend) = (self.classifier, self.backend);
+        let of_row = |row: &usize| &targets[row * plan.output()..][..plan.output()];
+        let targets = &Vec::from_iter(rows.iter().flat_map(of_row).copied());
+        let inputs = &[&backend.select(&self.data, rows)?];
+        let term = Term { inputs, loss: &self.loss, targets, weight: 1.0, draws };
+        self.losses.extend(backend.add_gradient(&mut self.network, &[term])?);
+        backend.update(&mut self.network, Update { rate, ..update })?;
+        Ok(backend.submit()?)
+    }
+
+    /// Gives the epoch's mean loss.
+    fn end_epoch(&mut self) -> Result<f64> {
+        self.order.clear();
+        let losses = self.backend.read(&std::mem::take(&mut self.losses))?;
+        let loss = losses.iter().sum::<f64>() / losses.len() as f64;
+        ensure!(
+            loss.is_finite(),
+            "the classifier's loss is {loss}: the generated signals are far larger than the real"
+        );
+        Ok(loss)
+    }
+
+    /// Tests the network, and makes the next one.
+    fn end_training(&mut self) -> Result<()> {
+        let Self { classifier, backend, .. } = *self;
+        for rows in classifier.test.chunks(BATCH) {
+            let input = backend.select(&self.data, rows)?;
+            let output = backend.forward(&mut self.network, &[&input], Mode::Infer)?;
+            self.logits.extend(backend.download(output)?);
         }
-        Ok(network)
+        self.network = backend.network(classifier.plan, &classifier.initial())?;
+        Ok(())
+    }
+}
+
+impl<B: Backend> pipe_learning::Training for Course<'_, B> {
+    fn progress(&self) -> (usize, usize) {
+        (self.done, self.trainings.len() * self.classifier.steps)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        let Classifier { steps, draws, update, decays, .. } = *self.classifier;
+        let (step, (name, rows)) = (self.done % steps, &self.trainings[self.done / steps]);
+        let batches = rows.len().div_ceil(BATCH);
+        let (epoch, batch) = (step / batches, step % batches);
+        if step == 0 {
+            self.unlogged.push(format!("training on the {name} set"));
+        }
+        if self.order.is_empty() {
+            self.order = draws.named("order").at(epoch).permutation(rows.len());
+        }
+        let chosen =
+            Vec::from_iter(self.order[batch * BATCH..].iter().take(BATCH).map(|&at| rows[at]));
+        let left = if decays { 1.0 - step as f64 / steps as f64 } else { 1.0 };
+        self.descend(&chosen, draws.named("dropout").at(epoch).at(batch), update.rate * left)?;
+        self.done += 1;
+        if batch + 1 == batches || step + 1 == steps {
+            let loss = self.end_epoch()?;
+            if (epoch + 1).is_multiple_of(steps.div_ceil(batches).div_ceil(20)) {
+                self.unlogged.push(format!("epoch {}: cross-entropy {loss:.4}", epoch + 1));
+            }
+        }
+        if step + 1 == steps { self.end_training() } else { Ok(()) }
+    }
+
+    fn report(&mut self, job: &Job) -> Result<()> {
+        self.unlogged.drain(..).for_each(|line| job.log(line));
+        Ok(())
+    }
+
+    fn save(&mut self) -> Result<Arrays> {
+        let logits = Array { shape: vec![self.logits.len()], values: self.logits.clone() };
+        let mut arrays = Arrays([("logits".into(), logits)].into());
+        self.backend.state(&self.network)?.store("classifier", &mut arrays);
+        Ok(arrays)
     }
 }

@@ -72,18 +72,21 @@ impl Evaluation for Score {
             return metrics::write(job.out, &too_few);
         }
         let draws = Draws::new(self.seed).named("score");
-        let labels: Vec<bool> = (0..count).map(|row| row % 2 == 1).collect();
+        let targets = Vec::from_iter((0..count).map(|row| f32::from(row % 2 == 1)));
         // Split by pairs, so that both parts are balanced.
         let pairs = draws.named("split").permutation(count / 2);
         let rows: Vec<usize> = pairs.iter().flat_map(|pair| [2 * pair, 2 * pair + 1]).collect();
         let (test, train) = rows.split_at(pairs.len() / 5 * 2);
         let steps = self.epochs * train.len().div_ceil(classifier::BATCH).max(FEWEST_BATCHES);
-        let (plan, labels) = (&plan, &labels[..]);
+        let (plan, targets) = (&plan, &targets[..]);
         let classifier =
-            Classifier { plan, update: UPDATE, decays: false, steps, draws, labels, test };
+            Classifier { plan, update: UPDATE, decays: false, steps, draws, targets, test };
         let logits = classifier.run(job, signals.values, &[("mixed", train.into())])?.concat();
-        let right =
-            test.iter().zip(logits).filter(|&(&row, logit)| (logit > 0.0) == labels[row]).count();
+        let right = test
+            .iter()
+            .zip(logits)
+            .filter(|&(&row, logit)| (logit > 0.0) == (targets[row] > 0.5))
+            .count();
         let share = |part: usize| part as f64 / test.len() as f64;
         let values = [
             ("accuracy".into(), share(right)),
@@ -109,15 +112,14 @@ impl Score {
     }
 }
 
-/// Table III. Its last two dropouts of 0.5 make one of 0.75.
+/// Table III. Its last two dropouts of 0.5 make one of 0.75, and its sigmoid is part of the loss.
 fn network(shape: &[usize]) -> Result<Plan, SettingError> {
     let activation = Activation::LeakyRelu;
     let conv = |channels, dropout| {
         Layer::Conv(Conv { channels, kernel: 5, stride: 2, batch_norm: false, activation, dropout })
     };
-    let head =
-        Layer::Dense(Dense { units: 1, activation: Activation::Sigmoid, ..Dense::default() });
-    Plan::scorer(&[conv(32, 0.5), conv(64, 0.75), head], &[shape, &[1]].concat())
+    let head = Layer::Dense(Dense { units: 1, ..Dense::default() });
+    Plan::of(&[conv(32, 0.5), conv(64, 0.75), head], &[shape, &[1]].concat())
         .map_err(|error| SettingError::new("", error.message))
 }
 

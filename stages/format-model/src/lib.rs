@@ -3,6 +3,8 @@
 //! ```text
 //! generator.safetensors   the generator's weights
 //! model.json              Model
+//! critics.safetensors     optional: each critic's weights, for a training that starts from them
+//! snapshots/<step>/       optional: the first two files, as they were after that step
 //! losses.csv              a row for each generator step: `step`, `generator`, and for each critic
 //!                         `<view>_loss`, `<view>_wasserstein` and `<view>_penalty`
 //! ```
@@ -11,12 +13,18 @@ use anyhow::{Context, Result, ensure};
 use pipe_format_signals::Meta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 include!(concat!(env!("OUT_DIR"), "/code.rs"));
 
 pub const WEIGHTS: &str = "generator.safetensors";
 pub const MODEL: &str = "model.json";
+pub const CRITICS: &str = "critics.safetensors";
+pub const SNAPSHOTS: &str = "snapshots";
 pub const LOSSES: &str = "losses.csv";
 /// The layer table of an evaluation's network.
 pub const CLASSIFIER: &str = "classifier.json";
@@ -31,6 +39,9 @@ pub struct Model {
     pub latent: usize,
     /// Of the training set.
     pub data: Meta,
+    /// The classes that the generator takes a weight for, after its latent numbers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
     /// The generator's layers, as a pipeline would list them.
     pub generator: Value,
     /// The coordinates that the generator works in, if they are not the signals' own samples. Its
@@ -39,6 +50,44 @@ pub struct Model {
     pub basis: Option<Value>,
     /// For `generator` and each critic's view, a row for each layer.
     pub networks: BTreeMap<String, Vec<LayerSummary>>,
+    /// The settings of `train`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub training: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    /// The column of the training set's `params.csv` that held the classes.
+    pub column: String,
+    pub classes: Vec<Class>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Class {
+    pub name: String,
+    /// How many the training set had.
+    pub signals: usize,
+}
+
+impl Condition {
+    pub fn names(&self) -> Vec<String> {
+        self.classes.iter().map(|class| class.name.clone()).collect()
+    }
+}
+
+/// A model's own folder, or that of its snapshot after a step.
+pub fn folder(model: &Path, snapshot: Option<usize>) -> Result<PathBuf> {
+    let Some(step) = snapshot else { return Ok(model.into()) };
+    let entries = fs::read_dir(model.join(SNAPSHOTS)).into_iter().flatten().flatten();
+    let steps =
+        Vec::from_iter(entries.filter_map(|it| it.file_name().to_str()?.parse::<usize>().ok()));
+    let (first, last) = (steps.iter().min().zip(steps.iter().max()))
+        .context("the model has no snapshots; set `snapshots` in its `train`")?;
+    ensure!(
+        steps.contains(&step),
+        "the model has no snapshot of step {step}; it has one every {first} steps, up to {last}"
+    );
+    Ok(model.join(SNAPSHOTS).join(step.to_string()))
 }
 
 /// One row of a network's layer table.

@@ -1,4 +1,6 @@
-//! CSV files of numbers under a header, such as `params.csv` and `losses.csv`.
+//! CSV files under a header, such as `params.csv` and `losses.csv`.
+
+pub mod classes;
 
 use anyhow::{Context, Result};
 use indexmap::IndexMap;

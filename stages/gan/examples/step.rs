@@ -5,7 +5,7 @@
 
 use anyhow::{Result, bail};
 use pipe_format_signals::Signals;
-use pipe_gan::{Train, Trainer};
+use pipe_gan::{Beginning, Train, Trainer};
 use pipe_nn::{Backend, cpu::Isa, cuda::Card};
 use serde_json::{Map, json};
 use std::{env, io, time::Instant};
@@ -20,10 +20,10 @@ fn main() -> Result<()> {
     };
     let (settings, shape): (Train, Vec<usize>) =
         (serde_json::from_str(settings)?, serde_json::from_str(shape)?);
-    let (networks, length): (_, usize) = (settings.networks(&shape)?, shape.iter().product());
-    let layers = networks.named().map(|(name, plan)| {
-        (name.into(), json!(Vec::from_iter(plan.rows.iter().map(|row| &row.layer))))
-    });
+    let (networks, length): (_, usize) = (settings.networks(&shape, None)?, shape.iter().product());
+    let critics = networks.critics.iter().map(|(view, it)| (view.name().into(), json!(it.layers)));
+    let layers =
+        [("generator".into(), json!(networks.generator.layers))].into_iter().chain(critics);
     let cuda = (threads == "cuda").then(|| settings.cuda(0)).transpose()?;
     let (hardware, peak) = match &cuda {
         Some(cuda) => (Card::open(0)?.name.to_string(), cuda.measure_peak(PEAK_SIZE)?),
@@ -35,7 +35,7 @@ fn main() -> Result<()> {
         "bf16_instructions": Isa::best().bf16_name(),
         "peak": peak,
         "flop": settings.operations(&networks, SIGNALS),
-        "latent": networks.generator.input,
+        "latent": networks.generator.inputs[0],
         "networks": Map::from_iter(layers),
     });
     println!("{greeting}");
@@ -49,8 +49,16 @@ fn main() -> Result<()> {
     let signals = Signals { shape, values: (0..SIGNALS * length).map(pulse).collect() };
     rayon::ThreadPoolBuilder::new().num_threads(threads.parse().unwrap_or(1)).build_global()?;
     match &cuda {
-        Some(cuda) => serve(Trainer::new(cuda, &settings, &networks, signals, None)?),
-        None => serve(Trainer::new(&settings.cpu(), &settings, &networks, signals, None)?),
+        Some(cuda) => {
+            serve(Trainer::new(cuda, &settings, &networks, signals.into(), Beginning::default())?)
+        }
+        None => serve(Trainer::new(
+            &settings.cpu(),
+            &settings,
+            &networks,
+            signals.into(),
+            Beginning::default(),
+        )?),
     }
 }
 

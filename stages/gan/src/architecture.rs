@@ -2,13 +2,13 @@
 
 use crate::{
     basis::{Fitted, Landmark, MOST_COMPONENTS, MOST_ROWS},
+    critic::Critic,
+    generator,
     lens::{Lens, Part},
     presets::{self, Preset, Sized},
     view::View,
 };
-use anyhow::Result;
 use pipe_api::{Interrupted, SettingError};
-use pipe_format_model::LayerSummary;
 use pipe_format_signals::Signals;
 use pipe_nn::{Activation, Layer, Plan, PlanError};
 use schemars::JsonSchema;
@@ -55,7 +55,7 @@ pub struct Layers {
 #[derive(Clone, Debug)]
 pub struct Networks {
     pub generator: Plan,
-    pub critics: BTreeMap<View, Plan>,
+    pub critics: BTreeMap<View, Critic>,
     /// What each critic is shown of the generator's output.
     pub(crate) lenses: BTreeMap<View, Lens>,
 }
@@ -104,6 +104,7 @@ impl Architecture {
         &self,
         views: impl Iterator<Item = View>,
         shape: &[usize],
+        classes: Option<usize>,
         width: f64,
     ) -> Result<Networks, SettingError> {
         let listed = self.listed();
@@ -122,20 +123,18 @@ impl Architecture {
             Ok((view, Lens { parts: vec![Part::Transform(transform)], shape: seen }))
         };
         let lenses = views.map(lens).collect::<Result<_, SettingError>>()?;
-        listed.build(if self.has_basis() { &[1] } else { shape }, None, lenses, width)
+        listed.build(if self.has_basis() { &[1] } else { shape }, None, classes, lenses, width)
     }
 
-    /// The networks in a basis that was fitted to signals of `shape`.
+    /// The networks in a fitted basis, with a critic for each of the lenses.
     pub fn networks_in(
         &self,
         fitted: &Fitted,
-        views: impl Iterator<Item = View>,
-        shape: &[usize],
+        lenses: BTreeMap<View, Lens>,
+        classes: Option<usize>,
         width: f64,
-    ) -> Result<Networks> {
-        let lenses =
-            views.map(|view| Ok((view, fitted.lens(view, shape)?))).collect::<Result<_>>()?;
-        Ok(self.listed().build(&fitted.coordinates.shape, Some(fitted.latent()), lenses, width)?)
+    ) -> Result<Networks, SettingError> {
+        self.listed().build(&fitted.coordinates.shape, Some(fitted.latent), classes, lenses, width)
     }
 }
 
@@ -145,6 +144,7 @@ impl Layers {
         self,
         shape: &[usize],
         latent: Option<usize>,
+        classes: Option<usize>,
         lenses: BTreeMap<View, Lens>,
         width: f64,
     ) -> Result<Networks, SettingError> {
@@ -157,7 +157,7 @@ impl Layers {
         let plan = |mut layers: Vec<Layer>| {
             let last = || presets::dense(shape[0], Activation::Linear, 0.0);
             layers.extend((self.preset == Preset::Basis).then(last));
-            Plan::generator(&layers, latent, shape)
+            generator::plan(&layers, latent, classes, shape)
         };
         let generator = match self.generator {
             Some(layers) => plan(layers).map_err(at("generator")),
@@ -165,13 +165,15 @@ impl Layers {
         }?;
         let critic = |(&view, Lens { shape: seen, .. }): (&View, &Lens)| {
             let main = view == View::Signal;
-            let plan = match (&self.critic, &self.auxiliary) {
-                (_, Some(layers)) if !main => Plan::scorer(layers, seen).map_err(at("auxiliary")),
-                (Some(layers), _) => Plan::scorer(layers, seen).map_err(at("critic")),
-                _ if main => Plan::scorer(&preset.critic(), seen).map_err(in_preset),
-                _ => Plan::scorer(&preset.auxiliary(), seen).map_err(in_preset),
+            let critic = match (&self.critic, &self.auxiliary) {
+                (_, Some(layers)) if !main => {
+                    Critic::new(layers, seen, classes).map_err(at("auxiliary"))
+                }
+                (Some(layers), _) => Critic::new(layers, seen, classes).map_err(at("critic")),
+                _ if main => Critic::new(&preset.critic(), seen, classes).map_err(in_preset),
+                _ => Critic::new(&preset.auxiliary(), seen, classes).map_err(in_preset),
             };
-            Ok((view, plan?))
+            Ok((view, critic?))
         };
         let critics = lenses.iter().map(critic).collect::<Result<_, SettingError>>()?;
         Ok(Networks { generator, critics, lenses })
@@ -189,19 +191,8 @@ fn in_preset(error: PlanError) -> SettingError {
 impl Networks {
     /// Each network's plan, under `generator` or its view's name.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &Plan)> {
-        let critics = self.critics.iter().map(|(view, plan)| (view.name(), plan));
+        let critics = self.critics.iter().map(|(view, critic)| (view.name(), &critic.plan));
         std::iter::once(("generator", &self.generator)).chain(critics)
-    }
-
-    pub fn summaries(&self) -> BTreeMap<String, Vec<LayerSummary>> {
-        let summary = |row: &pipe_nn::Row| LayerSummary {
-            operation: row.layer.to_string(),
-            output: row.output.clone(),
-            parameters: row.parameters,
-        };
-        self.named()
-            .map(|(name, plan)| (name.into(), plan.rows.iter().map(summary).collect()))
-            .collect()
     }
 }
 

@@ -17,7 +17,7 @@ pub fn check_scale(signals: &Signals) -> Result<()> {
 
 /// A failed allocation would end the whole run, and not only this job.
 pub fn check_memory(networks: &Networks, batch: usize, there: u64) -> Result<()> {
-    let critics = networks.critics.values().map(|plan| Cpu::memory(plan, batch, false));
+    let critics = networks.critics.values().map(|critic| Cpu::memory(&critic.plan, batch, false));
     let needed = Cpu::memory(&networks.generator, batch, true) + critics.sum::<u64>();
     let [needed_gib, there_gib] = [needed, there].map(|bytes| bytes as f64 / f64::from(1 << 30));
     ensure!(

@@ -1,18 +1,19 @@
 //! The `generate` stage.
 
-use crate::basis::{Basis, Description};
-use anyhow::{Context, Result, ensure};
-use pipe_api::{GpuUse, InputSpec, Job, Outline, Outlines, SettingError, Stage};
-use pipe_format_model::{MODEL, Model, WEIGHTS};
-use pipe_format_signals::{Meta, Signals, npy};
-use pipe_nn::{
-    Arrays, Backend, Draws, Layer, Mode, Plan, State,
-    cpu::Cpu,
-    cuda::{self, Cuda, Products},
+use crate::{
+    generator::Generator,
+    mixtures::{self, Hybrid, Mixtures, Shares},
+    trainer,
 };
+use anyhow::{Result, bail, ensure};
+use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_format_model as model;
+use pipe_format_signals::{Meta, PARAMS, Signals, npy};
+use pipe_learning::{Demand, Device, on_device};
+use pipe_nn::{Backend, Draws, Mode, cuda::Products};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{fs, ops::Range, path::Path};
+use std::ops::Range;
 
 /// The generator's input for each signal.
 const LATENT: &str = "latent.npy";
@@ -25,75 +26,52 @@ const CHUNK: usize = 64;
 #[serde(default, deny_unknown_fields)]
 pub struct Generate {
     count: usize,
-    /// Signal i depends only on the model, this seed and i.
+    /// Signal i depends only on the model, these settings and i, but not on `count`.
     seed: u64,
+    /// For a conditional model: the classes to make, or their shares. By default the training set's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    classes: Option<Shares>,
+    /// For a conditional model: a weight for each class, which every signal then mixes; `simplex` for
+    /// a random mixture in each; or a list of classes, for rows that go from one to the next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hybrid: Option<Hybrid>,
+    /// Takes the generator as it was after this step, which `train` must have kept with `snapshots`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    snapshot: Option<usize>,
 }
 
 impl Default for Generate {
     fn default() -> Self {
-        Self { count: 6000, seed: 0 }
+        Self { count: 6000, seed: 0, classes: None, hybrid: None, snapshot: None }
     }
 }
 
-struct Generator {
-    plan: Plan,
-    state: State,
-    basis: Option<Basis>,
+/// A generator, with what it is to be given.
+struct Drawing<'a> {
+    generator: &'a Generator,
+    mixtures: Option<Mixtures<'a>>,
+    draws: Draws,
 }
 
-impl Generator {
-    fn read(folder: &Path, model: &Model) -> Result<Self> {
-        let description = model.basis.as_ref().map(Description::deserialize).transpose();
-        let description =
-            description.with_context(|| format!("cannot read the basis of {MODEL}"))?;
-        let read_arrays = || {
-            let mut arrays = Arrays::from_safetensors(&fs::read(folder.join(WEIGHTS))?)?;
-            let basis = description.map(|it| Basis::restore(it, &model.shape, &mut arrays));
-            anyhow::Ok((basis.transpose()?, arrays))
-        };
-        let unreadable = || format!("cannot read {WEIGHTS}");
-        let (basis, arrays) = read_arrays().with_context(unreadable)?;
-        let read_plan = || {
-            let (latent, shape) = match &basis {
-                Some(basis) => (model.latent.saturating_sub(basis.noise()), &vec![basis.size()]),
-                None => (model.latent, &model.shape),
-            };
-            ensure!(latent > 0, "its `latent` is too small");
-            Ok(Plan::generator(&Vec::<Layer>::deserialize(&model.generator)?, latent, shape)?)
-        };
-        let plan = read_plan().with_context(|| format!("cannot build the generator of {MODEL}"))?;
-        Ok(Self {
-            state: State::with_weights(&plan, arrays).with_context(unreadable)?,
-            plan,
-            basis,
-        })
-    }
-}
-
-impl Generate {
-    fn draws(&self) -> Draws {
-        Draws::new(self.seed).named("generate")
-    }
-
-    fn draw(
-        &self,
-        job: &Job,
-        backend: &impl Backend,
-        Generator { plan, state, basis }: &Generator,
-        count: usize,
-    ) -> Result<Vec<f32>> {
-        let (mut network, draws) = (backend.network(plan, state)?, self.draws());
+impl Drawing<'_> {
+    fn signals(&self, job: &Job, backend: &impl Backend, count: usize) -> Result<Vec<f32>> {
+        let Generator { plan, state, basis, model } = self.generator;
+        let (mut network, latent) = (backend.network(plan, state)?, plan.inputs[0]);
         let mut values = Vec::new();
         for first in (0..count).step_by(CHUNK) {
             job.progress(first, count)?;
-            let noise = backend.normal(first..count.min(first + CHUNK), plan.input, draws)?;
-            let signals = job.parallel(|| backend.forward(&mut network, &noise, Mode::Infer))?;
+            let rows = first..count.min(first + CHUNK);
+            let noise = backend.upload(self.noise(rows.clone(), 0..latent), latent)?;
+            let classes = self.mixtures.as_ref().map(|mixtures| {
+                let size = plan.inputs[1];
+                backend.upload(mixtures.weights[rows.start * size..rows.end * size].into(), size)
+            });
+            let classes = classes.transpose()?;
+            let inputs = trainer::inputs(&noise, &classes);
+            let signals = job.parallel(|| backend.forward(&mut network, &inputs, Mode::Infer))?;
             let made = backend.download(signals)?;
             values.extend(match basis {
-                Some(basis) => {
-                    let rows = first..first + made.len() / plan.output();
-                    basis.decode(&made, &self.inputs(rows, plan.input..plan.input + basis.noise()))
-                }
+                Some(basis) => basis.decode(&made, &self.noise(rows, latent..model.latent)),
                 None => made,
             });
         }
@@ -101,11 +79,14 @@ impl Generate {
     }
 
     /// Some of the standard normal numbers behind some signals. The network takes the first.
-    fn inputs(&self, rows: Range<usize>, columns: Range<usize>) -> Vec<f32> {
+    fn noise(&self, rows: Range<usize>, columns: Range<usize>) -> Vec<f32> {
+        let run = self.mixtures.as_ref().map_or(1, |mixtures| mixtures.run);
         let of_row = |draws: Draws| columns.clone().map(move |column| draws.at(column).normal());
-        rows.flat_map(|row| of_row(self.draws().at(row))).collect()
+        rows.flat_map(|row| of_row(self.draws.at(row / run))).collect()
     }
+}
 
+impl Generate {
     fn check_count(&self, shape: &[usize]) -> Result<(), SettingError> {
         let most = MAX_VALUES / shape.iter().product::<usize>().max(1);
         SettingError::unless(
@@ -113,6 +94,20 @@ impl Generate {
             "count",
             format!("must be from 1 to {most}"),
         )
+    }
+
+    fn mixtures<'a>(&self, generator: &'a Generator, count: usize) -> Result<Option<Mixtures<'a>>> {
+        let wanted = (self.classes.as_ref(), self.hybrid.as_ref());
+        let Some(condition) = &generator.model.condition else {
+            if wanted != (None, None) {
+                bail!(
+                    "the model has no classes to choose or mix; train it with `condition: label`"
+                );
+            }
+            return Ok(None);
+        };
+        self.check_count(&[condition.classes.len()])?;
+        Mixtures::new(condition, wanted, count, Draws::new(self.seed).named("hybrid")).map(Some)
     }
 }
 
@@ -127,37 +122,42 @@ impl Stage for Generate {
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
         let shape = inputs.get("model").shape;
         self.check_count(shape.as_deref().unwrap_or_default())?;
+        mixtures::check(self.classes.as_ref(), self.hybrid.as_ref())?;
         Ok(Outline { shape, count: Some(self.count), holdout: Some(0), ..Outline::default() })
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let folder = job.input("model")?;
-        let model = Model::read(folder)?;
-        let Model { shape, latent, data, .. } = model.clone();
-        let is_shape = matches!(shape.len(), 1 | 2) && !shape.contains(&0);
-        ensure!(is_shape, "{MODEL} describes signals of shape {shape:?}");
+        let generator = &Generator::read(&model::folder(job.input("model")?, self.snapshot)?)?;
+        let (plan, model::Model { shape, latent, data, .. }) =
+            (&generator.plan, generator.model.clone());
         self.check_count(&shape).and(self.check_count(&[latent]))?;
-        let generator = Generator::read(folder, &model)?;
-        let plan = &generator.plan;
+        // cuBLAS rounds a shorter chunk otherwise.
+        let whole_chunks = self.count.next_multiple_of(CHUNK);
+        let (mixtures, draws) = (self.mixtures(generator, whole_chunks)?, Draws::new(self.seed));
+        let drawing = Drawing { generator, mixtures, draws: draws.named("generate") };
 
-        let operations = (2 * CHUNK * plan.multiplications()) as f64;
-        let gains = cuda::gains(self.count.div_ceil(CHUNK), operations);
-        let mut values = match job.gpu(GpuUse { bytes: cuda::memory([(plan, CHUNK)], 0), gains })? {
-            // TF32 would add noise to the signals, and cuBLAS rounds a shorter chunk otherwise.
-            Some(gpu) => {
-                let count = self.count.next_multiple_of(CHUNK);
-                self.draw(job, &Cuda::open(gpu, Products::Exact)?, &generator, count)?
-            }
-            None => self.draw(job, &Cpu::default(), &generator, self.count)?,
+        let demand = Demand {
+            networks: vec![(plan, CHUNK)],
+            values: 0,
+            steps: whole_chunks / CHUNK,
+            operations: (2 * CHUNK * plan.multiplications()) as f64,
+            // TF32 would add noise to the signals.
+            products: Products::Exact,
         };
+        let device = Device::choose(job, demand)?;
+        let count = if matches!(device, Device::Cpu(_)) { self.count } else { whole_chunks };
+        let mut values = on_device!(device, backend => drawing.signals(job, backend, count))?;
         values.truncate(self.count * shape.iter().product::<usize>());
         ensure!(
             values.iter().all(|value| value.is_finite()),
             crate::diverged("the model has diverged: its signals are not finite".into())
         );
         Signals { shape, values }.write(job.out)?;
-        let values = self.inputs(0..self.count, 0..latent);
+        let values = drawing.noise(0..self.count, 0..latent);
         npy::write(&job.out.join(LATENT), &Signals { shape: vec![latent], values })?;
+        if let Some(mixtures) = &drawing.mixtures {
+            mixtures.write(&job.out.join(PARAMS), self.count)?;
+        }
         Meta { generated: true, ..data }.write(job.out)
     }
 }

@@ -1,6 +1,7 @@
 //! The fixed function between what a generator makes and what one of its critics is shown.
 
-use pipe_nn::{Backend, Fault, Transform};
+use anyhow::{Result, ensure};
+use pipe_nn::{Array, Arrays, Backend, Fault, Transform};
 
 #[derive(Clone, Debug)]
 pub struct Lens {
@@ -33,6 +34,37 @@ enum LoadedPart<Batch> {
 }
 
 impl Lens {
+    /// Adds its matrices to its critic's arrays.
+    pub fn store(&self, arrays: &mut Arrays) {
+        for (index, part) in self.parts.iter().enumerate() {
+            if let Part::Affine(Affine { values, outputs }) = part {
+                let array =
+                    Array { shape: vec![values.len() / outputs, *outputs], values: values.clone() };
+                arrays.0.insert(format!("lens.{index}"), array);
+            }
+        }
+    }
+
+    /// Takes the matrices that [`Self::store`] added, if there are any, in place of its own.
+    pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        let last = self.parts.len() - 1;
+        for (index, part) in self.parts.iter_mut().enumerate() {
+            if let (Part::Affine(own), Some(stored)) =
+                (part, arrays.0.get(&format!("lens.{index}")))
+            {
+                let rows = own.values.len() / own.outputs;
+                let outputs = if index == last { stored.values.len() / rows } else { own.outputs };
+                ensure!(
+                    outputs > 0 && stored.shape == [rows, outputs],
+                    "a critic's `lens.{index}` is damaged"
+                );
+                (*own, self.shape) =
+                    (Affine { values: stored.values.clone(), outputs }, vec![outputs]);
+            }
+        }
+        Ok(())
+    }
+
     pub fn load<B: Backend>(&self, backend: &B) -> Result<Loaded<B>, Fault> {
         let load = |part: &Part| match *part {
             Part::Transform(transform) => Ok(LoadedPart::Transform(transform)),

@@ -2,21 +2,28 @@
 
 mod architecture;
 mod basis;
-mod checkpoint;
+mod critic;
+mod data;
 mod fitness;
 mod generate;
+mod generator;
+mod job;
 mod lens;
 mod losses;
+mod mixtures;
+mod monitor;
 mod presets;
 mod recipe;
+mod start;
 mod train;
 mod trainer;
 mod view;
 
 pub use architecture::Networks;
+pub use data::TrainingSet;
 pub use generate::Generate;
 pub use train::Train;
-pub use trainer::Trainer;
+pub use trainer::{Beginning, Trainer};
 
 include!(concat!(env!("OUT_DIR"), "/code.rs"));
 

@@ -194,15 +194,16 @@ pub fn dense(units: usize, activation: Activation, dropout: f64) -> Layer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::generator;
     use pipe_nn::Plan;
 
     fn parameters(preset: Preset, length: usize) -> [usize; 3] {
         let shape = &[length];
         let sized = Sized::new(preset, shape, 1.0).unwrap();
         let plans = [
-            Plan::generator(&sized.generator(), sized.latent(), shape),
-            Plan::scorer(&sized.critic(), &[length, 1]),
-            Plan::scorer(&sized.auxiliary(), &[length - 1, 1]),
+            generator::plan(&sized.generator(), sized.latent(), None, shape),
+            Plan::of(&sized.critic(), &[length, 1]),
+            Plan::of(&sized.auxiliary(), &[length - 1, 1]),
         ];
         plans.map(|plan| plan.unwrap().parameters())
     }
@@ -220,10 +221,11 @@ mod tests {
     fn the_pulsar_networks_have_the_papers_shapes() {
         let sized = Sized::new(Preset::Pulsar, &[48, 48], 1.0).unwrap();
         let outputs = |plan: Plan| Vec::from_iter(plan.rows.into_iter().map(|row| row.output));
-        let generator = Plan::generator(&sized.generator(), sized.latent(), &[48, 48]).unwrap();
+        let generator =
+            generator::plan(&sized.generator(), sized.latent(), None, &[48, 48]).unwrap();
         assert_eq!(generator.rows[0].parameters, 1025 * 18432);
         assert_eq!(outputs(generator)[1..], [[12, 12, 128], [24, 24, 64], [48, 48, 1]]);
-        let critic = Plan::scorer(&sized.critic(), &[48, 48, 1]).unwrap();
+        let critic = Plan::of(&sized.critic(), &[48, 48, 1]).unwrap();
         assert_eq!(outputs(critic)[..3], [[24, 24, 64], [12, 12, 128], [6, 6, 32]]);
     }
 

@@ -1,18 +1,22 @@
 //! A WGAN with any set of critics, on any backend.
 //!
 //! A step is `critic_steps` *moves* of the critics and then one of the generator. The critics'
-//! moves share one real batch and draw fresh noise; all critics see the same fakes. The whole of a
+//! moves share one real batch and draw fresh noise; all critics see the same fakes. If there are
+//! classes, each fake is of the class of the real signal in its row. The whole of a
 //! training between two moves is one [`Arrays`], which names no device.
 
 use crate::{
     Networks, Train,
+    critic::Critic,
+    data::{TrainingSet, one_hot},
     lens::Loaded,
     losses::{Losses, Outcome},
     view::View,
 };
 use anyhow::{Context, Result};
 use pipe_format_signals::Signals;
-use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Loss, Mode, State, Term, Update};
+use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Mode, State, Term, Update};
+use std::collections::BTreeMap;
 
 /// A device that queues its work may be so many floating-point operations, and so many steps, ahead
 /// of the losses that have been read. That much takes a card from a tenth of a second to a few.
@@ -32,16 +36,45 @@ pub(crate) fn was_trained_on(saved: &Arrays, data: &Signals) -> bool {
     saved.0.get(SAMPLE.1).is_some_and(is_same)
 }
 
+/// The steps that a saved training has done.
+pub(crate) fn steps_done(saved: &Arrays, settings: &Train) -> usize {
+    let losses = saved.0.get("losses").map_or(Vec::new(), |array| array.values.clone());
+    Losses::<f64>::new(settings, losses).steps_read()
+}
+
+pub enum Beginning {
+    /// With these states, each under `generator` or its view's name. The other networks are drawn.
+    New(BTreeMap<String, State>),
+    /// From what [`Trainer::save`] gave.
+    Saved(Arrays),
+}
+
+impl Default for Beginning {
+    fn default() -> Self {
+        Self::New(BTreeMap::new())
+    }
+}
+
+/// One critic, with what it is shown.
+struct Opponent<'a, B: Backend> {
+    view: View,
+    critic: &'a Critic,
+    lens: Loaded<B>,
+    network: B::Network,
+}
+
 pub struct Trainer<'a, B: Backend> {
     backend: &'a B,
     settings: &'a Train,
     draws: Draws,
     data: B::Batch,
+    /// A one-hot row for each signal.
+    classes: Option<B::Batch>,
     sample: Vec<f32>,
     count: usize,
     latent: usize,
     generator: B::Network,
-    critics: Vec<(View, Loaded<B>, B::Network)>,
+    critics: Vec<Opponent<'a, B>>,
     /// The steps that are done, and the moves made in the next.
     step: usize,
     moves: usize,
@@ -55,43 +88,44 @@ pub struct Trainer<'a, B: Backend> {
 }
 
 impl<'a, B: Backend> Trainer<'a, B> {
-    /// Starts afresh, or from what [`Self::save`] gave.
     pub fn new(
         backend: &'a B,
         settings: &'a Train,
-        networks: &Networks,
-        data: Signals,
-        mut saved: Option<Arrays>,
+        networks: &'a Networks,
+        TrainingSet { signals: data, classes }: TrainingSet,
+        mut beginning: Beginning,
     ) -> Result<Self> {
         let draws = Draws::new(settings.seed);
         let mut network = |name, plan| -> Result<_> {
-            let state = match &mut saved {
-                Some(arrays) => State::restore(name, plan, arrays)?,
-                None => State::initial(
-                    plan,
-                    settings.initialization,
-                    draws.named("weights").named(name),
-                ),
+            let drawn = || {
+                State::initial(plan, settings.initialization, draws.named("weights").named(name))
+            };
+            let state = match &mut beginning {
+                Beginning::Saved(arrays) => State::restore(name, plan, arrays)?,
+                Beginning::New(states) => states.remove(name).unwrap_or_else(drawn),
             };
             Ok(backend.network(plan, &state)?)
         };
         let generator = network("generator", &networks.generator)?;
-        let critics = networks.critics.iter().map(|(&view, plan)| {
-            Ok((view, networks.lenses[&view].load(backend)?, network(view.name(), plan)?))
+        let critics = networks.critics.iter().map(|(&view, critic)| {
+            let lens = networks.lenses[&view].load(backend)?;
+            Ok(Opponent { view, critic, lens, network: network(view.name(), &critic.plan)? })
         });
         let critics = critics.collect::<Result<_>>()?;
-        let (moves, losses) = match saved {
-            Some(Arrays(mut arrays)) => {
+        let (moves, losses) = match beginning {
+            Beginning::Saved(Arrays(mut arrays)) => {
                 let mut take = |name| {
                     arrays.remove(name).map(|array| array.values).context("the losses are missing")
                 };
                 (take("moves")?.iter().sum::<f32>() as usize, take("losses")?)
             }
-            None => (0, Vec::new()),
+            Beginning::New(_) => (0, Vec::new()),
         };
-        let (count, size, latent) = (data.count(), data.size(), networks.generator.input);
+        let (count, size, latent) = (data.count(), data.size(), networks.generator.inputs[0]);
         let sample = data.values.iter().take(SAMPLE.0).copied().collect();
         let data = backend.upload(data.values, size)?;
+        let classes =
+            classes.map(|it| backend.upload(one_hot(it.of_rows, it.names.len()), it.names.len()));
         let losses = Losses::new(settings, losses);
         let operations = settings.operations(networks, count);
         let ahead = (MOST_AHEAD.0 / operations) as usize;
@@ -103,6 +137,7 @@ impl<'a, B: Backend> Trainer<'a, B> {
             settings,
             draws,
             data,
+            classes: classes.transpose()?,
             sample,
             count,
             latent,
@@ -117,8 +152,8 @@ impl<'a, B: Backend> Trainer<'a, B> {
     pub fn save(&mut self) -> Result<Arrays> {
         let (mut arrays, losses) = (Arrays::default(), self.losses()?.to_vec());
         self.backend.state(&self.generator)?.store("generator", &mut arrays);
-        for (view, _, critic) in &self.critics {
-            self.backend.state(critic)?.store(view.name(), &mut arrays);
+        for Opponent { view, network, .. } in &self.critics {
+            self.backend.state(network)?.store(view.name(), &mut arrays);
         }
         for (name, values) in [
             ("moves", vec![self.moves as f32]),
@@ -159,6 +194,11 @@ impl<'a, B: Backend> Trainer<'a, B> {
         Ok(self.backend.state(&self.generator)?.average)
     }
 
+    /// Each critic's weights.
+    pub fn critic_weights(&self) -> Result<Vec<Arrays>, Fault> {
+        self.critics.iter().map(|it| Ok(self.backend.state(&it.network)?.weights)).collect()
+    }
+
     /// Makes the next move or, if a step is short or the device queues its work, the rest of the step.
     pub fn advance(&mut self) -> Result<()> {
         self.make_move()?;
@@ -195,29 +235,32 @@ impl<'a, B: Backend> Trainer<'a, B> {
         draws: Draws,
         update: Update,
     ) -> Result<Vec<Vec<B::Mean>>, Fault> {
-        let (backend, lambda) = (self.backend, self.settings.penalty);
-        let real = self.real_batch(step)?;
-        let fake = self.fake_batch(draws, Mode::Sample(draws.named("generator")))?;
+        let (backend, rows) = (self.backend, self.rows(step));
+        let (real, classes) = (backend.select(&self.data, &rows)?, self.classes_of(&rows)?);
+        let fake = self.fake_batch(draws, &classes, Mode::Sample(draws.named("generator")))?;
         let mut losses = Vec::new();
-        for (view, lens, critic) in &mut self.critics {
+        for Opponent { view, critic, lens, network } in &mut self.critics {
             let draws = draws.named(view.name());
             let (real, fake) = (lens.apply(backend, &real)?, lens.apply(backend, &fake)?);
-            let mixed = backend.mix(&real, &fake, draws.named("mix"))?;
+            let mix = draws.named("mix");
+            let shares = Vec::from_iter((0..rows.len()).map(|row| mix.at(row).uniform()));
+            let mixed = backend.lerp(&real, &fake, &shares)?;
+            let [real, fake, mixed] = [&real, &fake, &mixed].map(|batch| inputs(batch, &classes));
+            let term = |inputs, name, loss, weight| Term {
+                inputs,
+                loss,
+                targets: &[],
+                weight,
+                draws: draws.named(name),
+            };
             let terms = [
-                Term { input: &real, loss: Loss::Score, weight: -1.0, draws: draws.named("real") },
-                Term { input: &fake, loss: Loss::Score, weight: 1.0, draws: draws.named("fake") },
-                Term {
-                    input: &mixed,
-                    loss: Loss::Penalty,
-                    weight: lambda as f32,
-                    draws: draws.named("mixed"),
-                },
+                term(&real, "real", &critic.score, -1.0),
+                term(&fake, "fake", &critic.score, 1.0),
+                term(&mixed, "mixed", &critic.penalty, self.settings.penalty as f32),
             ];
-            losses.push(backend.accumulate(critic, &terms[..self.settings.terms()])?);
-            backend.update(
-                critic,
-                Update { clip: self.settings.clip.map(|it| it as f32), ..update },
-            )?;
+            losses.push(backend.add_gradient(network, &terms[..self.settings.terms()])?);
+            let clip = self.settings.clip.map(|it| it as f32);
+            backend.update(network, Update { clip, ..update })?;
         }
         Ok(losses)
     }
@@ -228,17 +271,20 @@ impl<'a, B: Backend> Trainer<'a, B> {
         draws: Draws,
         update: Update,
     ) -> Result<Vec<B::Mean>, Fault> {
-        let backend = self.backend;
-        let fake = self.fake_batch(draws, Mode::Learn(draws.named("generator")))?;
+        let (backend, rows) = (self.backend, self.rows(step));
+        let classes = self.classes_of(&rows)?;
+        let fake = self.fake_batch(draws, &classes, Mode::Learn(draws.named("generator")))?;
         let (mut scores, mut gradients) = (Vec::new(), Vec::new());
-        for (view, lens, critic) in &mut self.critics {
-            let (eta, trace) = (self.settings.critics[view], lens.trace(backend, &fake)?);
-            let (score, gradient) = backend.input_gradient(
-                critic,
-                &trace[trace.len() - 1],
-                -eta as f32,
-                draws.named(view.name()),
-            )?;
+        for Opponent { view, critic, lens, network } in &mut self.critics {
+            let trace = lens.trace(backend, &fake)?;
+            let term = Term {
+                inputs: &inputs(&trace[trace.len() - 1], &classes),
+                loss: &critic.score,
+                targets: &[],
+                weight: -self.settings.critics[view] as f32,
+                draws: draws.named(view.name()),
+            };
+            let (score, gradient) = backend.input_gradient(network, &term)?;
             scores.push(score);
             gradients.push(lens.gradient(backend, &trace, gradient)?);
         }
@@ -253,19 +299,32 @@ impl<'a, B: Backend> Trainer<'a, B> {
         self.settings.schedule.batch_size.min(self.count)
     }
 
-    /// An epoch's last batch is filled up from its first.
-    fn real_batch(&mut self, step: usize) -> Result<B::Batch, Fault> {
+    /// The rows of a step's real batch. An epoch's last batch is filled up from its first.
+    fn rows(&mut self, step: usize) -> Vec<usize> {
         let (size, batches) = (self.batch_size(), self.settings.schedule.batches(self.count));
         let (epoch, first) = (step / batches, step % batches * size);
         self.order.take_if(|(kept, _)| *kept != epoch);
         let shuffle = || (epoch, self.draws.named("order").at(epoch).permutation(self.count));
         let (_, order) = self.order.get_or_insert_with(shuffle);
-        let rows: Vec<usize> = (first..first + size).map(|at| order[at % self.count]).collect();
-        self.backend.select(&self.data, &rows)
+        (first..first + size).map(|at| order[at % self.count]).collect()
     }
 
-    fn fake_batch(&mut self, draws: Draws, mode: Mode) -> Result<B::Batch, Fault> {
-        let noise = self.backend.normal(0..self.batch_size(), self.latent, draws.named("noise"))?;
-        self.backend.forward(&mut self.generator, &noise, mode)
+    fn classes_of(&self, rows: &[usize]) -> Result<Option<B::Batch>, Fault> {
+        self.classes.as_ref().map(|all| self.backend.select(all, rows)).transpose()
     }
+
+    fn fake_batch(
+        &mut self,
+        draws: Draws,
+        classes: &Option<B::Batch>,
+        mode: Mode,
+    ) -> Result<B::Batch, Fault> {
+        let noise = self.backend.normal(0..self.batch_size(), self.latent, draws.named("noise"))?;
+        self.backend.forward(&mut self.generator, &inputs(&noise, classes), mode)
+    }
+}
+
+/// A network's inputs: a batch, and its classes if there are any.
+pub(crate) fn inputs<'a, Batch>(batch: &'a Batch, classes: &'a Option<Batch>) -> Vec<&'a Batch> {
+    [batch].into_iter().chain(classes).collect()
 }

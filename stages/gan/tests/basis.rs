@@ -104,7 +104,7 @@ fn signals_that_are_simplest_where_they_lie_are_not_rolled() {
     let wave =
         |draws: Draws, at| draws.at(0).normal() * (at as f32 / 9.0).sin() + draws.at(1).normal();
     let (basis, _) = fit(&with(1), &data(200, &[LENGTH], wave));
-    let expected = json!({"align": "none", "components": 2, "free_shift": false, "residual": false, "peak": null, "range": [null, null]});
+    let expected = json!({"align": "none", "origin": 0, "components": 2, "free_shift": false, "residual": false, "peak": null, "range": [null, null]});
     assert_eq!(basis, expected);
 }
 

@@ -2,7 +2,7 @@
 
 use pipe_api::{Builtin, Interrupted, Outline, Outlines, testing::Bench};
 use pipe_format_model::{LOSSES, MODEL, WEIGHTS};
-use pipe_format_signals::Signals;
+use pipe_format_signals::{PARAMS, Signals};
 use pipe_format_table::Table;
 use pipe_gan::{Generate, Train};
 use pipe_nn::Arrays;
@@ -35,6 +35,8 @@ fn ten_dvgan_steps_agree_with_pytorch() {
         Signals { shape, values: from_value(case["signals"].clone()).unwrap() }
             .write(data.path())
             .unwrap();
+        let labels = Table([("label".into(), from_value(case["labels"].clone()).unwrap())].into());
+        labels.write(&data.path().join(PARAMS)).unwrap();
         let files = train(&Bench::default(), &case["settings"], &data, "model").unwrap();
         let largest_gap = |found: Vec<f64>, expected: &Value| {
             let expected: Vec<f64> = from_value(expected.clone()).unwrap();
@@ -233,7 +235,8 @@ fn a_training_too_large_for_the_machine_fails_before_it_allocates() {
 /// `tests/gpu/run` runs these.
 mod gpu {
     use super::*;
-    use pipe_gan::Trainer;
+    use pipe_format_table::classes::Classes;
+    use pipe_gan::{Beginning, Trainer, TrainingSet};
     use pipe_nn::{
         Backend,
         cuda::{Cuda, Products},
@@ -248,8 +251,19 @@ mod gpu {
         let [shape, values] = ["shape", "signals"].map(|name| case[name].clone());
         let signals =
             Signals { shape: from_value(shape).unwrap(), values: from_value(values).unwrap() };
-        let networks = settings.networks(&signals.shape).unwrap();
-        let mut trainer = Trainer::new(backend, &settings, &networks, signals, None).unwrap();
+        let labels =
+            Vec::from_iter(case["labels"].as_array().unwrap().iter().map(Value::to_string));
+        let classes = case["settings"].get("condition").map(|_| Classes::of(&labels));
+        let networks =
+            settings.networks(&signals.shape, classes.as_ref().map(|it| it.names.len())).unwrap();
+        let mut trainer = Trainer::new(
+            backend,
+            &settings,
+            &networks,
+            TrainingSet { signals, classes },
+            Beginning::default(),
+        )
+        .unwrap();
         while trainer.step() < 10 {
             trainer.advance().unwrap();
         }

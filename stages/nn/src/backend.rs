@@ -1,6 +1,6 @@
-//! What a device offers: whole-network operations on buffers that only it can read.
+//! What a device offers: operations on batches and networks that only it can read.
 
-use crate::{Arrays, Draws, Plan, State, Transform, Update};
+use crate::{Arrays, Draws, Formula, Plan, State, Transform, Update};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -26,8 +26,8 @@ pub trait Backend: Sync {
     fn select(&self, batch: &Self::Batch, rows: &[usize]) -> Result<Self::Batch, Fault>;
     /// Standard normal numbers. Value `j` of row `i` is `draws.at(i).at(j).normal()`.
     fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Result<Self::Batch, Fault>;
-    /// `t·b + (1 − t)·a`, with one `t` from U(0, 1) for each sample.
-    fn mix(&self, a: &Self::Batch, b: &Self::Batch, draws: Draws) -> Result<Self::Batch, Fault>;
+    /// `a + t·(b − a)`, with one `t` of `shares` for each sample.
+    fn lerp(&self, a: &Self::Batch, b: &Self::Batch, shares: &[f32]) -> Result<Self::Batch, Fault>;
     fn transform(&self, batch: &Self::Batch, transform: Transform) -> Result<Self::Batch, Fault>;
     /// `x·A + b` for each sample `x`, in f32. The samples of `map` are the rows of `A`, and then `b`.
     fn affine(&self, batch: &Self::Batch, map: &Self::Batch) -> Result<Self::Batch, Fault>;
@@ -44,29 +44,28 @@ pub trait Backend: Sync {
     /// The gradient gathered so far, shaped as the weights are.
     fn gradient(&self, network: &Self::Network) -> Result<Arrays, Fault>;
 
-    /// A scorer gives its logits.
+    /// It takes a batch for each of the plan's inputs.
     fn forward(
         &self,
         network: &mut Self::Network,
-        input: &Self::Batch,
+        inputs: &[&Self::Batch],
         mode: Mode,
     ) -> Result<Self::Batch, Fault>;
     /// Adds to the network's gradient, given that of the output of its last pass, a [`Mode::Learn`].
     fn backward(&self, network: &mut Self::Network, gradient: &Self::Batch) -> Result<(), Fault>;
-    /// Adds the gradient of the weighted terms to a scorer's, and gives each term's unweighted
-    /// value. Their batches are of one length.
-    fn accumulate(
+    /// Adds the gradient of the weighted terms to the network's, and gives each term's unweighted
+    /// mean. Their batches are of one length. A network with batch norm takes only one term.
+    fn add_gradient(
         &self,
-        scorer: &mut Self::Network,
+        network: &mut Self::Network,
         terms: &[Term<Self::Batch>],
     ) -> Result<Vec<Self::Mean>, Fault>;
-    /// A scorer's mean score, and the gradient of `weight` times it with respect to the input.
+    /// A term's unweighted mean, and its gradient by the first input. The network has no batch
+    /// norm, and the loss no [`Formula::Steepness`].
     fn input_gradient(
         &self,
-        scorer: &mut Self::Network,
-        input: &Self::Batch,
-        weight: f32,
-        draws: Draws,
+        network: &mut Self::Network,
+        term: &Term<Self::Batch>,
     ) -> Result<(Self::Mean, Self::Batch), Fault>;
     /// Takes one step along the gradient and clears it.
     fn update(&self, network: &mut Self::Network, update: Update) -> Result<(), Fault>;
@@ -116,22 +115,23 @@ impl Mode {
     }
 }
 
-/// One term of a scorer's loss: `weight` times the mean of `loss` over `input`.
+/// One term of a network's loss: `weight` times the mean of `loss` over a batch.
 #[derive(Debug)]
 pub struct Term<'a, Batch> {
-    pub input: &'a Batch,
-    pub loss: Loss<'a>,
+    pub inputs: &'a [&'a Batch],
+    pub loss: &'a Formula,
+    /// One for each number of each sample's output, if the loss reads [`Formula::Target`].
+    pub targets: &'a [f32],
     pub weight: f32,
     /// For dropout.
     pub draws: Draws,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Loss<'a> {
-    /// The score itself.
-    Score,
-    /// `(‖∇ₓ score‖ − 1)²`, the norm taken over all of one sample's values.
-    Penalty,
-    /// The binary cross-entropy of the logit, against a label of 0 or 1 for each sample.
-    CrossEntropy(&'a [f32]),
+impl<Batch> Term<'_, Batch> {
+    /// Whether its loss reads [`Formula::Steepness`], which `plan` must then allow.
+    pub(crate) fn reads_steepness(&self, plan: &Plan) -> bool {
+        let reads = self.loss.reads(&Formula::Steepness);
+        assert!(!reads || plan.output() == 1 && plan.is_piecewise_linear());
+        reads
+    }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 /// A convolution between a *wide* side and a *narrow* side that is smaller by the stride. A dense
 /// layer is one on a single position. The weights are `[taps, wide_channels, narrow_channels]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Geometry {
+pub struct Geometry {
     /// `None` for a series.
     pub down: Option<Axis>,
     pub across: Axis,
@@ -16,7 +16,7 @@ pub(crate) struct Geometry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Axis {
+pub struct Axis {
     /// The positions on the wide side.
     pub wide: usize,
     pub kernel: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Axis {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Side {
+pub enum Side {
     Wide,
     Narrow,
 }
@@ -81,7 +81,7 @@ impl Geometry {
 
 /// Keeps `rows` runs of `run` values, the first at `start` and each `pitch` after the last.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Crop {
+pub struct Crop {
     pub start: usize,
     pub rows: usize,
     pub run: usize,

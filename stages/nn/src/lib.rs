@@ -1,25 +1,29 @@
-//! Networks built at run time from a list of layers, and the devices that train them.
+//! Networks that are built at run time as graphs of operations, and the devices that train them.
 //!
-//! A list of [`Layer`]s and an input shape make a [`Plan`]. A plan and a [`State`], which names no
-//! device, make a [`Backend`]'s network. Algorithms are written once, over that trait. This crate
-//! knows no pipeline.
+//! A [`Graph`] turns lists of [`Layer`]s into a [`Plan`]. A plan and a [`State`], which names no
+//! device, make a [`Backend`]'s network, and a loss is a [`Formula`] of its output. Algorithms are
+//! written once, over that trait. This crate knows no pipeline and no GAN.
 
 mod backend;
 pub mod cpu;
 pub mod cuda;
 mod draws;
-mod geometry;
+mod formula;
+pub mod geometry;
+mod graph;
 mod layer;
 mod optimizer;
-mod plan;
+pub mod plan;
 mod state;
 mod transform;
 
-pub use backend::{Backend, Fault, Loss, Mode, Precision, Term};
+pub use backend::{Backend, Fault, Mode, Precision, Term};
 pub use draws::Draws;
-pub use layer::{Activation, Conv, Dense, Layer};
+pub use formula::Formula;
+pub use graph::{Graph, Node, PlanError};
+pub use layer::{Activation, Branch, Conv, Dense, Ending, Layer};
 pub use optimizer::{Optimizer, Update};
-pub use plan::{Plan, PlanError, Row};
+pub use plan::{Plan, Row};
 pub use state::{Array, Arrays, Initialization, State};
 pub use transform::Transform;
 

@@ -68,6 +68,19 @@ impl Arrays {
         &mut self.0.get_mut(name).expect("the arrays were made for this plan").values
     }
 
+    /// Adds all of `part`, each under `name`, a slash and its own name.
+    pub fn insert(&mut self, name: &str, part: Self) {
+        self.0.extend(part.0.into_iter().map(|(key, array)| (format!("{name}/{key}"), array)));
+    }
+
+    /// A copy of what [`Self::insert`] added under `name`.
+    pub fn under(&self, name: &str) -> Self {
+        let own = |(key, array): (&String, &Array)| {
+            Some((key.strip_prefix(name)?.strip_prefix('/')?.into(), array.clone()))
+        };
+        Self(self.0.iter().filter_map(own).collect())
+    }
+
     pub fn is_finite(&self) -> bool {
         self.0.values().all(|array| array.values.iter().all(|value| value.is_finite()))
     }
@@ -159,9 +172,7 @@ impl State {
     pub fn store(self, name: &str, arrays: &mut Arrays) {
         let [first, second] = self.moments;
         for (part, stored) in Self::PARTS.iter().zip([self.weights, self.average, first, second]) {
-            arrays.0.extend(
-                stored.0.into_iter().map(|(key, array)| (format!("{name}/{part}/{key}"), array)),
-            );
+            arrays.insert(&format!("{name}/{part}"), stored);
         }
         // In two halves, as an f32 holds whole numbers only up to 2²⁴.
         let values = vec![(self.updates >> 16) as f32, (self.updates & 0xffff) as f32];

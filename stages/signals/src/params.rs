@@ -2,12 +2,8 @@
 
 use crate::input::label::fold;
 use anyhow::{Context, Result, ensure};
-use pipe_format_table::inert;
+use pipe_format_table::{classes::CLASS_COLUMNS, inert};
 use std::{fs::File, path::Path};
-
-/// The names of a column of classes. Where a table has several, the earliest here counts.
-pub const CLASS_COLUMNS: &[&str] =
-    &["label", "labels", "ml_label", "class", "classes", "target", "y"];
 
 /// A row that is shorter than the names lacks the last ones.
 #[derive(Default)]

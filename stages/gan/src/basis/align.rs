@@ -48,7 +48,7 @@ impl Landmark {
         let mut best = (Self::None, (usize::MAX, f64::INFINITY));
         for landmark in Self::ALL {
             proceed()?;
-            let mut aligned = aligned(signals, rows, &landmark.shifts(signals, rows));
+            let mut aligned = aligned(signals, rows, &landmark.shifts(signals, rows).0);
             pca::center(&mut aligned);
             let components = Components::of(aligned.as_view(), MOST);
             // Any few signals lie in the span of as many components, which says nothing.
@@ -63,8 +63,9 @@ impl Landmark {
     }
 
     /// How far each of these rows lies to the right of its aligned form. Shifts are counted from
-    /// the widest gap between the landmarks, so that a cluster across the ends stays one.
-    pub fn shifts(self, signals: &Signals, rows: &[usize]) -> Vec<isize> {
+    /// the widest gap between the landmarks, so that a cluster across the ends stays one. It also gives
+    /// the landmark's place in the aligned signals.
+    pub fn shifts(self, signals: &Signals, rows: &[usize]) -> (Vec<isize>, isize) {
         let width = signals.shape[signals.shape.len() - 1];
         let places = Vec::from_iter(rows.iter().map(|&row| self.find(signals.row(row), width)));
         let mut sorted = places.clone();
@@ -75,8 +76,8 @@ impl Landmark {
         };
         let first = (0..rows.len()).rev().max_by_key(|&at| gap(at)).expect("there is a signal");
         let unwrapped = |place: isize| (place - sorted[first]).rem_euclid(width as isize);
-        let middle = unwrapped(sorted[(first + rows.len() / 2) % rows.len()]);
-        places.into_iter().map(|place| unwrapped(place) - middle).collect()
+        let origin = sorted[(first + rows.len() / 2) % rows.len()];
+        (places.into_iter().map(|place| unwrapped(place) - unwrapped(origin)).collect(), origin)
     }
 
     fn find(self, signal: &[f32], width: usize) -> isize {

@@ -37,6 +37,8 @@ pub struct Fitted {
     pub(super) sample: Vec<f32>,
     /// The share of the aligned signals' variance that the components leave.
     pub left: f64,
+    /// A length for the generator's input.
+    pub latent: usize,
 }
 
 /// What each component's weight is divided by. Dividing by its own deviation would make the least
@@ -58,11 +60,10 @@ impl Fitted {
         proceed: impl Fn() -> Result<(), Interrupted>,
     ) -> Result<Self, Interrupted> {
         let (count, width) = (signals.count(), signals.shape[signals.shape.len() - 1]);
-        let mut chosen = Draws::new(0).named("basis").permutation(count);
-        chosen.truncate(FITTING);
+        let chosen = chosen(count);
         let best = || Landmark::best(signals, &chosen[..count.min(CHOOSING)], &proceed);
         let (align, all) = (align.map_or_else(best, Ok)?, Vec::from_iter(0..count));
-        let shifts = align.shifts(signals, &all);
+        let (shifts, origin) = align.shifts(signals, &all);
 
         let mut sample =
             aligned(signals, &chosen, &Vec::from_iter(chosen.iter().map(|&row| shifts[row])));
@@ -76,36 +77,13 @@ impl Fitted {
         let left = found.left_by(usize::MAX) / found.total.max(f64::MIN_POSITIVE);
         let Components { directions, variances, total } = found;
         proceed()?;
-        let residual = (left > NEGLIGIBLE).then(|| {
-            let weights = directions.transpose() * &sample;
-            sample.gemm(-1.0, &directions, &weights, 1.0);
-            Residual::fit(sample, width)
-        });
+        let residual = (left > NEGLIGIBLE).then(|| residual(sample, &directions, width));
 
-        // A row for each component, and a last one for the logarithm of the residual's length.
-        let (components, projection) = (variances.len(), directions.transpose());
-        let mut values = DMatrix::zeros(components + 1, count);
-        for (rows, shifts) in all.chunks(CHUNK).zip(shifts.chunks(CHUNK)) {
-            proceed()?;
-            let mut chunk = aligned(signals, rows, shifts);
-            chunk.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
-            let weights = &projection * &chunk;
-            values.view_mut((0, rows[0]), weights.shape()).copy_from(&weights);
-            for (at, &row) in rows.iter().enumerate() {
-                let square = chunk.column(at).norm_squared() - weights.column(at).norm_squared();
-                values[(components, row)] = square.max(0.01 * NEGLIGIBLE * total).ln() / 2.0;
-            }
-        }
-
+        let (components, mut rows) =
+            (variances.len(), project(signals, &shifts, (&mean, &directions, total), &proceed)?);
         let (mut offsets, mut scales) = (vec![0.0; components], scales(&variances));
-        let mut rows =
-            Vec::from_iter(values.row_iter().map(|row| Vec::from_iter(row.iter().copied())));
         let lengths = rows.pop().filter(|_| residual.is_some());
-        // A generator's output is continuous, so a whole shift is spread over all that rounds to it.
-        let spread = |row| {
-            shifts[row] as f64 + f64::from(Draws::new(0).named("shift").at(row).uniform()) - 0.5
-        };
-        let mut shifts = (align != Landmark::None).then(|| Vec::from_iter((0..count).map(spread)));
+        let mut shifts = (align != Landmark::None).then(|| spread(&shifts));
         let is_free = |shifts: &mut Vec<f64>| {
             let shape =
                 |&row: &usize| (0..components).map(|at| rows[at][row] / scales[at]).collect();
@@ -121,44 +99,113 @@ impl Fitted {
             scales.push(variance.sqrt().max(0.1) / size);
             rows.push(row);
         }
-        let size = rows.len();
-        let value = |at: usize| {
-            ((rows[at % size][at / size] - offsets[at % size]) / scales[at % size]) as f32
-        };
-        let coordinates =
-            Signals { shape: vec![size], values: (0..count * size).map(value).collect() };
-
         let (peak, range) = bounds(signals);
         let description = Description {
             align,
+            origin,
             components,
             free_shift: free_shifts.is_some(),
             residual: residual.is_some(),
             peak,
             range,
         };
-        Ok(Self {
-            basis: Basis {
-                description,
-                width,
-                mean,
-                directions,
-                offsets,
-                scales,
-                residual,
-                shifts: free_shifts,
-            },
-            sample: chosen.iter().flat_map(|&row| coordinates.row(row)).copied().collect(),
-            coordinates,
-            left,
-        })
+        let shifts = free_shifts;
+        let basis =
+            Basis { description, width, mean, directions, offsets, scales, residual, shifts };
+        let mut fitted = Self::of(basis, &rows, left, 0);
+        // A length that is a little over the dimension of the data lets the generator cover their
+        // sheet, and one that is far over makes it stray from it.
+        fitted.latent =
+            (1.5 * dimension::estimate(&fitted.sample, rows.len())).round() as usize + 1;
+        Ok(fitted)
     }
 
-    /// A length for the generator's input. One that is a little over the dimension of the data
-    /// lets it cover their sheet, and one that is far over makes it stray from it.
-    pub fn latent(&self) -> usize {
-        (1.5 * dimension::estimate(&self.sample, self.basis.size())).round() as usize + 1
+    /// The signals in the basis of an earlier model, whose networks know its coordinates. What they
+    /// do not learn is fitted anew: the residual, a free shift, and the bounds.
+    pub fn within(
+        mut basis: Basis,
+        latent: usize,
+        signals: &Signals,
+        proceed: impl Fn() -> Result<(), Interrupted>,
+    ) -> Result<Self, Interrupted> {
+        let (count, width, it) = (signals.count(), basis.width as isize, &mut basis.description);
+        let (mut shifts, origin) = it.align.shifts(signals, &Vec::from_iter(0..count));
+        let apart = (origin - it.origin + width / 2).rem_euclid(width) - width / 2;
+        shifts.iter_mut().for_each(|shift| *shift += apart);
+
+        let chosen = chosen(count);
+        let mut sample =
+            aligned(signals, &chosen, &Vec::from_iter(chosen.iter().map(|&row| shifts[row])));
+        sample.iter_mut().zip(basis.mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
+        let (whole, held) =
+            (sample.norm_squared(), (basis.directions.transpose() * &sample).norm_squared());
+        let left = (whole - held).max(0.0) / whole.max(f64::MIN_POSITIVE);
+        let total = whole / chosen.len() as f64;
+        let mut rows =
+            project(signals, &shifts, (&basis.mean, &basis.directions, total), &proceed)?;
+        let lengths = rows.pop().filter(|_| it.residual);
+        rows.extend(it.learns_shift().then(|| spread(&shifts)).into_iter().chain(lengths));
+
+        basis.residual = it.residual.then(|| residual(sample, &basis.directions, basis.width));
+        basis.shifts = it.free_shift.then(|| Quantiles::from_normal(spread(&shifts)));
+        (it.peak, it.range) = bounds(signals);
+        Ok(Self::of(basis, &rows, left, latent))
     }
+
+    /// `rows` has what each coordinate stands for, in each signal.
+    fn of(basis: Basis, rows: &[Vec<f64>], left: f64, latent: usize) -> Self {
+        let (size, count, Basis { offsets, scales, .. }) = (rows.len(), rows[0].len(), &basis);
+        let value = |at: usize| {
+            ((rows[at % size][at / size] - offsets[at % size]) / scales[at % size]) as f32
+        };
+        let coordinates =
+            Signals { shape: vec![size], values: (0..count * size).map(value).collect() };
+        let sample = chosen(count).iter().flat_map(|&row| coordinates.row(row)).copied().collect();
+        Self { basis, coordinates, sample, left, latent }
+    }
+}
+
+/// The rows that a basis is fitted to, in a random order.
+fn chosen(count: usize) -> Vec<usize> {
+    Draws::new(0).named("basis").permutation(count).into_iter().take(FITTING).collect()
+}
+
+/// Of what the directions leave of aligned signals, less their mean.
+fn residual(mut sample: DMatrix<f64>, directions: &DMatrix<f64>, width: usize) -> Residual {
+    let weights = directions.transpose() * &sample;
+    sample.gemm(-1.0, directions, &weights, 1.0);
+    Residual::fit(sample, width)
+}
+
+/// A row for each component, with its weight in each signal, and a last one for the logarithm of
+/// the residual's length. `total` is the signals' variance.
+fn project(
+    signals: &Signals,
+    shifts: &[isize],
+    (mean, directions, total): (&[f64], &DMatrix<f64>, f64),
+    proceed: impl Fn() -> Result<(), Interrupted>,
+) -> Result<Vec<Vec<f64>>, Interrupted> {
+    let (components, projection) = (directions.ncols(), directions.transpose());
+    let (mut values, all) =
+        (DMatrix::zeros(components + 1, shifts.len()), Vec::from_iter(0..shifts.len()));
+    for (rows, shifts) in all.chunks(CHUNK).zip(shifts.chunks(CHUNK)) {
+        proceed()?;
+        let mut chunk = aligned(signals, rows, shifts);
+        chunk.iter_mut().zip(mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
+        let weights = &projection * &chunk;
+        values.view_mut((0, rows[0]), weights.shape()).copy_from(&weights);
+        for (at, &row) in rows.iter().enumerate() {
+            let square = chunk.column(at).norm_squared() - weights.column(at).norm_squared();
+            values[(components, row)] = square.max(0.01 * NEGLIGIBLE * total).ln() / 2.0;
+        }
+    }
+    Ok(values.row_iter().map(|row| row.iter().copied().collect()).collect())
+}
+
+/// A generator's output is continuous, so a whole shift is spread over all that rounds to it.
+fn spread(shifts: &[isize]) -> Vec<f64> {
+    let within = |row| f64::from(Draws::new(0).named("shift").at(row).uniform());
+    shifts.iter().enumerate().map(|(row, &shift)| shift as f64 + within(row) - 0.5).collect()
 }
 
 /// See [`Description::peak`] and [`Description::range`].

@@ -32,6 +32,9 @@ use stored::Stored;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub align: Landmark,
+    /// The place along the last axis at which that landmark lies in an aligned signal.
+    #[serde(default)]
+    pub origin: isize,
     pub components: usize,
     /// The shift has nothing to do with the shape. It is then no coordinate, and is drawn on its own.
     pub free_shift: bool,

@@ -1,4 +1,4 @@
-//! Samples in memory, and the ways to pick, draw and mix them.
+//! Samples in memory, and the ways to pick, draw and blend them.
 
 use super::kernels::simd::Isa;
 use crate::Draws;
@@ -26,6 +26,10 @@ impl Batch {
         self.values.len() / self.size
     }
 
+    pub(super) fn part(&self, rows: &Range<usize>) -> &[f32] {
+        &self.values[rows.start * self.size..rows.end * self.size]
+    }
+
     pub(super) fn select(&self, rows: &[usize]) -> Self {
         let rows: Vec<&[f32]> =
             rows.iter().map(|row| &self.values[row * self.size..][..self.size]).collect();
@@ -50,19 +54,14 @@ impl Batch {
         Self { values, size: map.size }
     }
 
-    pub(super) fn mix(&self, isa: Isa, other: &Self, draws: Draws) -> Self {
-        assert_eq!((self.size, self.rows()), (other.size, other.rows()));
+    pub(super) fn lerp(&self, isa: Isa, other: &Self, shares: &[f32]) -> Self {
+        assert_eq!((self.size, self.rows(), self.rows()), (other.size, other.rows(), shares.len()));
         let mut mixed = self.clone();
         isa.run(
             #[inline(always)]
             || {
-                for (row, (a, b)) in mixed
-                    .values
-                    .chunks_mut(self.size)
-                    .zip(other.values.chunks(self.size))
-                    .enumerate()
-                {
-                    let share = draws.at(row).uniform();
+                let pairs = mixed.values.chunks_mut(self.size).zip(other.values.chunks(self.size));
+                for ((a, b), share) in pairs.zip(shares) {
                     a.iter_mut().zip(b).for_each(|(a, b)| *a += share * (b - *a));
                 }
             },

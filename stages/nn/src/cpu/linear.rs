@@ -3,10 +3,10 @@
 //! Samples go through a few at a time, as a *group*, so that their planes stay in cache.
 
 use super::{
-    block::{Pass, Trace},
     kernels::{activation, multiplier::Multiplier, planes::Planes, simd::Isa},
     lowering::Lowering,
     parameter::{Descent, Parameter},
+    pass::{Pass, Trace},
     slab::{Slab, SlabGradient},
 };
 use crate::{

@@ -1,9 +1,10 @@
 //! Batch normalisation, and the activation after it.
 
 use super::{
-    block::{Block, Dropout},
+    block::Block,
     kernels::{activation, simd::Isa},
     parameter::{Descent, Parameter, blend},
+    pass::Dropout,
 };
 use crate::{
     Arrays, Draws, State,
@@ -46,7 +47,7 @@ impl Norm {
         let [mut mean, mut variance] = self.running.clone();
         if draws.is_some() {
             let count = self.count(blocks);
-            let [sums, squares] = self.sums(blocks, |block| [&block.values, &block.values]);
+            let [sums, squares] = self.sums(blocks, |block| [&block.current, &block.current]);
             for (channel, (sum, square)) in sums.iter().zip(squares).enumerate() {
                 mean[channel] = (sum / count) as f32;
                 variance[channel] = (square / count - (sum / count).powi(2)).max(0.0) as f32;
@@ -104,7 +105,7 @@ impl Norm {
             values.iter_mut().zip(trace.gates.iter()).for_each(|(value, gate)| *value *= gate);
         });
         let [of_shift, of_scale] =
-            self.sums(blocks, |block| [&block.values, &block.traces[index].sums]);
+            self.sums(blocks, |block| [&block.current, &block.traces[index].sums]);
         for (gradient, sums) in self.gradient.iter_mut().zip([&of_scale, &of_shift]) {
             gradient.iter_mut().zip(sums).for_each(|(gradient, &sum)| *gradient += sum as f32);
         }
@@ -151,7 +152,7 @@ impl Norm {
 
     /// The number of values that each channel has in the batch.
     fn count(&self, blocks: &[Block]) -> f64 {
-        (blocks.iter().map(|block| block.values.len()).sum::<usize>() / self.step.channels) as f64
+        (blocks.iter().map(|block| block.current.len()).sum::<usize>() / self.step.channels) as f64
     }
 
     /// For each channel, `Σ a` and `Σ a·b` over the batch.

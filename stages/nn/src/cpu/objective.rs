@@ -1,154 +1,96 @@
-//! A scorer's losses on dfdx's tape. The whole network is one custom operation on it.
+//! A term's loss and gradient on one block, which goes forward and back while it is in cache.
 //!
-//! The penalty needs a second derivative, which dfdx lacks, but a piecewise-linear network has an
-//! exact way round. Its operation gives each sample's logit `ℓ` and `‖u‖`, where `u = ∇ₓℓ`, and the
-//! tape brings back `c = ∂loss/∂ℓ` and `r = ∂loss/∂‖u‖`. With the gates frozen, `ℓ` is linear in
-//! `x` and the biases, and `‖u‖` is the output for `u/‖u‖` with no biases. So the weights'
-//! gradient is that of one more forward pass, of `r·u/‖u‖ + c·x` with the biases times `c`, whose
-//! backward pass is the one that gave `u`.
+//! The gradient of a steepness is a second derivative, which dfdx lacks. But a piecewise-linear
+//! network needs none. Let `ℓ` be a sample's output and `u = ∇ₓℓ`; the formula gives `c = ∂loss/∂ℓ`
+//! and `r = ∂loss/∂‖u‖`. With the gates frozen, `ℓ` is linear in `x` and the biases, and `‖u‖` is the
+//! output for `u/‖u‖` with no biases. So the weights' gradient is that of one more forward pass, of
+//! `r·u/‖u‖ + c·x` with the biases times `c`, whose backward pass is the one that gave `u`.
 
 use super::{
-    block::{Block, Scratch},
-    linear::Gradient,
-    network::Body,
+    batch::Batch,
+    body::Goal,
+    loss::{self, Loss, Operands},
+    pass::Dropout,
+    tape::{Chains, Derived, Owned, Recording, Worker},
 };
-use crate::{Draws, Loss};
-use dfdx::prelude::*;
-use std::{cell::RefCell, ops::Range, rc::Rc, sync::Arc};
+use crate::{Term, plan::Value};
+use dfdx::tensor::NoneTape;
+use std::ops::Range;
 
-type Traced<S = (usize,)> = Tensor<S, f32, Cpu, OwnedTape<f32, Cpu>>;
-
-/// A thread's memory.
-#[derive(Debug, Default)]
-pub(super) struct Workspace {
-    pub block: Block,
-    pub scratch: Scratch,
+/// Some rows of a term. The network has no batch norm.
+pub(super) struct Objective<'a> {
+    pub worker: &'a Worker,
+    pub term: &'a Term<'a, Batch>,
+    pub rows: &'a Range<usize>,
 }
 
-/// One thread's work on a scorer. The tape's operation holds it too, until it has run.
-pub(super) struct Worker {
-    body: Arc<Body>,
-    held: Rc<RefCell<Held>>,
-}
-
-struct Held {
-    workspace: Workspace,
-    /// Without them, the backward pass gives the input's gradient.
-    gradients: Option<Vec<Gradient>>,
-}
-
-impl Worker {
-    pub fn new(body: &Arc<Body>, workspace: Workspace, gradients: Option<Vec<Gradient>>) -> Self {
-        Self { body: Arc::clone(body), held: Rc::new(RefCell::new(Held { workspace, gradients })) }
+impl Objective<'_> {
+    /// Adds to the weights' gradient, and gives the sum of the losses.
+    pub fn add_gradient(&self) -> f64 {
+        match self.term.reads_steepness(&self.worker.body.plan) {
+            true => self.add_steepness_gradient(),
+            false => self.backpropagate(Goal::Weights).0,
+        }
     }
 
-    pub fn finish(self) -> (Workspace, Option<Vec<Gradient>>) {
-        let held = Rc::into_inner(self.held).expect("every tape has run").into_inner();
-        (held.workspace, held.gradients)
+    /// The sum of the losses, and the gradient of the first input.
+    pub fn input_gradient(&self) -> (f64, Vec<f32>) {
+        let (sum, mut derived) = self.backpropagate(Goal::Inputs);
+        (sum, derived.take(0))
     }
 
-    /// The sum of `loss` over some rows of a batch. It backpropagates `weight` times that.
-    pub fn run(
-        &self,
-        batch: &[f32],
-        rows: Range<usize>,
-        loss: Loss,
-        weight: f32,
-        draws: Draws,
-    ) -> f64 {
-        let Body { plan, device, .. } = &*self.body;
-        let losses = match loss {
-            Loss::Score if plan.sigmoid_head => self.logits(batch, rows, draws).sigmoid(),
-            Loss::Score => self.logits(batch, rows, draws),
-            Loss::CrossEntropy(labels) => {
-                let labels = device.tensor_from_vec(labels[rows.clone()].to_vec(), (rows.len(),));
-                self.logits(batch, rows, draws).bce_with_logits(labels)
-            }
-            Loss::Penalty => {
-                let (logits, mut norms) = self.logits_and_norms(batch, rows, draws);
-                if plan.sigmoid_head {
-                    norms = norms * logits.with_empty_tape().sigmoid() * logits.negate().sigmoid();
-                }
-                (norms - 1.0).square()
-            }
-        };
-        let sum: Traced<Rank0> = losses.sum();
-        let value = sum.array();
-        (sum * weight).backward();
-        value.into()
+    fn backpropagate(&self, goal: Goal) -> (f64, Derived) {
+        let recording = self.forward(goal);
+        let loss = self.loss(recording.value(self.output()), &[]);
+        (loss.sum, recording.backward(&self.worker.body.device, [(self.output(), loss.by_output)]))
     }
 
-    fn forward(
-        &self,
-        batch: &[f32],
-        rows: Range<usize>,
-        draws: Draws,
-        keep: bool,
-    ) -> Tensor<(usize,), f32, Cpu> {
-        let (body, Workspace { block, scratch }) =
-            (&*self.body, &mut self.held.borrow_mut().workspace);
-        block.load(batch, body.plan.input, rows);
-        block.forward(body, 0..body.units.len(), scratch, Some(draws), keep);
-        body.device.tensor_from_vec(block.values.to_vec(), (block.rows.len(),))
-    }
+    fn add_steepness_gradient(&self) -> f64 {
+        let (body, recording) = (&self.worker.body, self.forward(Goal::Replay));
+        let (outputs, ones) = (recording.value(self.output()), vec![1.0; self.rows.len()]);
+        let slopes = recording.backward(&body.device, [(self.output(), ones)]).take(0);
+        let (size, input) = (body.plan.inputs[0], self.term.inputs[0].part(self.rows));
+        let lengths = Vec::from_iter(slopes.chunks(size).map(norm));
+        let loss = self.loss(outputs, &lengths);
 
-    fn logits(&self, batch: &[f32], rows: Range<usize>, draws: Draws) -> Traced {
-        let learns = self.held.borrow().gradients.is_some();
-        let logits = self.forward(batch, rows, draws, learns);
-        let (body, held, output) = (Arc::clone(&self.body), Rc::clone(&self.held), logits.ghost());
-        let mut tape = OwnedTape::default();
-        tape.add_backward_op(move |tape: &mut Gradients<f32, Cpu>| {
-            let Held { workspace: Workspace { block, scratch }, gradients } =
-                &mut *held.borrow_mut();
-            block.values.copy_from_slice(tape.get_or_alloc_mut(&output)?);
-            block.backward(&body, 0..body.units.len(), scratch, gradients.as_deref_mut(), false);
-            Ok(())
-        });
-        logits.put_tape(tape)
-    }
-
-    fn logits_and_norms(
-        &self,
-        batch: &[f32],
-        rows: Range<usize>,
-        draws: Draws,
-    ) -> (Traced, Traced) {
-        let (body, held, size) =
-            (Arc::clone(&self.body), Rc::clone(&self.held), self.body.plan.input);
-        let input = batch[rows.start * size..rows.end * size].to_vec();
-        let logits = self.forward(batch, rows, draws, false);
-        let lengths: Vec<f32> = {
-            let Workspace { block, scratch } = &mut held.borrow_mut().workspace;
-            block.values.fill(1.0);
-            block.backward(&body, 0..body.units.len(), scratch, None, true);
-            block.values.chunks(size).map(norm).collect()
-        };
-        let norms = body.device.tensor_from_vec(lengths.clone(), (lengths.len(),));
-
-        let outputs = (logits.ghost(), norms.ghost());
-        let mut tape = OwnedTape::default();
-        tape.add_backward_op(move |tape: &mut Gradients<f32, Cpu>| {
-            let Held { workspace: Workspace { block, scratch }, gradients } =
-                &mut *held.borrow_mut();
-            let of_logits = tape.get_or_alloc_mut(&outputs.0)?.to_vec();
-            let of_norms = tape.get_or_alloc_mut(&outputs.1)?;
-            for (sample, (u, x)) in
-                block.values.chunks_mut(size).zip(input.chunks(size)).enumerate()
-            {
+        let direction = || {
+            let mut direction = slopes.clone();
+            for (sample, (u, x)) in direction.chunks_mut(size).zip(input.chunks(size)).enumerate() {
                 // A norm has no derivative at zero; its least subgradient there is zero.
-                let along =
-                    if lengths[sample] > 1e-20 { of_norms[sample] / lengths[sample] } else { 0.0 };
-                u.iter_mut().zip(x).for_each(|(u, x)| *u = along * *u + of_logits[sample] * x);
+                let length = lengths[sample];
+                let along = if length > 1e-20 { loss.by_steepness[sample] / length } else { 0.0 };
+                let factor = loss.by_output[sample];
+                u.iter_mut().zip(x).for_each(|(u, x)| *u = along * *u + factor * x);
             }
-            block.replay(
-                &body,
-                scratch,
-                &of_logits,
-                gradients.as_deref_mut().expect("a penalty trains weights"),
-            );
-            Ok(())
-        });
-        (logits.leaky_traced(), norms.put_tape(tape))
+            direction
+        };
+        let known = |value| if value == 0 { direction() } else { self.input(value) };
+        let (known, chains) = ((self.rows.len(), known), Chains::Replay(&loss.by_output));
+        self.worker.record::<NoneTape>(&body.stretches[0], known, chains, Goal::Weights);
+        loss.sum
+    }
+
+    fn forward(&self, goal: Goal) -> Recording<Owned> {
+        let dropout = Dropout(Some(self.term.draws), self.rows.start);
+        let chains = Chains::Run { dropout, keep: goal == Goal::Weights };
+        let known = (self.rows.len(), |value| self.input(value));
+        self.worker.record(&self.worker.body.stretches[0], known, chains, goal)
+    }
+
+    fn loss(&self, outputs: Vec<f32>, steepness: &[f32]) -> Loss {
+        let (Self { worker, term, rows }, width) = (self, self.worker.body.plan.output());
+        let targets = term.targets.get(rows.start * width..rows.end * width).unwrap_or_default();
+        let (operands, count) =
+            (Operands { outputs, width, targets, steepness }, term.inputs[0].rows());
+        loss::differentiate(&worker.body.device, term.loss, operands, term.weight / count as f32)
+    }
+
+    fn input(&self, value: Value) -> Vec<f32> {
+        self.term.inputs[value].part(self.rows).into()
+    }
+
+    fn output(&self) -> Value {
+        self.worker.body.plan.values() - 1
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Card, Cuda, Products};
 use crate::{
-    Activation, Arrays, Backend, Conv, Dense, Draws, Fault, Initialization, Layer, Loss, Mode,
-    Optimizer, Plan, Precision, State, Term, Transform, Update,
+    Activation, Arrays, Backend, Conv, Dense, Draws, Fault, Formula, Graph, Initialization, Layer,
+    Mode, Optimizer, Plan, Precision, State, Term, Transform, Update,
     cpu::{Cpu, Isa},
 };
 
@@ -45,24 +45,24 @@ fn step<B: Backend>(backend: &B) -> Result<[(&'static str, Vec<f32>); 5], Fault>
     let [generator, critic] = plans().map(network);
     let (mut generator, mut critic) = (generator?, critic?);
     let noise = backend.normal(0..ROWS, LATENT, draws.named("noise"))?;
-    let fake = backend.forward(&mut generator, &noise, Mode::Learn(draws))?;
+    let fake = backend.forward(&mut generator, &[&noise], Mode::Learn(draws))?;
     let (seen, real) = (
         backend.transform(&fake, view)?,
         backend.normal(0..ROWS, LENGTH - 1, draws.named("real"))?,
     );
-    let mixed = backend.mix(&real, &seen, draws)?;
-    let terms =
-        [(&real, Loss::Score, -1.0), (&seen, Loss::Score, 1.0), (&mixed, Loss::Penalty, 1.0)];
-    let losses = backend.accumulate(
-        &mut critic,
-        &terms.map(|(input, loss, weight)| Term { input, loss, weight, draws }),
-    )?;
+    let shares = Vec::from_iter((0..ROWS).map(|row| draws.at(row).uniform()));
+    let (mixed, steep) =
+        (backend.lerp(&real, &seen, &shares)?, (Formula::Steepness - 1.0).square());
+    let term = |inputs, loss, weight| Term { inputs, loss, targets: &[], weight, draws };
+    let ([real, seen, mixed], output) = (&[[&real], [&seen], [&mixed]], &Formula::Output);
+    let terms = [term(real, output, -1.0), term(seen, output, 1.0), term(mixed, &steep, 1.0)];
+    let losses = backend.add_gradient(&mut critic, &terms)?;
     let of_critic = backend.gradient(&critic)?;
     backend.update(
         &mut critic,
         Update::plain(Optimizer::Adam { betas: [0.5, 0.9], epsilon: 0.1 }, 0.1),
     )?;
-    let (_, gradient) = backend.input_gradient(&mut critic, &seen, -1.0, draws)?;
+    let (_, gradient) = backend.input_gradient(&mut critic, &term(seen, output, -1.0))?;
     backend.backward(&mut generator, &backend.transform_gradient(&fake, &[(view, gradient)])?)?;
     let flat = |arrays: Arrays| arrays.0.into_values().flat_map(|array| array.values).collect();
     Ok([
@@ -86,6 +86,11 @@ fn plans() -> [Plan; 2] {
         Layer::Crop,
     ];
     let critic = [Layer::Conv(conv(16)), Layer::Conv(Conv { dropout: 0.25, ..conv(32) }), dense(1)];
-    [Plan::generator(&generator, LATENT, &[LENGTH]), Plan::scorer(&critic, &[LENGTH - 1, 1])]
-        .map(|plan| plan.expect("these layers fit"))
+    let mut graph = Graph::new(&[LENGTH]);
+    let noise = graph.input(&[LATENT]);
+    [
+        graph.layers(&generator, noise).and_then(|_| graph.finish()),
+        Plan::of(&critic, &[LENGTH - 1, 1]),
+    ]
+    .map(|plan| plan.expect("these layers fit"))
 }

@@ -12,6 +12,7 @@ pub const SOURCE: &str = concat!(
     include_str!("kernels/batch.cu"),
     include_str!("kernels/layer.cu"),
     include_str!("kernels/norm.cu"),
+    include_str!("kernels/loss.cu"),
     include_str!("kernels/learn.cu"),
 );
 

@@ -37,5 +37,6 @@ fn of_network((plan, rows): (&Plan, usize)) -> usize {
         let workspaces = 2 * shape.lanes * shape.workspace() / size_of::<f32>();
         plain / 2 + 2 * operands.iter().sum::<usize>() + weights + workspaces
     };
-    plan.steps.iter().map(of_step).sum::<usize>() + 4 * rows * (plan.input + plan.output())
+    plan.steps.iter().map(of_step).sum::<usize>()
+        + 4 * rows * (plan.inputs.iter().sum::<usize>() + plan.output())
 }

@@ -23,6 +23,7 @@ mod objective;
 mod order;
 mod parameter;
 mod peak;
+mod program;
 mod shape;
 mod staging;
 mod stream;
@@ -37,9 +38,7 @@ pub use demand::{gains, memory};
 pub use losses::Mean;
 pub use network::Network;
 
-use crate::{
-    Arrays, Backend, Draws, Fault, Loss, Mode, Plan, Precision, State, Term, Transform, Update,
-};
+use crate::{Arrays, Backend, Draws, Fault, Mode, Plan, Precision, State, Term, Transform, Update};
 use command::Varying;
 use layout::{Layout, View};
 use memory::Buffer;
@@ -142,13 +141,13 @@ impl Backend for Cuda {
         Ok(to)
     }
 
-    fn mix(&self, a: &Batch, b: &Batch, draws: Draws) -> Result<Batch, Fault> {
-        assert_eq!((a.rows, a.size), (b.rows, b.size));
+    fn lerp(&self, a: &Batch, b: &Batch, shares: &[f32]) -> Result<Batch, Fault> {
+        assert_eq!((a.rows, a.size, a.rows), (b.rows, b.size, shares.len()));
         let to = Batch::empty(&self.stream, a.rows, a.size)?;
         self.stream.launch(
-            "mix",
+            "interpolate",
             a.rows * a.size,
-            &[&a.size, &draws, &a.values, &b.values, &to.values],
+            &[&a.size, &Varying(shares), &a.values, &b.values, &to.values],
         )?;
         Ok(to)
     }
@@ -192,28 +191,35 @@ impl Backend for Cuda {
         network.gradient()
     }
 
-    fn forward(&self, network: &mut Network, input: &Batch, mode: Mode) -> Result<Batch, Fault> {
+    fn forward(
+        &self,
+        network: &mut Network,
+        inputs: &[&Batch],
+        mode: Mode,
+    ) -> Result<Batch, Fault> {
         let draws = mode.draws();
         let draws = draws.as_ref().map(std::slice::from_ref);
-        network.forward(&[input], draws, matches!(mode, Mode::Learn(_)))
+        network.forward(&[inputs], draws, matches!(mode, Mode::Learn(_)))
     }
 
     fn backward(&self, network: &mut Network, gradient: &Batch) -> Result<(), Fault> {
         network.backward(gradient, Learning::All)
     }
 
-    fn accumulate(&self, scorer: &mut Network, terms: &[Term<Batch>]) -> Result<Vec<Mean>, Fault> {
-        objective::accumulate(self, scorer, terms)
+    fn add_gradient(
+        &self,
+        network: &mut Network,
+        terms: &[Term<Batch>],
+    ) -> Result<Vec<Mean>, Fault> {
+        objective::add_gradient(self, network, terms)
     }
 
     fn input_gradient(
         &self,
-        scorer: &mut Network,
-        input: &Batch,
-        weight: f32,
-        draws: Draws,
+        network: &mut Network,
+        term: &Term<Batch>,
     ) -> Result<(Mean, Batch), Fault> {
-        objective::input_gradient(self, scorer, &Term { input, loss: Loss::Score, weight, draws })
+        objective::input_gradient(self, network, term)
     }
 
     fn submit(&self) -> Result<(), Fault> {

@@ -3,14 +3,16 @@
 use super::{
     Batch, Products,
     command::Varying,
-    layout::View,
+    layout::{Layout, View},
     memory::Buffer,
     parameter::Descent,
     stream::Stream,
+    sum::Sum,
     transfer::{Gates, Transfer},
     unit::{End, Kind, Trace, Unit},
 };
-use crate::{Arrays, Draws, Fault, Plan, State, Update};
+use crate::{Arrays, Draws, Fault, Plan, State, Update, plan::Value};
+use std::ops::Range;
 
 /// A network keeps its memory for so many sizes of batch, as a training goes round a few.
 const SIZES: usize = 3;
@@ -20,10 +22,15 @@ pub struct Network {
     stream: Stream,
     pub(super) plan: Plan,
     units: Vec<Unit>,
+    /// [`Plan::readers`] of each value.
+    readers: Vec<Vec<(usize, usize)>>,
     /// For a number of samples, a trace for each unit. Those of the last batch come first.
     traces: Vec<(usize, Vec<Trace>)>,
     updates: u32,
 }
+
+/// A gradient, with the buffer that it lies in. That is held until the transfer from it is queued.
+type Held = (Buffer, View);
 
 /// What a backward pass adds to the network's gradient.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,25 +54,29 @@ impl Network {
             stream: stream.clone(),
             plan: plan.clone(),
             units: units.collect::<Result<_, _>>()?,
+            readers: (0..plan.values()).map(|value| plan.readers(value).collect()).collect(),
             traces: Vec::new(),
             updates: state.updates,
         })
     }
 
-    /// Takes batches of one length as one. With `draws`, one for each of them, it trains. Only with
-    /// `keep` can a backward pass follow.
+    /// Takes several batches of one length, each with all inputs, as one. With `draws`, one for each
+    /// of them, it trains. Only with `keep` can a backward pass follow.
     pub(super) fn forward(
         &mut self,
-        inputs: &[&Batch],
+        batches: &[&[&Batch]],
         draws: Option<&[Draws]>,
         keep: bool,
     ) -> Result<Batch, Fault> {
-        let (rows, size) = (inputs[0].rows, self.plan.input);
-        assert!(inputs.iter().all(|input| (input.rows, input.size) == (rows, size)));
-        self.choose_traces(rows * inputs.len())?;
+        let rows = batches[0][0].rows;
+        self.choose_traces(rows * batches.len())?;
         let (stream, (samples, traces)) = (&self.stream, self.last());
-        for (index, input) in inputs.iter().enumerate() {
-            self.load(input, index * rows)?;
+        for (index, inputs) in batches.iter().enumerate() {
+            let expected = self.plan.inputs.iter().map(|&size| (rows, size));
+            assert!(inputs.iter().map(|it| (it.rows, it.size)).eq(expected));
+            for (value, input) in inputs.iter().enumerate() {
+                self.load(value, input, index * rows)?;
+            }
         }
         let dropouts = draws.filter(|_| self.plan.steps.iter().any(|step| step.dropout > 0.0));
         let dropouts = dropouts.map(|draws| self.dropouts(draws)).transpose()?;
@@ -74,13 +85,18 @@ impl Network {
             let (step, result) =
                 (unit.step, unit.forward(stream, trace, 0..samples, draws.is_some())?);
             let from = unit.result(End::Output, &result, 0);
-            let to = self.input(index + 1).unwrap_or(output.view());
             let gates = if keep { Gates::kept(step, &trace.gates, 0) } else { Gates::unkept(step) };
             let draws = dropouts.as_ref().filter(|_| step.dropout > 0.0);
             let draws = draws.map_or(0, |it| it.at(size_of::<u64>() * step.layer * samples));
             let bias = unit.bias().map(|it| &it.values);
-            Transfer { size: step.output, samples, from, to }
-                .activate(stream, bias, gates, draws)?;
+            let activate = |to| {
+                Transfer { size: step.output, samples, from, to }
+                    .activate(stream, bias, gates, draws)
+            };
+            match index + 1 < self.units.len() {
+                true => self.pass_on(self.plan.result(index), 0..samples, activate)?,
+                false => activate(output.view())?,
+            }
         }
         Ok(output)
     }
@@ -94,31 +110,39 @@ impl Network {
             Learning::All => samples,
             Learning::BiasesBefore(sample) => sample,
         };
-        // The buffer is held until the transfer from it has been queued.
-        let mut result = (gradient.values.clone(), gradient.view());
-        for (index, (unit, trace)) in self.units.iter().zip(traces).enumerate().rev() {
+        // For each value, the gradient from each step that reads it.
+        let mut parts = vec![Vec::new(); self.plan.values() - 1];
+        parts.push(vec![(gradient.values.clone(), gradient.view())]);
+        for (unit, trace) in self.units.iter().zip(traces).rev() {
             let (size, to) = (unit.step.output, unit.operand(trace, End::Output));
+            let (_held, from) = self.total(parts.pop().unwrap_or_default(), size, samples)?;
             let bias = unit.bias().filter(|_| summed > 0).map(|it| (&it.gradient, summed));
             let gates = Gates::kept(unit.step, &trace.gates, 0);
-            Transfer { size, samples, from: result.1, to }.carry(stream, gates, bias)?;
+            Transfer { size, samples, from, to }.carry(stream, gates, bias)?;
             if learning == Learning::All {
                 unit.learn(stream, trace, samples)?;
             }
-            if index > 0 {
+            if !unit.step.sources().all(|value| self.plan.is_input(value)) {
                 let values = unit.backward(stream, trace, 0..samples)?;
-                result = (values.clone(), unit.result(End::Input, &values, 0));
+                for (port, source) in unit.step.sources().enumerate() {
+                    parts[source].push((values.clone(), unit.result(End::Input(port), &values, 0)));
+                }
             }
         }
         Ok(())
     }
 
-    /// After a backward pass, the gradient of the input, from the sample `first` on.
+    /// After a backward pass, the gradient of the first input, from the sample `first` on.
     pub(super) fn slopes(&self, first: usize) -> Result<Batch, Fault> {
-        let (stream, unit, (end, traces)) = (&self.stream, &self.units[0], self.last());
-        let result = unit.backward(stream, &traces[0], first..end)?;
-        let slopes = Batch::empty(stream, end - first, self.plan.input)?;
-        let (from, to) = (unit.result(End::Input, &result, first), slopes.view());
-        Transfer { size: slopes.size, samples: slopes.rows, from, to }.copy(stream)?;
+        let (stream, (end, traces)) = (&self.stream, self.last());
+        let parts = self.readers[0].iter().map(|&(step, port)| {
+            let values = self.units[step].backward(stream, &traces[step], first..end)?;
+            Ok((values.clone(), self.units[step].result(End::Input(port), &values, first)))
+        });
+        let (size, samples) = (self.plan.inputs[0], end - first);
+        let (_held, from) = self.total(parts.collect::<Result<_, Fault>>()?, size, samples)?;
+        let slopes = Batch::empty(stream, samples, size)?;
+        Transfer { size, samples, from, to: slopes.view() }.copy(stream)?;
         Ok(slopes)
     }
 
@@ -128,14 +152,18 @@ impl Network {
     pub(super) fn replay(&self, direction: &Batch) -> Result<(), Fault> {
         let (stream, samples, (end, traces)) = (&self.stream, direction.rows, self.last());
         let first = end - samples;
-        self.load(direction, first)?;
+        self.load(0, direction, first)?;
         for (index, (unit, trace)) in self.units.iter().zip(traces).enumerate() {
             unit.learn(stream, trace, end)?;
-            let Some(to) = self.input(index + 1) else { break };
+            if index + 1 == self.units.len() {
+                break;
+            }
             let result = unit.forward(stream, trace, first..end, false)?;
-            let (from, to) = (unit.result(End::Output, &result, first), to.skip(first));
+            let (size, from) = (unit.step.output, unit.result(End::Output, &result, first));
             let gates = Gates::kept(unit.step, &trace.gates, first);
-            Transfer { size: unit.step.output, samples, from, to }.carry(stream, gates, None)?;
+            self.pass_on(self.plan.result(index), first..end, |to| {
+                Transfer { size, samples, from, to }.carry(stream, gates, None)
+            })?;
         }
         Ok(())
     }
@@ -184,15 +212,47 @@ impl Network {
         (self.traces[0].0, &self.traces[0].1)
     }
 
-    fn input(&self, step: usize) -> Option<View> {
-        Some(self.units.get(step)?.operand(&self.last().1[step], End::Input))
+    /// Where a step that reads a value wants it, from the sample `first` on.
+    fn operand(&self, (step, port): (usize, usize), first: usize) -> View {
+        self.units[step].operand(&self.last().1[step], End::Input(port)).skip(first)
     }
 
-    /// Copies a batch into the first step's operand, from the sample `first` on.
-    fn load(&self, batch: &Batch, first: usize) -> Result<(), Fault> {
-        let from = batch.view();
-        let to = self.input(0).expect("a plan has a step").skip(first);
-        Transfer { size: batch.size, samples: batch.rows, from, to }.copy(&self.stream)
+    /// Copies a value to each step that reads it, from the sample `first` on.
+    fn load(&self, value: Value, batch: &Batch, first: usize) -> Result<(), Fault> {
+        self.readers[value].iter().try_for_each(|&reader| {
+            let (from, to) = (batch.view(), self.operand(reader, first));
+            Transfer { size: batch.size, samples: batch.rows, from, to }.copy(&self.stream)
+        })
+    }
+
+    /// Has `write` make some samples of a value. A lone reader gets them with no copy.
+    fn pass_on(
+        &self,
+        value: Value,
+        samples: Range<usize>,
+        write: impl FnOnce(View) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        if let [reader] = self.readers[value][..] {
+            return write(self.operand(reader, samples.start));
+        }
+        let batch = Batch::empty(&self.stream, samples.len(), self.plan.size(value))?;
+        write(batch.view())?;
+        self.load(value, &batch, samples.start)
+    }
+
+    /// The sum of the parts of a value's gradient.
+    fn total(&self, mut parts: Vec<Held>, size: usize, samples: usize) -> Result<Held, Fault> {
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let all = Batch::empty(&self.stream, parts.len() * samples, size)?;
+        for (index, &(_, from)) in parts.iter().enumerate() {
+            let to = all.view().skip(index * samples);
+            Transfer { size, samples, from, to }.copy(&self.stream)?;
+        }
+        let shape = [1, parts.len(), samples * size];
+        let sum = Sum { values: &all.values, factors: None, shape }.take(&self.stream)?;
+        Ok((sum.clone(), Layout::plain(size).over(&sum)))
     }
 
     /// The draws of each layer and sample, given those of each batch.

@@ -49,10 +49,17 @@ impl Argument for Gates {
     fn slot(&self, _: &mut Variables) -> Slot {
         let Step { activation, dropout, .. } = self.step;
         // The kernels' `Curve`, and the slope of a straight one below zero.
-        let (curve, slope) = match activation.slope() {
-            Some(slope) => (0, slope),
-            None => (if activation == Activation::Tanh { 1 } else { 2 }, 0.0),
+        let curve = match activation {
+            Activation::Linear
+            | Activation::Relu
+            | Activation::LeakyRelu
+            | Activation::Leaky(_) => 0,
+            Activation::Tanh => 1,
+            Activation::Sigmoid => 2,
+            Activation::Gelu => 3,
+            Activation::Silu => 4,
         };
+        let slope = activation.slope().unwrap_or(0.0);
         [self.address, curve, u64::from(slope.to_bits()) | u64::from(dropout.to_bits()) << 32, 0]
     }
 }

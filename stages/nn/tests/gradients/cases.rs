@@ -1,7 +1,11 @@
 //! The networks that are tested.
 
-use crate::layers;
-use pipe_nn::{Draws, Plan};
+use crate::{layers, reference::sigmoid};
+use pipe_nn::{
+    Draws,
+    Formula::{self, LogSoftmax, Output, Steepness, Target},
+    Graph, Plan,
+};
 use serde_json::{Value, json};
 
 /// Takes a generator's layers, its latent size, its signals' shape and a number of rows.
@@ -106,16 +110,46 @@ pub fn batch_norm_dropout_crop_and_every_activation(check: Check) {
     check(list, 4, &[43], 19);
 }
 
+pub fn residual_sums_concatenation_averages_and_smooth_activations(check: Check) {
+    let conv = |channels, stride, batch_norm, activation| json!({"conv": {"channels": channels, "kernel": 3, "stride": stride, "batch_norm": batch_norm, "activation": activation}});
+    let series = |batch_norm| {
+        let grown = json!({"transposed_conv": {"channels": 3, "kernel": 4, "stride": 2, "activation": "silu", "dropout": 0.2}});
+        json!([
+            {"residual": {"layers": [{"dense": {"units": 4, "activation": "gelu"}}]}},
+            {"residual": {"layers": [{"dense": {"units": 40, "batch_norm": batch_norm}}], "activation": "tanh"}},
+            {"reshape": [10, 4]},
+            {"residual": {"layers": [conv(4, 1, batch_norm, "relu"), conv(4, 1, batch_norm, "linear")], "activation": "relu", "dropout": 0.1}},
+            {"residual": {"layers": [conv(16, 2, batch_norm, "gelu"), {"residual": {"layers": [conv(16, 1, false, "linear")]}}], "activation": "silu"}},
+            {"concat": {"layers": [conv(5, 1, batch_norm, "leaky_relu")], "activation": "gelu", "dropout": 0.3}},
+            {"residual": {"layers": [grown]}},
+            "average",
+            {"concat": {"layers": [{"dense": {"units": 2}}]}},
+        ])
+    };
+    // So many rows have their forward pass repeated.
+    for (batch_norm, rows) in [(false, 3), (true, 7), (true, 270)] {
+        check(series(batch_norm), 4, &[5], rows);
+    }
+    let image = json!([
+        {"dense": {"units": 6 * 8 * 2}},
+        {"reshape": [6, 8, 2]},
+        {"residual": {"layers": [conv(16, 2, true, "relu"), conv(16, 1, true, "linear")], "activation": "relu"}},
+        {"concat": {"layers": [conv(4, 1, false, "silu")]}},
+        "average",
+    ]);
+    check(image, 3, &[20], 5);
+}
+
 pub const LENGTH: usize = 15;
 
-pub fn critic(head: &str) -> Plan {
+pub fn critic() -> Plan {
     let list = json!([
         {"conv": {"channels": 16, "kernel": 5, "stride": 2, "activation": "leaky_relu", "dropout": 0.25}},
         {"conv": {"channels": 16, "kernel": 5, "stride": 2, "activation": "leaky_relu", "dropout": 0.5}},
         {"dense": {"units": 7, "activation": "leaky_relu"}},
-        {"dense": {"units": 1, "activation": head}},
+        {"dense": {"units": 1}},
     ]);
-    Plan::scorer(&layers(list), &[LENGTH, 1]).unwrap()
+    Plan::of(&layers(list), &[LENGTH, 1]).unwrap()
 }
 
 /// Takes the same values as an image.
@@ -126,7 +160,7 @@ pub fn image_critic() -> Plan {
         {"conv": {"channels": 5, "kernel": 3, "stride": 2, "activation": "leaky_relu"}},
         {"dense": {"units": 1}},
     ]);
-    Plan::scorer(&layers(list), &[LENGTH, 1]).unwrap()
+    Plan::of(&layers(list), &[LENGTH, 1]).unwrap()
 }
 
 /// Its channels and units are no multiples of eight, and it crops what a transposed convolution made.
@@ -138,5 +172,82 @@ pub fn padded_critic() -> Plan {
         {"dense": {"units": 20, "activation": "leaky_relu"}},
         {"dense": {"units": 1}},
     ]);
-    Plan::scorer(&layers(list), &[LENGTH, 1]).unwrap()
+    Plan::of(&layers(list), &[LENGTH, 1]).unwrap()
+}
+
+/// Its input is read twice, and its second input weights its three scores.
+pub fn branching_critic() -> Plan {
+    let conv = |channels, stride| json!({"conv": {"channels": channels, "kernel": 3, "stride": stride, "activation": "leaky_relu"}});
+    let list = json!([
+        {"concat": {"layers": [conv(3, 1)]}},
+        {"residual": {"layers": [conv(16, 2), conv(16, 1)], "activation": "leaky_relu", "dropout": 0.25}},
+        {"residual": {"layers": [conv(16, 1)]}},
+        "average",
+        {"dense": {"units": 3}},
+    ]);
+    let mut graph = Graph::new(&[LENGTH]);
+    let (signal, weights) = (graph.input(&[LENGTH, 1]), graph.input(&[3]));
+    let scores = graph.layers(&layers(list), signal).unwrap();
+    graph.dot(&scores, &weights);
+    graph.finish().unwrap()
+}
+
+pub fn critics() -> [Plan; 4] {
+    [critic(), image_critic(), padded_critic(), branching_critic()]
+}
+
+/// It gives three logits, and its first layer takes two inputs end to end.
+pub fn classifier(batch_norm: bool) -> Plan {
+    let block = json!({"dense": {"units": 6, "batch_norm": batch_norm, "activation": "gelu"}});
+    let list =
+        json!([block, {"residual": {"layers": [block], "dropout": 0.2}}, {"dense": {"units": 3}}]);
+    let mut graph = Graph::new(&[LENGTH]);
+    let (signal, more) = (graph.input(&[LENGTH]), graph.input(&[2]));
+    let both = graph.concat(&signal, &more);
+    graph.layers(&layers(list), both).unwrap();
+    graph.finish().unwrap()
+}
+
+/// A formula, and its value from one sample's output, targets and steepness.
+pub type Loss = (Formula, fn(&[f64], &[f32], f64) -> f64);
+
+pub fn losses_of_one_output() -> Vec<Loss> {
+    vec![
+        (Output, |output, _, _| output[0]),
+        (Output.sigmoid(), |output, _, _| sigmoid(output[0])),
+        ((Output * Output + 0.5 - Target).relu(), |output, target, _| {
+            (output[0].powi(2) + 0.5 - f64::from(target[0])).max(0.0)
+        }),
+        (Output.cross_entropy(Target), |output, target, _| {
+            let (chance, target) = (sigmoid(output[0]), f64::from(target[0]));
+            -target * chance.ln() - (1.0 - target) * (1.0 - chance).ln()
+        }),
+        (penalty(), |_, _, steepness| (steepness - 1.0).powi(2)),
+        (
+            (Steepness * Output.sigmoid() * (-Output).sigmoid() - 1.0).square(),
+            |output, _, steepness| {
+                (steepness * sigmoid(output[0]) * sigmoid(-output[0]) - 1.0).powi(2)
+            },
+        ),
+    ]
+}
+
+pub fn penalty() -> Formula {
+    (Steepness - 1.0).square()
+}
+
+pub fn cross_entropy_of_classes() -> Loss {
+    (-(Target * LogSoftmax), |output, targets, _| {
+        let total: f64 = output.iter().map(|it| it.exp()).sum();
+        output
+            .iter()
+            .zip(targets)
+            .map(|(it, &target)| -f64::from(target) * (it.exp() / total).ln())
+            .sum()
+    })
+}
+
+/// Values from 0 to 1 for so many samples.
+pub fn targets(plan: &Plan, rows: usize, draws: Draws) -> Vec<f32> {
+    (0..rows * plan.output()).map(|at| draws.named("targets").at(at).uniform()).collect()
 }

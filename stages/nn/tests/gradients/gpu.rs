@@ -1,11 +1,11 @@
 //! Every operation of the CUDA backend against the CPU's. `tests/gpu/run` runs these.
 
 use crate::{
-    cases::{self, LENGTH, critic, image_critic},
-    layers, state,
+    cases::{self, critic},
+    generator, state, term,
 };
 use pipe_nn::{
-    Arrays, Backend, Draws, Fault, Loss, Mode, Optimizer, Plan, State, Term, Transform, Update,
+    Arrays, Backend, Draws, Fault, Formula, Mode, Optimizer, Plan, State, Term, Transform, Update,
     cpu::Cpu,
     cuda::{Card, Cuda, Products, compile},
 };
@@ -52,7 +52,7 @@ fn generate<B: Backend>(backend: &B, plan: &Plan, rows: usize) -> Result<Results
     {
         let output = backend.forward(
             &mut network,
-            &backend.normal(5..5 + rows, plan.input, draws)?,
+            &[&backend.normal(5..5 + rows, plan.inputs[0], draws)?],
             mode,
         )?;
         results.push((format!("{mode:?}"), backend.download(output)?));
@@ -64,7 +64,7 @@ fn generate<B: Backend>(backend: &B, plan: &Plan, rows: usize) -> Result<Results
 }
 
 fn check_generator(list: Value, latent: usize, shape: &[usize], rows: usize) {
-    let plan = Plan::generator(&layers(list.clone()), latent, shape).unwrap();
+    let plan = generator(list.clone(), latent, shape);
     agree!(generate(&plan, rows), list);
 }
 
@@ -75,24 +75,37 @@ fn every_layer() {
     cases::convolutions_of_random_images(check_generator);
     cases::weights_of_several_slabs_and_batches_of_several_lanes(check_generator);
     cases::batch_norm_dropout_crop_and_every_activation(check_generator);
+    cases::residual_sums_concatenation_averages_and_smooth_activations(check_generator);
+}
+
+fn inputs<B: Backend>(backend: &B, plan: &Plan, rows: usize, draws: Draws) -> Vec<B::Batch> {
+    plan.inputs.iter().map(|&size| backend.normal(0..rows, size, draws.at(size)).unwrap()).collect()
 }
 
 fn learn<B: Backend>(
     backend: &B,
     plan: &Plan,
-    loss: Loss,
+    loss: &Formula,
     update: Update,
 ) -> Result<Results, Fault> {
     let (mut network, mut results) = (backend.network(plan, &state(plan, 5))?, Results::new());
     for draws in (0..3).map(Draws::new) {
-        let input = &backend.normal(0..11, LENGTH, draws)?;
-        let (score, slopes) = backend.input_gradient(&mut network, input, 4.0, draws)?;
-        let terms = [4.0, -1.0].map(|weight| Term { input, loss, weight, draws });
-        let mut means = backend.accumulate(&mut network, &terms)?;
-        means.push(score);
+        let (batches, targets) =
+            (inputs(backend, plan, 11, draws), &cases::targets(plan, 11, draws));
+        let (batches, mut means) = (&Vec::from_iter(&batches), Vec::new());
+        if !plan.has_norm() {
+            let (score, slopes) = backend
+                .input_gradient(&mut network, &term(batches, &Formula::Output, 4.0, draws))?;
+            results.push(("slopes".into(), backend.download(slopes)?));
+            means.push(score);
+        }
+        let terms =
+            [4.0, -1.0].map(|weight| Term { targets, ..term(batches, loss, weight, draws) });
+        means.extend(
+            backend.add_gradient(&mut network, &terms[..2 - usize::from(plan.has_norm())])?,
+        );
         results
             .push(("losses".into(), backend.read(&means)?.iter().map(|&it| it as f32).collect()));
-        results.push(("slopes".into(), backend.download(slopes)?));
         results.extend(named("gradient", backend.gradient(&network)?));
         backend.update(&mut network, update)?;
     }
@@ -109,13 +122,17 @@ const ADAM: Update = Update::plain(Optimizer::Adam { betas: [0.5, 0.9], epsilon:
 #[ignore = "needs a GPU"]
 fn every_loss_and_optimizer() {
     let rmsprop = Update::plain(Optimizer::RmsProp { rho: 0.9, epsilon: 1e-4 }, 0.01);
-    let labels = Vec::from_iter((0..11).map(|row| f32::from(row % 3 == 0)));
-    for plan in [critic("linear"), critic("sigmoid"), image_critic()] {
-        for loss in [Loss::Score, Loss::Penalty, Loss::CrossEntropy(&labels)] {
-            for update in [ADAM, Update { l2: 0.1, clip: Some(0.2), keep: 0.7, ..ADAM }, rmsprop] {
-                agree!(learn(&plan, loss, update), format!("{loss:?}, {update:?}"));
-            }
+    for plan in cases::critics() {
+        for (loss, _) in cases::losses_of_one_output() {
+            agree!(learn(&plan, &loss, ADAM), format!("{loss:?}"));
         }
+        for update in [Update { l2: 0.1, clip: Some(0.2), keep: 0.7, ..ADAM }, rmsprop] {
+            agree!(learn(&plan, &cases::penalty(), update), format!("{update:?}"));
+        }
+    }
+    for batch_norm in [false, true] {
+        let (plan, loss) = (cases::classifier(batch_norm), cases::cross_entropy_of_classes().0);
+        agree!(learn(&plan, &loss, ADAM), format!("batch norm: {batch_norm}"));
     }
 }
 
@@ -124,7 +141,7 @@ fn every_loss_and_optimizer() {
 fn tf32_and_bf16_differ_by_their_rounding_alone() {
     let slopes = |products| {
         let cuda = Cuda::open(0, products).unwrap();
-        learn(&cuda, &critic("linear"), Loss::Penalty, ADAM).unwrap()[1..2].to_vec()
+        learn(&cuda, &critic(), &cases::penalty(), ADAM).unwrap()[..1].to_vec()
     };
     let [tf32, bf16] =
         [Products::Tf32, Products::Bf16].map(|it| worst(&slopes(it), &slopes(Products::Exact)).0);
@@ -137,16 +154,19 @@ fn steps<B: Backend>(backend: &B, plan: &Plan, submits: bool) -> Result<Results,
     let (mut network, mut means) = (backend.network(plan, &state(plan, 5))?, Vec::new());
     for step in 0..12 {
         let (draws, rows) = (Draws::new(step), if step % 4 == 3 { 5 } else { 9 });
-        let labels = Vec::from_iter((0..rows).map(|row| f32::from(draws.at(row).uniform() < 0.5)));
-        let inputs = [0, 1, 2].map(|at| backend.normal(0..rows, LENGTH, draws.at(at)).unwrap());
-        let losses = [Loss::Score, Loss::Penalty, Loss::CrossEntropy(&labels)];
+        let targets = &cases::targets(plan, rows, draws);
+        let inputs = [0, 1, 2].map(|at| inputs(backend, plan, rows, draws.at(at)));
+        let batches = inputs.each_ref().map(Vec::from_iter);
+        let losses =
+            [Formula::Output, cases::penalty(), Formula::Output.cross_entropy(Formula::Target)];
         let terms = [0, 1, 2].map(|at| Term {
-            input: &inputs[at],
-            loss: losses[at],
+            inputs: &batches[at],
+            loss: &losses[at],
+            targets,
             weight: 1.0 + draws.at(at).uniform(),
             draws: draws.named("dropout").at(at),
         });
-        means.extend(backend.accumulate(&mut network, &terms)?);
+        means.extend(backend.add_gradient(&mut network, &terms)?);
         backend.update(&mut network, Update { rate: 0.01 / (step + 1) as f64, ..ADAM })?;
         drop(inputs);
         if submits {
@@ -160,7 +180,7 @@ fn steps<B: Backend>(backend: &B, plan: &Plan, submits: bool) -> Result<Results,
 #[test]
 #[ignore = "needs a GPU"]
 fn steps_as_graphs_agree_with_the_cpu_and_give_the_bytes_of_commands_in_order() {
-    for plan in [critic("linear"), critic("sigmoid"), image_critic(), cases::padded_critic()] {
+    for plan in cases::critics() {
         agree!(steps(&plan, true), "steps");
         for products in [Products::Tf32, Products::Bf16] {
             let run = |submits| steps(&Cuda::open(0, products).unwrap(), &plan, submits).unwrap();
@@ -172,10 +192,10 @@ fn steps_as_graphs_agree_with_the_cpu_and_give_the_bytes_of_commands_in_order() 
 fn transform<B: Backend>(backend: &B, transform: Transform, size: usize) -> Result<Results, Fault> {
     let draws = Draws::new(17);
     let data = backend.upload((0..4 * size).map(|at| (at as f32).sin()).collect(), size)?;
-    let input = backend.mix(
+    let input = backend.lerp(
         &backend.select(&data, &[3, 0, 3])?,
         &backend.normal(0..3, size, draws)?,
-        draws,
+        &[0.25, 0.0, 0.9],
     )?;
     let part =
         |seed| Ok((transform, backend.normal(0..3, transform.size(size), Draws::new(seed))?));

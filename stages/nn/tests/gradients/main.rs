@@ -5,17 +5,25 @@ mod cases;
 mod gpu;
 mod reference;
 
-use cases::{LENGTH, critic, image_critic};
+use cases::{LENGTH, Loss, critic};
 use pipe_nn::{
-    Arrays, Backend, Draws, Initialization, Layer, Loss, Mode, Plan, Precision, State, Term,
-    Transform,
+    Arrays, Backend, Draws, Formula, Graph, Initialization, Layer, Mode, Plan, Precision, State,
+    Term, Transform,
     cpu::{Batch, Cpu, Isa},
+    plan::Operation,
 };
 use reference::{Samples, Weights, widen};
 use serde_json::Value;
 
 fn layers(list: Value) -> Vec<Layer> {
     serde_json::from_value(list).unwrap()
+}
+
+fn generator(list: Value, latent: usize, shape: &[usize]) -> Plan {
+    let mut graph = Graph::new(shape);
+    let noise = graph.input(&[latent]);
+    graph.layers(&layers(list), noise).unwrap();
+    graph.finish().unwrap()
 }
 
 /// The initial state with every value moved, so that no bias is zero.
@@ -81,8 +89,7 @@ fn assert_gradients(
 }
 
 fn check_generator(list: Value, latent: usize, shape: &[usize], rows: usize) {
-    let (plan, length) =
-        (Plan::generator(&layers(list.clone()), latent, shape).unwrap(), shape.iter().product());
+    let (plan, length) = (generator(list.clone(), latent, shape), shape.iter().product());
     let (state, draws, what) = (state(&plan, 1), Draws::new(2), list.to_string());
     let (weights, (input, noise), (seed, factors)) =
         (widen(&state.weights), random(rows, latent, 3), random(rows, length, 4));
@@ -92,7 +99,7 @@ fn check_generator(list: Value, latent: usize, shape: &[usize], rows: usize) {
         assert_eq!(cpu.state(&network).unwrap(), state);
         for (mode, draws) in [(Mode::Infer, None), (Mode::Learn(draws), Some(draws))] {
             let output = samples(
-                &cpu.download(cpu.forward(&mut network, &input, mode).unwrap()).unwrap(),
+                &cpu.download(cpu.forward(&mut network, &[&input], mode).unwrap()).unwrap(),
                 length,
             );
             assert_close(&output, &reference::forward(&plan, &weights, &noise, draws, 0), &what);
@@ -127,134 +134,139 @@ fn batch_norm_dropout_crop_and_every_activation() {
     cases::batch_norm_dropout_crop_and_every_activation(check_generator);
 }
 
-/// The gradient of one sample's score, by central differences.
-fn slopes(plan: &Plan, weights: &Weights, sample: &[f64], draws: Draws, row: usize) -> Vec<f64> {
-    let score = |element: usize, by: f64| {
-        let mut moved = sample.to_vec();
-        moved[element] += by;
-        reference::forward(plan, weights, &vec![moved], Some(draws), row)[0][0]
-    };
-    (0..sample.len()).map(|element| (score(element, 1e-5) - score(element, -1e-5)) / 2e-5).collect()
+#[test]
+fn residual_sums_concatenation_averages_and_smooth_activations() {
+    cases::residual_sums_concatenation_averages_and_smooth_activations(check_generator);
 }
 
-fn check_loss(plan: &Plan, loss: Loss, of_sample: impl Fn(&Weights, &[f64], Draws, usize) -> f64) {
-    let (state, draws, (input, rows)) = (state(plan, 5), Draws::new(6), random(5, LENGTH, 7));
+/// Random values for each of a plan's inputs.
+fn inputs(plan: &Plan, rows: usize) -> (Vec<Batch>, Vec<Samples>) {
+    plan.inputs.iter().zip(7..).map(|(&size, seed)| random(rows, size, seed)).unzip()
+}
+
+/// The reference network, with a second input either joined to the first or weighting the output.
+fn outputs(plan: &Plan, weights: &Weights, inputs: &[Samples], draws: Draws) -> Samples {
+    let forward = |input: &Samples| reference::forward(plan, weights, input, Some(draws), 0);
+    let [first, second] = inputs else { return forward(&inputs[0]) };
+    if plan.steps[0].operation == Operation::Concat(1) {
+        return forward(&first.iter().zip(second).map(|(a, b)| [&a[..], b].concat()).collect());
+    }
+    let dot = |(a, b): (&Vec<f64>, &Vec<f64>)| vec![a.iter().zip(b).map(|(a, b)| a * b).sum()];
+    forward(first).iter().zip(second).map(dot).collect()
+}
+
+/// The gradient of each sample's output by its first input, by central differences.
+fn slopes(plan: &Plan, weights: &Weights, inputs: &[Samples], draws: Draws) -> Samples {
+    let moved = |element: usize, by: f64| {
+        let mut moved = inputs.to_vec();
+        moved[0].iter_mut().for_each(|sample| sample[element] += by);
+        outputs(plan, weights, &moved, draws).concat()
+    };
+    let ends =
+        Vec::from_iter((0..LENGTH).map(|element| [4e-6, -4e-6].map(|by| moved(element, by))));
+    let of_row = |row: usize| ends.iter().map(|[up, down]| (up[row] - down[row]) / 8e-6).collect();
+    (0..inputs[0].len()).map(of_row).collect()
+}
+
+fn term<'a, Batch>(
+    inputs: &'a [&'a Batch],
+    loss: &'a Formula,
+    weight: f32,
+    draws: Draws,
+) -> Term<'a, Batch> {
+    Term { inputs, loss, targets: &[], weight, draws }
+}
+
+fn check_loss(plan: &Plan, (loss, of_sample): &Loss) {
+    let (state, draws, (batches, rows)) = (state(plan, 5), Draws::new(6), inputs(plan, 5));
+    let (targets, batches) = (&cases::targets(plan, 5, draws), &Vec::from_iter(&batches));
     let mean = |weights: &Weights| {
-        rows.iter()
-            .enumerate()
-            .map(|(row, sample)| of_sample(weights, sample, draws, row))
-            .sum::<f64>()
-            / 5.0
+        let slopes = loss.reads(&Formula::Steepness).then(|| slopes(plan, weights, &rows, draws));
+        let steepness = |row: usize| {
+            slopes.iter().flat_map(|it| &it[row]).map(|it| it * it).sum::<f64>().sqrt()
+        };
+        let samples =
+            outputs(plan, weights, &rows, draws).into_iter().zip(targets.chunks(plan.output()));
+        let losses =
+            samples.enumerate().map(|(row, (output, own))| of_sample(&output, own, steepness(row)));
+        losses.sum::<f64>() / 5.0
     };
     let weights = widen(&state.weights);
     let gradients = Vec::from_iter(Isa::available().into_iter().map(|isa| {
         let cpu = Cpu::new(isa, Precision::F32);
         let mut network = cpu.network(plan, &state).unwrap();
-        let term = |weight| Term { input: &input, loss, weight, draws };
-        let values = cpu.accumulate(&mut network, &[term(4.0), term(-1.0)]).unwrap();
-        assert_close(&vec![values], &vec![vec![mean(&weights); 2]], "the loss");
+        let factors: &[f32] = if plan.has_norm() { &[3.0] } else { &[4.0, -1.0] };
+        let terms =
+            factors.iter().map(|&weight| Term { targets, ..term(batches, loss, weight, draws) });
+        let values = cpu.add_gradient(&mut network, &Vec::from_iter(terms)).unwrap();
+        assert_close(&vec![values], &vec![vec![mean(&weights); factors.len()]], "the loss");
         cpu.gradient(&network).unwrap()
     }));
-    assert_gradients(
-        &gradients,
-        &weights,
-        4e-6,
-        |weights| 3.0 * mean(weights),
-        &format!("{loss:?}"),
-    );
+    assert_gradients(&gradients, &weights, 3e-6, |it| 3.0 * mean(it), &format!("{loss:?}"));
 }
 
 #[test]
-fn the_score_and_the_cross_entropy() {
-    let score = |plan: &Plan, weights: &Weights, sample: &[f64], draws, row| {
-        reference::forward(plan, weights, &vec![sample.to_vec()], Some(draws), row)[0][0]
-    };
-    for plan in [critic("linear"), critic("sigmoid"), image_critic()] {
-        check_loss(&plan, Loss::Score, |weights, sample, draws, row| {
-            score(&plan, weights, sample, draws, row)
-        });
+fn every_formula_of_one_output_and_of_its_steepness() {
+    for plan in cases::critics() {
+        cases::losses_of_one_output().iter().for_each(|loss| check_loss(&plan, loss));
     }
-    let (plan, labels) = (critic("sigmoid"), [1.0, 0.0, 0.0, 1.0, 0.0]);
-    check_loss(&plan, Loss::CrossEntropy(&labels), |weights, sample, draws, row| {
-        let chance = score(&plan, weights, sample, draws, row);
-        -if labels[row] == 1.0 { chance } else { 1.0 - chance }.ln()
-    });
 }
 
 #[test]
-fn the_penalty_takes_each_samples_norm_over_all_its_features() {
-    for plan in [critic("linear"), critic("sigmoid"), image_critic()] {
-        check_loss(&plan, Loss::Penalty, |weights, sample, draws, row| {
-            let slopes = slopes(&plan, weights, sample, draws, row);
-            (slopes.iter().map(|slope| slope * slope).sum::<f64>().sqrt() - 1.0).powi(2)
-        });
+fn the_cross_entropy_of_several_classes_with_and_without_batch_norm() {
+    for batch_norm in [false, true] {
+        check_loss(&cases::classifier(batch_norm), &cases::cross_entropy_of_classes());
     }
 }
 
 #[test]
 fn the_gradient_of_the_input() {
-    for (plan, isa) in Isa::available()
-        .into_iter()
-        .flat_map(|isa| [(critic("linear"), isa), (critic("sigmoid"), isa), (image_critic(), isa)])
+    for (plan, isa) in
+        Isa::available().into_iter().flat_map(|isa| cases::critics().map(|it| (it, isa)))
     {
-        let (cpu, state, draws, (input, rows)) =
-            (Cpu::new(isa, Precision::F32), state(&plan, 8), Draws::new(9), random(4, LENGTH, 10));
-        let (_, gradient) = cpu
-            .input_gradient(&mut cpu.network(&plan, &state).unwrap(), &input, 4.0, draws)
-            .unwrap();
-        let expected = rows
-            .iter()
-            .enumerate()
-            .map(|(row, it)| slopes(&plan, &widen(&state.weights), it, draws, row));
-        assert_close(
-            &samples(&cpu.download(gradient).unwrap(), LENGTH),
-            &expected.collect(),
-            isa.name(),
-        );
+        let (cpu, state, draws) = (Cpu::new(isa, Precision::F32), state(&plan, 8), Draws::new(9));
+        let (batches, rows) = inputs(&plan, 4);
+        let (batches, mut network) =
+            (Vec::from_iter(&batches), cpu.network(&plan, &state).unwrap());
+        let term = term(&batches, &Formula::Output, 4.0, draws);
+        let found = cpu.download(cpu.input_gradient(&mut network, &term).unwrap().1).unwrap();
+        let expected = slopes(&plan, &widen(&state.weights), &rows, draws);
+        assert_close(&samples(&found, LENGTH), &expected, isa.name());
     }
 }
 
 #[test]
 fn a_zero_input_gradient_gives_no_nan() {
-    let (cpu, plan) = (Cpu::default(), critic("linear"));
+    let (cpu, plan, penalty) = (Cpu::default(), critic(), cases::penalty());
     let mut state = state(&plan, 11);
     state.weights.0.get_mut("0.weight").unwrap().values.fill(0.0);
-    let mut network = cpu.network(&plan, &state).unwrap();
-    let term = Term {
-        input: &random(4, LENGTH, 12).0,
-        loss: Loss::Penalty,
-        weight: 10.0,
-        draws: Draws::new(0),
-    };
-    assert_eq!(cpu.accumulate(&mut network, &[term]).unwrap(), [1.0]);
+    let (mut network, input) = (cpu.network(&plan, &state).unwrap(), [&random(4, LENGTH, 12).0]);
+    let term = term(&input, &penalty, 10.0, Draws::new(0));
+    assert_eq!(cpu.add_gradient(&mut network, &[term]).unwrap(), [1.0]);
     assert!(cpu.gradient(&network).unwrap().is_finite());
 }
 
 #[test]
-fn the_mixing_weight_is_one_uniform_draw_for_each_sample() {
-    let (cpu, rows) = (Cpu::default(), 4000);
-    let (zeros, ones) =
-        (cpu.upload(vec![0.0; rows * 3], 3).unwrap(), cpu.upload(vec![1.0; rows * 3], 3).unwrap());
-    let mixed = cpu.download(cpu.mix(&zeros, &ones, Draws::new(13)).unwrap()).unwrap();
-    assert!(mixed.chunks(3).all(|row| row[0] == row[1] && row[1] == row[2]));
-    let mut shares: Vec<f32> = mixed.into_iter().step_by(3).collect();
-    shares.sort_by(f32::total_cmp);
-    assert!(shares[0] >= 0.0 && shares[rows - 1] < 1.0);
-    // Kolmogorov and Smirnov's bound at the 1% level.
-    let distance =
-        shares.iter().enumerate().map(|(rank, share)| (share - rank as f32 / rows as f32).abs());
-    assert!(distance.fold(0.0, f32::max) < 1.63 / (rows as f32).sqrt());
+fn each_sample_is_interpolated_by_its_own_share() {
+    let cpu = Cpu::default();
+    let [a, b] =
+        [vec![0.0, 4.0, 1.0, 1.0], vec![8.0, 0.0, 3.0, 5.0]].map(|it| cpu.upload(it, 2).unwrap());
+    assert_eq!(
+        cpu.download(cpu.lerp(&a, &b, &[0.25, 1.0]).unwrap()).unwrap(),
+        [2.0, 3.0, 3.0, 5.0]
+    );
 }
 
 #[test]
 fn bf16_differs_from_f32_by_its_rounding_alone() {
-    let (plan, input) = (critic("linear"), random(20, LENGTH, 14).0);
+    let (plan, input, penalty) = (critic(), [&random(20, LENGTH, 14).0], cases::penalty());
     for isa in Isa::available() {
         let [exact, rounded] = [Precision::F32, Precision::Bf16].map(|precision| {
             let cpu = Cpu::new(isa, precision);
             let mut network = cpu.network(&plan, &state(&plan, 15)).unwrap();
-            let term = |loss| Term { input: &input, loss, weight: 1.0, draws: Draws::new(16) };
-            cpu.accumulate(&mut network, &[term(Loss::Score), term(Loss::Penalty)]).unwrap();
+            let terms =
+                [&Formula::Output, &penalty].map(|loss| term(&input, loss, 1.0, Draws::new(16)));
+            cpu.add_gradient(&mut network, &terms).unwrap();
             Vec::from_iter(widen(&cpu.gradient(&network).unwrap()).into_values().flatten())
         });
         let error: f64 = exact.iter().zip(rounded).map(|(a, b)| (a - b).powi(2)).sum();

@@ -1,6 +1,6 @@
 //! The layers as their definitions read, in f64, sharing no code with the kernels.
 
-use pipe_nn::{Activation, Arrays, Conv, Draws, Layer, Plan, Transform};
+use pipe_nn::{Activation, Arrays, Conv, Dense, Draws, Ending, Layer, Plan, Row, Transform};
 use std::collections::BTreeMap;
 
 pub type Weights = BTreeMap<String, Vec<f64>>;
@@ -11,7 +11,8 @@ pub fn widen(arrays: &Arrays) -> Weights {
     arrays.0.iter().map(|(name, array)| (name.clone(), widen(&array.values))).collect()
 }
 
-/// `draws` turns on dropout and batch statistics; `first` is the row of the first sample.
+/// The plan's listed layers. `draws` turns on dropout and batch statistics; `first` is the row of
+/// the first sample.
 pub fn forward(
     plan: &Plan,
     weights: &Weights,
@@ -19,94 +20,140 @@ pub fn forward(
     draws: Option<Draws>,
     first: usize,
 ) -> Samples {
-    let (mut samples, mut shape) = (input.clone(), grid(&[input[0].len()]));
-    for (index, row) in plan.rows.iter().enumerate() {
-        let array = |kind: &str| &weights[&format!("{index}.{kind}")];
-        let (size, made): (usize, _) = (row.output.iter().product(), grid(&row.output));
-        let (conv, from) = match &row.layer {
-            Layer::Conv(conv) | Layer::TransposedConv(conv) => (conv.clone(), shape),
-            Layer::Dense(it) => {
-                let (batch_norm, activation, dropout) = (it.batch_norm, it.activation, it.dropout);
-                (
-                    Conv {
-                        channels: it.units,
-                        kernel: 1,
-                        stride: 1,
-                        batch_norm,
-                        activation,
-                        dropout,
-                    },
-                    [1, 1, samples[0].len()],
-                )
+    let mut walk = Walk { weights, draws, first, rows: plan.rows.iter(), layers: 0 };
+    walk.list(&plan.layers, (input.clone(), grid(&[input[0].len()]))).0
+}
+
+/// Samples with their height, width and channels.
+type Shaped = (Samples, [usize; 3]);
+
+struct Walk<'a> {
+    weights: &'a Weights,
+    draws: Option<Draws>,
+    first: usize,
+    /// They give each layer's shape.
+    rows: std::slice::Iter<'a, Row>,
+    layers: usize,
+}
+
+impl Walk<'_> {
+    fn list(&mut self, layers: &[Layer], input: Shaped) -> Shaped {
+        layers.iter().fold(input, |input, layer| self.layer(layer, input))
+    }
+
+    fn layer(&mut self, layer: &Layer, input: Shaped) -> Shaped {
+        let index = self.layers;
+        self.layers += 1;
+        let (branch, _) = self.list(layer.within(), input.clone());
+        let (output, (samples, shape)) = (&self.rows.next().unwrap().output, &input);
+        let made = grid(output);
+        let each = |map: &dyn Fn(usize, &[f64]) -> Vec<f64>| {
+            Samples::from_iter(samples.iter().enumerate().map(|(row, it)| map(row, it)))
+        };
+        let mut samples = match layer {
+            Layer::Dense(_) | Layer::Conv(_) | Layer::TransposedConv(_) => {
+                self.linear(index, layer, &input, output)
             }
-            Layer::Crop | Layer::Reshape(_) => {
+            Layer::Reshape(_) => samples.clone(),
+            Layer::Crop => each(&|_, sample| {
                 let kept = |at: &usize| {
                     let place = [at / shape[2] / shape[1], at / shape[2] % shape[1]];
-                    let within = |axis: usize| {
+                    (0..2).all(|axis| {
                         let first = (shape[axis] - made[axis]) / 2;
                         (first..first + made[axis]).contains(&place[axis])
-                    };
-                    row.layer != Layer::Crop || within(0) && within(1)
+                    })
                 };
-                samples
-                    .iter_mut()
-                    .for_each(|it| *it = (0..it.len()).filter(kept).map(|at| it[at]).collect());
-                shape = made;
-                continue;
+                (0..sample.len()).filter(kept).map(|at| sample[at]).collect()
+            }),
+            Layer::Average => each(&|_, sample| {
+                let sum = |channel: usize| sample[channel..].iter().step_by(shape[2]).sum::<f64>();
+                (0..shape[2]).map(|channel| sum(channel) / (shape[0] * shape[1]) as f64).collect()
+            }),
+            Layer::Concat(_) => each(&|row, sample| {
+                let positions = if output.len() == 1 { 1 } else { made[0] * made[1] };
+                let [own, other] = [sample, &branch[row]].map(|it| it.chunks(it.len() / positions));
+                own.zip(other).flat_map(|(own, other)| [own, other].concat()).collect()
+            }),
+            Layer::Residual(it) => {
+                let batch_norm = it.layers.last().unwrap().ending().batch_norm;
+                let conv = Conv { channels: made[2], kernel: 1, batch_norm, ..Conv::default() };
+                let (stride, growth) = (shape[1].div_ceil(made[1]), made[1] / shape[1]);
+                let projection = match output[..] {
+                    [units] => Layer::Dense(Dense { units, batch_norm, ..Dense::default() }),
+                    _ if growth > 1 => {
+                        Layer::TransposedConv(Conv { kernel: growth, stride: growth, ..conv })
+                    }
+                    _ => Layer::Conv(Conv { stride, ..conv }),
+                };
+                let shortcut = if made == *shape {
+                    samples
+                } else {
+                    &self.linear(index, &projection, &input, output)
+                };
+                each(&|row, _| branch[row].iter().zip(&shortcut[row]).map(|(a, b)| a + b).collect())
             }
         };
-        let transposed = matches!(row.layer, Layer::TransposedConv(_));
-        for sample in &mut samples {
-            let mut output = array("bias").repeat(size / conv.channels);
-            let to = if let Layer::Dense(_) = row.layer { [1, 1, size] } else { made };
-            let kernel = [if row.output.len() == 3 { conv.kernel } else { 1 }, conv.kernel];
+        let Ending { activation, dropout, .. } = layer.ending();
+        for (sample, values) in samples.iter_mut().enumerate() {
+            for (element, value) in values.iter_mut().enumerate() {
+                *value = activate(activation, *value);
+                if let Some(draws) = self.draws.map(|it| it.at(self.first + sample).at(index)) {
+                    *value *=
+                        f64::from(draws.keeps(element as u32, dropout as f32)) / (1.0 - dropout);
+                }
+            }
+        }
+        (samples, made)
+    }
+
+    /// With its batch norm, but not its activation.
+    fn linear(
+        &self,
+        index: usize,
+        layer: &Layer,
+        (samples, shape): &Shaped,
+        output: &[usize],
+    ) -> Samples {
+        let array = |kind: &str| &self.weights[&format!("{index}.{kind}")];
+        let (kernel, stride, from, to) = match layer {
+            Layer::Conv(it) | Layer::TransposedConv(it) => (
+                [if output.len() == 3 { it.kernel } else { 1 }, it.kernel],
+                it.stride,
+                *shape,
+                grid(output),
+            ),
+            _ => ([1, 1], 1, [1, 1, samples[0].len()], [1, 1, output[0]]),
+        };
+        let (transposed, channels) = (matches!(layer, Layer::TransposedConv(_)), to[2]);
+        let mut samples = Samples::from_iter(samples.iter().map(|sample| {
+            let mut output = array("bias").repeat(to[0] * to[1]);
             convolve(
                 kernel,
-                conv.stride,
+                stride,
                 transposed,
                 array("weight"),
                 (sample, from),
                 (&mut output, to),
             );
-            *sample = output;
-        }
-        if conv.batch_norm {
-            for channel in 0..conv.channels {
-                let values =
-                    samples.iter().flat_map(|it| it[channel..].iter().step_by(conv.channels));
-                let (count, mut mean, mut variance) = (
-                    values.clone().count() as f64,
-                    array("mean")[channel],
-                    array("variance")[channel],
-                );
-                if draws.is_some() {
-                    mean = values.clone().sum::<f64>() / count;
-                    variance = values.map(|value| (value - mean).powi(2)).sum::<f64>() / count;
-                }
-                for value in samples
-                    .iter_mut()
-                    .flat_map(|it| it[channel..].iter_mut().step_by(conv.channels))
-                {
-                    *value = (*value - mean) / (variance + 1e-3).sqrt() * array("scale")[channel]
-                        + array("shift")[channel];
-                }
+            output
+        }));
+        for channel in (0..channels).filter(|_| layer.ending().batch_norm) {
+            let values = samples.iter().flat_map(|it| it[channel..].iter().step_by(channels));
+            let (mut mean, mut variance) = (array("mean")[channel], array("variance")[channel]);
+            if self.draws.is_some() {
+                let count = values.clone().count() as f64;
+                mean = values.clone().sum::<f64>() / count;
+                variance = values.map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+            }
+            for value in
+                samples.iter_mut().flat_map(|it| it[channel..].iter_mut().step_by(channels))
+            {
+                let normal = (*value - mean) / (variance + 1e-3).sqrt();
+                *value = normal * array("scale")[channel] + array("shift")[channel];
             }
         }
-        for (sample, values) in samples.iter_mut().enumerate() {
-            for (element, value) in values.iter_mut().enumerate() {
-                *value = activate(conv.activation, *value);
-                if let Some(draws) = draws {
-                    let kept = draws
-                        .at(first + sample)
-                        .at(index)
-                        .keeps(element as u32, conv.dropout as f32);
-                    *value *= f64::from(kept) / (1.0 - conv.dropout);
-                }
-            }
-        }
-        shape = made;
+        samples
     }
-    samples
 }
 
 /// Height, width and channels.
@@ -158,8 +205,17 @@ fn activate(activation: Activation, x: f64) -> f64 {
         Activation::LeakyRelu => x.max(0.3 * x),
         Activation::Leaky(slope) => x.max(slope * x),
         Activation::Tanh => x.tanh(),
-        Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+        Activation::Sigmoid => sigmoid(x),
+        Activation::Silu => x * sigmoid(x),
+        Activation::Gelu => {
+            x / 2.0
+                * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+        }
     }
+}
+
+pub fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
 }
 
 pub fn transform(transform: Transform, sample: &[f64]) -> Vec<f64> {

@@ -2,6 +2,7 @@
 
 use super::{some_of, text::number};
 use anyhow::{Result, bail};
+pub use pipe_format_table::classes::fold;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -22,19 +23,6 @@ impl Label {
             Self::Number(number) => number.to_string(),
             Self::Flag(flag) => flag.to_string(),
         }
-    }
-}
-
-/// Equal for `Koi_Fish` and `koi fish`, and for `1`, `1.0` and `True`.
-pub fn fold(text: &str) -> String {
-    if let Ok(number) = text.trim().replace(',', ".").parse::<f64>() {
-        return number.to_string();
-    }
-    let letters = text.chars().filter(|it| !it.is_whitespace() && !['_', '-'].contains(it));
-    match letters.flat_map(char::to_lowercase).collect::<String>() {
-        word if word == "true" => "1".into(),
-        word if word == "false" => "0".into(),
-        word => word,
     }
 }
 

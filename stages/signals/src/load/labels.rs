@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use std::{collections::HashMap, path::Path};
 
 /// What the column or the array of classes is called, unless `label_column` says.
-pub const NAMES: &[&str] = crate::params::CLASS_COLUMNS;
+pub const NAMES: &[&str] = pipe_format_table::classes::CLASS_COLUMNS;
 const FILE: &[&str] = &["file", "filename"];
 /// These may as well name other files, such as each signal's picture.
 const PATH: &[&str] = &["path", "filepath"];

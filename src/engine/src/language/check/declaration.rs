@@ -260,7 +260,8 @@ fn read_builtin(
             let near = suggestion(&extra.name, names.iter().copied());
             return Err(extra.span.fault(format!("`{name}` has no input `{}`{near}", extra.name)));
         }
-        if let Some(missing) = names.iter().find(|&&it| !inputs.iter().any(|got| got.name == it)) {
+        let mut required = names.iter().filter(|it| !builtin.optional_inputs.contains(it));
+        if let Some(missing) = required.find(|&&it| !inputs.iter().any(|got| got.name == it)) {
             let span = entries.get("inputs").map_or(uses.span, |entry| entry.key);
             return Err(span.fault(format!("`{name}` needs the input `{missing}`")));
         }

@@ -1,7 +1,7 @@
 //! Bias, activation and dropout in one pass over a sample.
 //!
 //! The forward pass leaves a *gate* for each value: the derivative of what it did. The backward
-//! pass, and the penalty's second forward pass, only multiply by it.
+//! pass, and the steepness's second forward pass, only multiply by it.
 
 use super::simd::{Isa, LINE};
 use crate::{Activation, Draws};

@@ -1,4 +1,4 @@
-// Ways to pick, draw, mix and transform samples. A thread makes one value.
+// Ways to pick, draw, blend and transform samples. A thread makes one value.
 
 KERNEL pick(u64 threads, u64 size, const u64* rows, const float* from, float* to) {
   THREAD(id);
@@ -12,10 +12,10 @@ KERNEL normal(u64 threads, u64 size, const u64* first, const u64* draws, float* 
   to[id] = sqrt(-2.0 * log(high)) * cos(6.283185307179586 * low);
 }
 
-KERNEL mix(u64 threads, u64 size, const u64* draws, const float* a, const float* b, float* to) {
+KERNEL interpolate(u64 threads, u64 size, const float* shares, const float* a, const float* b,
+                   float* to) {
   THREAD(id);
-  const float share = (at(*draws, id / size) >> 40) / 16777216.0f;
-  to[id] = a[id] + share * (b[id] - a[id]);
+  to[id] = a[id] + shares[id / size] * (b[id] - a[id]);
 }
 
 // `map` has a row for each input, and then the offset.

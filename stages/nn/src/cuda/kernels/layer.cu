@@ -16,13 +16,29 @@ struct View {
 };
 
 // `Gates` in transfer.rs. A straight curve's gates are each a `Side`, and the others' are floats.
-enum Curve { STRAIGHT, TANH, SIGMOID };
+enum Curve { STRAIGHT, TANH, SIGMOID, GELU, SILU };
 enum Side { DROPPED, ABOVE, BELOW };
 struct Gates {
   void* values;
   u64 curve;
   float slope, rate;
 };
+
+// A curve that is not straight, and its slope.
+DEVICE float smooth(u64 curve, float x, float& slope) {
+  if (curve == TANH) {
+    const float y = tanhf(x);
+    return slope = 1.0f - y * y, y;
+  }
+  if (curve == GELU) {
+    const float t = tanhf(0.79788456f * (x + 0.044715f * x * x * x));
+    slope = 0.5f * (1.0f + t + x * (1.0f - t * t) * 0.79788456f * (1.0f + 0.134145f * x * x));
+    return 0.5f * x * (1.0f + t);
+  }
+  const float y = sigmoid(x);
+  if (curve == SILU) return slope = y * (1.0f + x * (1.0f - y)), x * y;
+  return slope = y * (1.0f - y), y;
+}
 
 // A thread's samples that are still to do, and its first value in each.
 struct Lot {
@@ -90,8 +106,8 @@ DEVICE void activate_lot(Lot lot, View from, View to, Gates gates, const float* 
       } else {
         Run<float, N> slopes;
         EACH_VALUE(n) {
-          const float it = y.at[n] = gates.curve == TANH ? tanhf(y.at[n]) : sigmoid(y.at[n]);
-          slopes.at[n] = (gates.curve == TANH ? 1.0f - it * it : it * (1.0f - it)) * kept.at[n];
+          y.at[n] = smooth(gates.curve, y.at[n], slopes.at[n]);
+          slopes.at[n] *= kept.at[n];
         }
         if (gates.values) run_at<float, N>(gates.values, index) = slopes;
       }
@@ -174,4 +190,32 @@ KERNEL multiply_thin(u64 threads, u32 columns, u32 depth, u32 pitch, const float
     }
   }
   EACH_VALUE(n) if (first + n < columns) to[row * columns + first + n] = sums[n];
+}
+
+// Each channel's mean over the positions.
+KERNEL average(u64 threads, u32 positions, u32 channels, const float* from, float* to) {
+  THREAD(id);
+  from += id / channels * positions * channels + id % channels;
+  float sum = 0.0f;
+  for (u32 position = 0; position < positions; position++) sum += from[(u64)position * channels];
+  to[id] = sum / positions;
+}
+
+KERNEL average_gradient(u64 threads, u32 positions, u32 channels, const float* gradient, float* to) {
+  THREAD(id);
+  to[id] = gradient[id / channels / positions * channels + id % channels] / positions;
+}
+
+// Each sample of `both` is `size` values, and then as many weights.
+KERNEL dot(u64 threads, u32 size, const float* both, float* to) {
+  THREAD(id);
+  both += 2 * id * size;
+  float sum = 0.0f;
+  for (u32 index = 0; index < size; index++) sum += both[index] * both[size + index];
+  to[id] = sum;
+}
+
+KERNEL dot_gradient(u64 threads, u32 size, const float* both, const float* gradient, float* to) {
+  THREAD(id);
+  to[id] = gradient[id / size] * both[(2 * (id / size) + 1) * size + id % size];
 }

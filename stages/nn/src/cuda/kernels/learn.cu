@@ -1,47 +1,4 @@
-// The losses and the optimisers.
-
-// `Goal` in objective.rs: what is asked of one batch of samples, and where their losses go.
-enum Loss { SCORE, CROSS_ENTROPY, PENALTY };
-struct Goal {
-  float* losses;
-  u32 loss;
-  float weight;
-};
-
-// Each sample's loss, and in `seeds` its derivative by the logit times its weight. A penalised
-// sample's seed is 1, so that the backward pass gives the gradient of its logit.
-KERNEL judge(u64 threads, u32 rows, u32 squash, const Goal* goals, const float* labels,
-             const float* logits, float* seeds) {
-  THREAD(id);
-  const Goal goal = goals[id / rows];
-  const float logit = logits[id], chance = sigmoid(logit);
-  float& loss = goal.losses[id % rows];
-  if (goal.loss == CROSS_ENTROPY) {
-    loss = (logit < 0.0f ? 0.0f : logit) - logit * labels[id] + log1pf(expf(-fabsf(logit)));
-    seeds[id] = goal.weight * (chance - labels[id]);
-  } else if (goal.loss == SCORE) {
-    loss = squash ? chance : logit;
-    seeds[id] = squash ? goal.weight * chance * sigmoid(-logit) : goal.weight;
-  } else {
-    seeds[id] = 1.0f;
-  }
-}
-
-// `slopes` come in as each logit's gradient, whose squared lengths are `squares`, and leave as the
-// penalty's gradient by them.
-KERNEL penalize(u64 threads, u64 size, u32 rows, u32 squash, const Goal* goals, const float* logits,
-                const float* squares, float* slopes, float* seeds) {
-  THREAD(id);
-  const u64 sample = id / size;
-  const Goal goal = goals[sample / rows];
-  const float length = sqrtf(squares[sample]), chance = sigmoid(logits[sample]);
-  const float steepness = squash ? chance * sigmoid(-logits[sample]) : 1.0f;
-  const float excess = steepness * length - 1.0f, pull = 2.0f * goal.weight * excess * steepness;
-  slopes[id] *= length > 1e-20f ? pull / length : 0.0f;
-  if (id % size) return;
-  goal.losses[sample % rows] = excess * excess;
-  seeds[sample] = squash ? pull * length * (1.0f - 2.0f * chance) : 0.0f;
-}
+// The optimisers.
 
 // `Descent` in parameter.rs. Adam's moments are divided by `debias1` and `debias2`; RMSprop has only
 // `beta2`.

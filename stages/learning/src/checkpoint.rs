@@ -1,4 +1,6 @@
-//! A training's state on disk. Its folder belongs to one key, and so to one build of this crate.
+//! A training's state on disk. Its folder belongs to one key, and so to one build of its stage.
+//!
+//! A file is safetensors, and then their hash.
 
 use anyhow::{Context, Result, ensure};
 use pipe_nn::Arrays;
@@ -8,11 +10,8 @@ use std::{
     path::Path,
 };
 
-/// Safetensors, and then their hash.
-const FILE: &str = "training-v2";
-
-pub fn read(folder: &Path) -> Result<Option<Arrays>> {
-    let path = folder.join(FILE);
+pub fn read(folder: &Path, name: &str) -> Result<Option<Arrays>> {
+    let path = folder.join(name);
     if !path.exists() {
         return Ok(None);
     }
@@ -23,7 +22,7 @@ pub fn read(folder: &Path) -> Result<Option<Arrays>> {
 }
 
 /// The last checkpoint stays until this one is whole.
-pub fn write(folder: &Path, arrays: &Arrays) -> Result<()> {
+pub fn write(folder: &Path, name: &str, arrays: &Arrays) -> Result<()> {
     fs::create_dir_all(folder)?;
     let partial = folder.join("partial");
     let mut file = File::create(&partial)?;
@@ -40,7 +39,7 @@ pub fn write(folder: &Path, arrays: &Arrays) -> Result<()> {
     {
         return Err(error.into());
     }
-    Ok(fs::rename(partial, folder.join(FILE))?)
+    Ok(fs::rename(partial, folder.join(name))?)
 }
 
 #[cfg(test)]
@@ -52,16 +51,16 @@ mod tests {
     fn any_changed_byte_and_any_cut_is_noticed() {
         let (folder, mut arrays) = (tempfile::tempdir().unwrap(), Arrays::default());
         arrays.0.insert("losses".into(), Array { shape: vec![2], values: vec![1.0, 2.0] });
-        write(folder.path(), &arrays).unwrap();
-        assert_eq!(read(folder.path()).unwrap().unwrap().0["losses"].values, [1.0, 2.0]);
-        let path = folder.path().join(FILE);
+        write(folder.path(), "state", &arrays).unwrap();
+        assert_eq!(read(folder.path(), "state").unwrap().unwrap().0["losses"].values, [1.0, 2.0]);
+        let path = folder.path().join("state");
         let whole = fs::read(&path).unwrap();
         for at in 0..whole.len() {
             let mut changed = whole.clone();
             changed[at] ^= 1;
             for damaged in [&changed[..], &whole[..at]] {
                 fs::write(&path, damaged).unwrap();
-                assert!(read(folder.path()).is_err(), "byte {at}");
+                assert!(read(folder.path(), "state").is_err(), "byte {at}");
             }
         }
     }

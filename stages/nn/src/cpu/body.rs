@@ -1,0 +1,167 @@
+//! A network's weights, and the three passes through a chain of its tuned layers.
+
+use super::{
+    kernels::{activation, simd::Isa},
+    linear::{Backward, Gradient, Linear},
+    norm::Norm,
+    pass::{Dropout, Pass, Scratch, Trace},
+    stretch::Stretch,
+};
+use crate::{
+    Plan, Precision, State,
+    geometry::Crop,
+    plan::{Operation, Step},
+};
+use dfdx::tensor::Cpu;
+use std::ops::Range;
+
+#[derive(Debug)]
+pub(super) struct Body {
+    isa: Isa,
+    pub plan: Plan,
+    pub stretches: Vec<Stretch>,
+    pub device: Cpu,
+    /// One for each step of the plan.
+    pub units: Vec<Unit>,
+}
+
+#[derive(Debug)]
+pub(super) enum Unit {
+    Linear(Box<Linear>),
+    Norm(Box<Norm>),
+    /// A step without weights.
+    Plain,
+}
+
+/// What a backward pass is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Goal {
+    /// It adds to the weights' gradient, and stops short of the network's inputs.
+    Weights,
+    Inputs,
+    /// As `Inputs`, and the traces keep what [`Body::replay`] needs.
+    Replay,
+}
+
+/// The memory of one thread.
+#[derive(Debug, Default)]
+pub(super) struct Workspace {
+    pub scratch: Scratch,
+    /// At least one for each step of the plan.
+    pub traces: Vec<Trace>,
+    /// A lane's, with one for each step, while the weights' gradient is gathered.
+    pub gradients: Vec<Gradient>,
+}
+
+impl Body {
+    pub fn new(isa: Isa, precision: Precision, plan: &Plan, state: &State) -> Self {
+        let device = Cpu::default();
+        let units = plan.steps.iter().enumerate().map(|(index, &step)| match step.operation {
+            Operation::Linear(geometry) => {
+                Unit::Linear(Linear::new(isa, precision, &device, state, step, &geometry).into())
+            }
+            Operation::Norm => Unit::Norm(Norm::new(isa, &device, state, step, index).into()),
+            _ => Unit::Plain,
+        });
+        let (units, stretches) = (units.collect(), Stretch::split(plan));
+        Self { isa, plan: plan.clone(), stretches, device, units }
+    }
+
+    /// With `keep`, the chain's weights can then get a gradient.
+    pub fn forward(
+        &self,
+        chain: Range<usize>,
+        samples: usize,
+        dropout: Dropout,
+        keep: bool,
+        workspace: &mut Workspace,
+    ) {
+        for index in chain {
+            let (step, trace) = (&self.plan.steps[index], &mut workspace.traces[index]);
+            workspace.scratch.pass(samples, dropout, |pass| {
+                match (&self.units[index], step.operation) {
+                    (Unit::Linear(linear), _) => linear.forward(pass, trace, keep),
+                    (_, Operation::Crop(kept)) => crop(step, kept, pass),
+                    _ => activate(self.isa, step, pass, trace),
+                }
+            });
+        }
+    }
+
+    /// Without `onward`, it does not work out the gradient of the chain's input.
+    pub fn backward(
+        &self,
+        chain: Range<usize>,
+        samples: usize,
+        (goal, onward): (Goal, bool),
+        Workspace { scratch, traces, gradients }: &mut Workspace,
+    ) {
+        for index in chain.clone().rev() {
+            let (step, trace) = (&self.plan.steps[index], &mut traces[index]);
+            let also = match goal {
+                Goal::Weights => Backward::Add(&mut gradients[index]),
+                Goal::Inputs => Backward::Nothing,
+                Goal::Replay => Backward::Keep,
+            };
+            let onward = onward || index > chain.start;
+            scratch.pass(samples, Dropout::default(), |pass| {
+                match (&self.units[index], step.operation) {
+                    (Unit::Linear(linear), _) => linear.backward(pass, trace, also, onward),
+                    (_, Operation::Crop(kept)) => uncrop(step, kept, pass),
+                    _ => gate(pass, trace),
+                }
+            });
+        }
+    }
+
+    /// The forward pass with its gates frozen; see [`Linear::replay`].
+    pub fn replay(&self, chain: Range<usize>, factors: &[f32], workspace: &mut Workspace) {
+        let Workspace { scratch, traces, gradients } = workspace;
+        for index in chain {
+            let (step, trace) = (&self.plan.steps[index], &traces[index]);
+            scratch.pass(factors.len(), Dropout::default(), |pass| {
+                match (&self.units[index], step.operation) {
+                    (Unit::Linear(linear), _) => {
+                        linear.replay(pass, trace, factors, &mut gradients[index])
+                    }
+                    (_, Operation::Crop(kept)) => crop(step, kept, pass),
+                    _ => gate(pass, trace),
+                }
+            });
+        }
+    }
+}
+
+fn activate(isa: Isa, step: &Step, pass: Pass, trace: &mut Trace) {
+    let (results, gates) = (pass.to.reuse(pass.from.len()), trace.gates.reuse(pass.from.len()));
+    results.copy_from_slice(pass.from);
+    let samples = results.chunks_mut(step.output).zip(gates.chunks_mut(step.output));
+    for (sample, (values, gates)) in samples.enumerate() {
+        let dropout = pass.dropout.of(step, sample);
+        activation::forward(isa, values, &[0.0; 512], step.activation, dropout, gates);
+    }
+}
+
+fn gate(pass: Pass, trace: &Trace) {
+    let products = pass.from.iter().zip(trace.gates.iter()).map(|(value, gate)| value * gate);
+    pass.to.reuse(pass.from.len()).iter_mut().zip(products).for_each(|(to, it)| *to = it);
+}
+
+fn crop(step: &Step, kept: Crop, pass: Pass) {
+    let results = pass.to.reuse(pass.samples * step.output);
+    for (to, from) in results.chunks_mut(step.output).zip(pass.from.chunks(step.input)) {
+        to.chunks_mut(kept.run)
+            .zip(kept.runs())
+            .for_each(|(to, run)| to.copy_from_slice(&from[run]));
+    }
+}
+
+fn uncrop(step: &Step, kept: Crop, pass: Pass) {
+    let results = pass.to.reuse(pass.samples * step.input);
+    results.fill(0.0);
+    for (to, from) in results.chunks_mut(step.input).zip(pass.from.chunks(step.output)) {
+        from.chunks(kept.run)
+            .zip(kept.runs())
+            .for_each(|(from, run)| to[run].copy_from_slice(from));
+    }
+}
