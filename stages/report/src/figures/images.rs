@@ -74,6 +74,13 @@ pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
     Ok(())
 }
 
+/// Fills a rectangle with an image whose rows have `width` values.
+pub fn shade(sheet: &Sheet, rect: Rect, image: &[f32], width: usize, shades: &Scale) -> Result<()> {
+    let [down, across] = [image.len() / width, width].map(|size| size.div_ceil(MAX_SIDE));
+    let values = image.chunks(width).step_by(down).flat_map(|row| row.iter().step_by(across));
+    sheet.image(rect, width.div_ceil(across), values.map(|&it| shades.fraction(it.into())))
+}
+
 fn picture(slots: &[Slot<Signals>]) -> Result<Drawing> {
     Sheet::draw(&[], Grid::new(slots.len(), 1, DOWN as f64 * PITCH + 7.0), |sheet| {
         let first = slots.iter().flat_map(|slot| &slot.content).take(1);
@@ -95,21 +102,13 @@ fn picture(slots: &[Slot<Signals>]) -> Result<Drawing> {
                     continue;
                 }
             };
-            let [height, width] = [set.shape[0], set.shape[1]];
-            let [down, across] = [height, width].map(|size| size.div_ceil(MAX_SIDE));
             for (at, image) in set.rows().enumerate() {
                 let (left, top) = (
                     cell.left + 13.0 + (at % ACROSS) as f64 * PITCH,
                     cell.top + (at / ACROSS) as f64 * PITCH,
                 );
-                let values =
-                    image.chunks(width).step_by(down).flat_map(|row| row.iter().step_by(across));
                 let rect = Rect { left, top, width: PITCH - 2.0, height: PITCH - 2.0 };
-                sheet.image(
-                    rect,
-                    width.div_ceil(across),
-                    values.map(|&it| shades.fraction(it.into())),
-                )?;
+                shade(sheet, rect, image, set.shape[1], &shades)?;
             }
         }
         let cell = sheet.cell(0);

@@ -3,10 +3,12 @@
 mod along;
 mod answer;
 pub mod choice;
+mod classes;
 mod confusion;
 mod curves;
 mod features;
 mod heat_map;
+mod hybrids;
 mod images;
 mod masses;
 mod overlay;
@@ -18,6 +20,7 @@ mod spectra;
 mod spectrograms;
 mod stability;
 mod sweep;
+mod thumbnails;
 mod tsne;
 mod waveforms;
 
@@ -91,8 +94,10 @@ pub fn draw<'a>(findings: &Findings, job: &'a Job<'a>) -> Result<Vec<Figure>> {
         confusion::draw,
         curves::draw,
         stability::draw,
+        classes::draw,
         waveforms::draw,
         images::draw,
+        hybrids::draw,
         tsne::draw,
         masses::draw,
         spectra::draw,

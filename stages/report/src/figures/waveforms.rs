@@ -121,7 +121,7 @@ pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
 }
 
 /// From the first to the last sample at which any signal is louder than `level`, with a margin.
-fn loud(signals: &[&[f32]], level: f32) -> Range<usize> {
+pub fn loud(signals: &[&[f32]], level: f32) -> Range<usize> {
     let length = signals.iter().map(|signal| signal.len()).max().unwrap_or(0);
     let is_loud = |value: &f32| value.abs() > level;
     let first = signals.iter().filter_map(|signal| signal.iter().position(is_loud)).min();
@@ -193,7 +193,7 @@ fn offset(range: f64) -> f64 {
 }
 
 /// A stretch of a signal, against the time since the sample `origin`.
-fn trace(signal: &[f32], window: Range<usize>, origin: usize, unit: f64) -> Vec<Point> {
+pub fn trace(signal: &[f32], window: Range<usize>, origin: usize, unit: f64) -> Vec<Point> {
     let stretch = signal.get(window.start..window.end.min(signal.len())).unwrap_or_default();
     let bin = stretch.len().div_ceil(BINS).max(1);
     let points = stretch.chunks(bin).enumerate().flat_map(|(index, chunk)| {

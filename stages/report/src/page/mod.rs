@@ -60,8 +60,12 @@ fn results(findings: &Findings, tables: &mut Tables, figures: &[Figure]) -> Resu
         Some(ranking) => tables::ranking::grid(findings, ranking),
         None => tables::metrics::grid(findings, &series),
     };
-    let grids =
-        Vec::from_iter(by_input(all.iter().filter(|it| it.is_main())).into_iter().map(grid));
+    let grids = by_input(all).into_iter().flat_map(|series| {
+        let main = Vec::from_iter(series.iter().copied().filter(|it| it.is_main()));
+        let parts = tables::parts::grids(findings, series.into_iter().filter(|it| !it.is_detail()));
+        (!main.is_empty()).then(|| grid(main)).into_iter().chain(parts)
+    });
+    let grids = Vec::from_iter(grids);
     let has_numbers = grids.iter().any(|it| it.number.is_some());
     let (first, later): (Vec<_>, Vec<_>) =
         grids.into_iter().partition(|it| it.number.is_some() || !has_numbers);
@@ -86,8 +90,10 @@ fn evidence(findings: &Findings, tables: &mut Tables) -> Result<Sections> {
         (tables.add_all(answers.into_iter().chain(tables::contrasts::grids(axes, &families)))?)
         @if !families.is_empty() { p.note { (tables::contrasts::method(axes, &families)) } }
     };
-    let details = by_input(findings.series.iter().filter(|it| it.is_detail()));
-    let details = details.iter().map(|series| tables::metrics::grid(findings, series));
+    let details = findings.series.iter().filter(|it| it.is_detail());
+    let whole = by_input(details.clone().filter(|it| it.per().is_none()));
+    let whole = whole.iter().map(|series| tables::metrics::grid(findings, series));
+    let details = whole.chain(tables::parts::grids(findings, details));
     let networks = tables.add_all(tables::networks::grids(study))?;
     Ok(vec![
         ("Differences", differences),

@@ -126,7 +126,10 @@ impl<'a> Series<'a> {
 
     /// With its unit.
     pub fn title(&self) -> String {
-        let label = self.told.label.as_deref().unwrap_or(self.name);
+        self.with_unit(self.told.label.as_deref().unwrap_or(self.name))
+    }
+
+    pub fn with_unit(&self, label: &str) -> String {
         self.told.unit.as_ref().map_or(label.into(), |unit| format!("{label} ({unit})"))
     }
 
@@ -161,9 +164,14 @@ impl<'a> Series<'a> {
         self.told.detail == Some(true)
     }
 
+    /// The heading of the classes or other parts, if it is one of a metric for each of them.
+    pub fn per(&self) -> Option<&str> {
+        self.told.part.as_ref().and(self.told.per.as_deref())
+    }
+
     /// Whether it belongs in the main tables and in the figures.
     pub fn is_main(&self) -> bool {
-        !self.is_detail() && self.constant().is_none()
+        !self.is_detail() && self.per().is_none() && self.constant().is_none()
     }
 }
 

@@ -29,7 +29,7 @@ pub struct Axes {
 }
 
 /// Sorts numbers by value and before text, and `run9` before `run10`.
-fn natural(label: &str) -> impl Ord + use<> {
+pub fn natural(label: &str) -> impl Ord + use<> {
     let stem = label.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
     (OrderedFloat(numeric(label).unwrap_or(f64::INFINITY)), stem, label.len(), label.to_owned())
 }

@@ -56,6 +56,8 @@ pub struct Entry<'a> {
     /// The names of the values in its metrics that are no numbers.
     pub other_values: Vec<String>,
     pub meta: Meta,
+    /// Whether its signals are generated mixtures of classes, which no real signal is like.
+    pub is_hybrid: bool,
     /// Where its data come from, if the artifact or the lineage says.
     pub source: Option<Source>,
 }
@@ -103,6 +105,7 @@ impl<'a> Entry<'a> {
             metrics: Metrics::new(),
             other_values: Vec::new(),
             meta: Meta::default(),
+            is_hybrid: false,
             source: None,
         };
         if let Ok(folder) = entry.folder

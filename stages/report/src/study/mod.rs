@@ -4,10 +4,11 @@ mod axes;
 mod entry;
 pub mod files;
 mod labels;
+pub mod mixtures;
 mod signals;
 pub mod steadiness;
 
-pub use axes::Axes;
+pub use axes::{Axes, natural};
 pub use entry::{Entry, Fault};
 pub use labels::{Labels, agree, join, most_specific, numeric, only};
 
@@ -65,6 +66,7 @@ impl<'a> Study<'a> {
             study.entries.extend(entries);
         }
         signals::mark_generated(&mut study.entries, &study.axes, meanings);
+        signals::mark_hybrids(&mut study.entries);
         Ok(study)
     }
 

@@ -1,6 +1,6 @@
 //! Which gathered signals are a model's, which it learnt from, and which are something else.
 
-use super::{Axes, Entry, Study};
+use super::{Axes, Entry, Study, mixtures};
 use crate::told::{Meanings, Role};
 use std::collections::{HashMap, HashSet};
 
@@ -20,9 +20,27 @@ pub fn mark_generated(entries: &mut [Entry], axes: &Axes, meanings: &Meanings) {
     }
 }
 
+/// A job that failed would have made hybrids if all those of its input that finished did.
+pub fn mark_hybrids(entries: &mut [Entry]) {
+    for entries in entries.chunk_by_mut(|a, b| a.input == b.input) {
+        for entry in entries.iter_mut().filter(|it| it.meta.generated) {
+            entry.is_hybrid =
+                entry.open(Role::Signals, |it| Ok(mixtures::are_hybrids(it))) == Ok(true);
+        }
+        let all_are = entries.iter().any(|it| it.is_hybrid)
+            && entries.iter().all(|it| it.is_hybrid || it.folder.is_err());
+        entries.iter_mut().for_each(|it| it.is_hybrid |= all_are);
+    }
+}
+
 impl<'a> Study<'a> {
+    /// The models' signals that are meant to be like real ones.
     pub fn generated(&self) -> impl Iterator<Item = &Entry<'a>> + Clone {
-        self.holding(Role::Signals).filter(|entry| entry.meta.generated)
+        self.holding(Role::Signals).filter(|entry| entry.meta.generated && !entry.is_hybrid)
+    }
+
+    pub fn hybrids(&self) -> impl Iterator<Item = &Entry<'a>> + Clone {
+        self.holding(Role::Signals).filter(|entry| entry.is_hybrid)
     }
 
     fn not_generated(&self) -> impl Iterator<Item = &Entry<'a>> + Clone {
@@ -32,7 +50,8 @@ impl<'a> Study<'a> {
     /// The signals that models are compared with, for each data set and each swept setting that it
     /// depends on: the last made of those that models come from, or else of all.
     pub fn real(&self) -> Vec<&Entry<'a>> {
-        let learnt: HashSet<&str> = self.generated().flat_map(Entry::upstream).collect();
+        let learnt: HashSet<&str> =
+            self.generated().chain(self.hybrids()).flat_map(Entry::upstream).collect();
         let merit = |it: &Entry| {
             (it.key().is_some_and(|key| learnt.contains(key)), it.member.lineage.len())
         };

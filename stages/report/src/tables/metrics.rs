@@ -133,11 +133,22 @@ pub fn averaging(axes: &Axes, series: &[&Series]) -> String {
 
 /// The metrics of an input that every job has the same value of, in a sentence.
 pub fn constants(all: &[Series], input: &str) -> Option<String> {
-    let own = all.iter().filter(|it| it.input() == input && !it.is_detail());
+    let own = all.iter().filter(|it| it.input() == input && !it.is_detail() && it.per().is_none());
     let said = Vec::from_iter(
         own.filter_map(|it| Some(format!("{} = {}", it.title(), number::brief(it.constant()?)))),
     );
     (!said.is_empty()).then(|| format!("Equal in every job of {input}: {}.", list(said)))
+}
+
+/// That of the tables of a series' input. It names the input if others come from the same stage.
+pub fn title(all: &[Series], series: &Series) -> String {
+    let first = series.first;
+    let is_alone = all
+        .iter()
+        .all(|it| it.input() == first.input || !std::ptr::eq(it.first.meaning, first.meaning));
+    first.meaning.table.as_ref().map_or(first.input.into(), |it| {
+        phrase([&*it.title, if is_alone { "" } else { first.input }])
+    })
 }
 
 /// Of some `series` of one input.
@@ -145,12 +156,7 @@ pub fn grid<'a>(findings: &Findings, series: &[&'a Series<'a>]) -> Grid {
     let (study, all) = (findings.study, findings.series);
     let (axes, first) = (&study.axes, series[0].first);
     let text = first.meaning.table.as_ref();
-    let is_alone = all
-        .iter()
-        .all(|it| it.input() == first.input || !std::ptr::eq(it.first.meaning, first.meaning));
-    let title = text.map_or(first.input.into(), |it| {
-        phrase([&*it.title, if is_alone { "" } else { first.input }])
-    });
+    let title = title(all, series[0]);
     let [rows, columns] = lay_out(study, series);
 
     let heads = used_axes(axes, rows.iter().map(|row| &row.labels));

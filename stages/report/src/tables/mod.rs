@@ -8,6 +8,7 @@ mod grid;
 mod html;
 pub mod metrics;
 pub mod networks;
+pub mod parts;
 pub mod ranking;
 pub mod settings;
 

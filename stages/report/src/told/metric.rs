@@ -1,7 +1,10 @@
 //! What a metric or a curve means.
 
 use super::ordered::Ordered;
-use crate::{number, text::capitalised};
+use crate::{
+    number,
+    text::{capitalised, phrase},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +30,20 @@ pub struct Metric {
     pub scale: Option<String>,
     /// A warning for the top of the page.
     pub alarm: Option<Alarm>,
+    /// What the `*` in its name stands for, such as `Class`. The metrics that match then get a table
+    /// with a row for each, and stay out of the answer, the figures and the tests.
+    pub per: Option<String>,
+    /// Set by [`look_up`] where there is a `per`.
+    #[serde(skip)]
+    pub part: Option<Part>,
+}
+
+/// Where a metric that comes for each class, or the like, stands in their table.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// What the `*` stands for in this metric's name.
+    pub name: String,
+    pub column: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +104,14 @@ pub struct Alarm {
 impl Metric {
     /// What this says, and for the rest what `base` says.
     pub fn over(self, base: Self) -> Self {
+        // A goal of the user's own makes it a result like any other.
+        let (per, part) = match self.per.is_some() || self.goal.is_some() {
+            true => (self.per, self.part),
+            false => (base.per, base.part),
+        };
         Self {
+            per,
+            part,
             label: self.label.or(base.label),
             unit: self.unit.or(base.unit),
             goal: self.goal.or(base.goal),
@@ -117,18 +141,32 @@ pub struct Curve {
 }
 
 pub trait Labelled: Clone {
-    fn label(&mut self) -> &mut Option<String>;
+    /// Adapts a pattern's entry to the name in which its `*` stands for `text`.
+    fn adapt(&mut self, pattern: &str, text: &str);
+}
+
+fn fill_in(label: &mut Option<String>, text: &str) {
+    if let Some(label) = label {
+        let text = if label.starts_with('*') { capitalised(text) } else { text.into() };
+        *label = label.replacen('*', &text, 1);
+    }
 }
 
 impl Labelled for Metric {
-    fn label(&mut self) -> &mut Option<String> {
-        &mut self.label
+    fn adapt(&mut self, pattern: &str, text: &str) {
+        if self.per.is_none() {
+            return fill_in(&mut self.label, text);
+        }
+        let column = self.label.as_deref().unwrap_or(pattern).replacen('*', "", 1);
+        let column = column.trim_matches([' ', '_', '.']).to_owned();
+        self.label = Some(phrase([&*column, text]));
+        self.part = Some(Part { name: text.into(), column });
     }
 }
 
 impl Labelled for Curve {
-    fn label(&mut self) -> &mut Option<String> {
-        &mut self.label
+    fn adapt(&mut self, _: &str, text: &str) {
+        fill_in(&mut self.label, text);
     }
 }
 
@@ -141,10 +179,7 @@ pub fn look_up<T: Labelled>(all: &Ordered<T>, name: &str) -> Option<(usize, T)> 
         entries().find_map(|(place, (pattern, entry))| {
             let (start, end) = pattern.split_once('*')?;
             let (rest, mut entry) = (name.strip_prefix(start)?.strip_suffix(end)?, entry.clone());
-            if let Some(label) = entry.label() {
-                let rest = if label.starts_with('*') { capitalised(rest) } else { rest.into() };
-                *label = label.replacen('*', &rest, 1);
-            }
+            entry.adapt(pattern, rest);
             Some((place, entry))
         })
     })

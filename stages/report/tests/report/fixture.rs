@@ -263,6 +263,8 @@ pub fn write_model(folder: &Path, views: &[&str], rng: &mut ChaCha8Rng) {
         data,
         generator: json!([]),
         basis: None,
+        condition: None,
+        training: Default::default(),
         networks,
     }
     .write(folder)

@@ -3,6 +3,7 @@
 mod ablation;
 mod answer;
 mod any_pipeline;
+mod classes;
 mod evidence;
 mod fixture;
 mod models;
