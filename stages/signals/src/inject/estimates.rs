@@ -22,6 +22,9 @@ pub(super) struct Estimates<'a> {
     segment: usize,
     rows: Scratch<f64>,
     latest: Option<Estimate>,
+    /// The strain from sample `first` on. Stretches overlap, and unpacking a file is slow.
+    samples: Vec<f64>,
+    first: usize,
 }
 
 pub(super) struct Estimate {
@@ -40,7 +43,7 @@ impl<'a> Estimates<'a> {
         let fft = 2 * (inject.welch.fft * strain.rate / 2.0).round() as usize;
         ensure!(fft >= 8, "at {} Hz, `welch.fft` has under 8 samples", strain.rate);
         let (welch, rows) = (Welch::new(fft, strain.rate), Scratch::create(job, PSD)?);
-        Ok(Self { strain, welch, segment, rows, latest: None })
+        Ok(Self { strain, welch, segment, rows, latest: None, samples: Vec::new(), first: 0 })
     }
 
     /// For injections in order of time. Near ones share an estimate.
@@ -54,15 +57,29 @@ impl<'a> Estimates<'a> {
         let estimate = match self.latest.take().filter(serves) {
             Some(estimate) => estimate,
             None => {
-                let samples = self.strain.read(stretch.clone())?;
+                self.hold(stretch.clone())?;
                 let within = needed.start - stretch.start..needed.end - stretch.start;
-                let power = power_around(&self.welch, &samples, within, 1).map_err(misplaced)?;
+                let power =
+                    power_around(&self.welch, &self.samples, within, 1).map_err(misplaced)?;
                 let bins = self.welch.one_sided_density(&power);
                 let response = shaper.response(&Psd::from_bins(&bins, self.strain.rate));
                 Estimate { response, row: self.rows.push(&bins)?, stretch, made_for: needed.start }
             }
         };
         Ok(self.latest.insert(estimate))
+    }
+
+    /// Makes `samples` those of the `stretch`, and reads only what is new.
+    fn hold(&mut self, stretch: Range<usize>) -> Result<()> {
+        let passed = stretch.start.checked_sub(self.first).unwrap_or(usize::MAX);
+        self.samples.drain(..passed.min(self.samples.len()));
+        self.samples.truncate(stretch.len());
+        self.first = stretch.start;
+        let lacking = self.first + self.samples.len()..stretch.end;
+        if !lacking.is_empty() {
+            self.samples.extend(self.strain.read(lacking)?);
+        }
+        Ok(())
     }
 
     pub fn save(mut self, job: &Job) -> Result<()> {

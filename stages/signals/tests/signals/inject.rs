@@ -118,6 +118,22 @@ fn extract_gives_the_signals_back() {
 }
 
 #[test]
+fn a_psd_is_of_the_strain_around_its_injection_whatever_came_before() {
+    let input = glitches(3);
+    let noise = noise_of(&json!({"duration": 64}), &input);
+    let last_scale = |times: Value| {
+        let with = json!({"strain": noise.path().join("strain.hdf5"), "snr": 9, "times": times,
+                          "welch": {"segment": 16}});
+        let out = run::<Inject>(with, Some(&input));
+        let [scales, rows] = ["scale", "psd_row"].map(|name| numbers(&out, "truth.csv", name));
+        (scales[2], rows)
+    };
+    let (overlapping, apart) = (last_scale(json!([20, 30, 40])), last_scale(json!([10, 12, 40])));
+    assert_eq!((overlapping.1, apart.1), (vec![0.0, 1.0, 2.0], vec![0.0, 0.0, 1.0]));
+    assert_eq!(overlapping.0, apart.0);
+}
+
+#[test]
 fn signals_get_unit_noise_and_keep_their_holdout_and_columns() {
     let input = run::<Preprocess>(json!({"holdout": 100}), Some(&glitches(400)));
     let out = run::<Inject>(json!({"output": "signals", "snr": [8, 30]}), Some(&input));
