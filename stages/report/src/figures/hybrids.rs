@@ -103,7 +103,10 @@ pub fn draw(gallery: &mut Gallery, findings: &Findings) -> Result<()> {
         about.extend(cut.map(|it| format!(" {it}")));
         let title = axes.heading(&phrase([title, &axes.describe(data), &variant.title]));
         let picture = picture(&hybrids, &thumbnails, variant.color)?;
-        gallery.add(&KIND, variant.entries[0].input, title, reader.caption(&about), picture)?;
+        let labels = data.values().chain(axes.model(&variant.entries[0].group));
+        let subject =
+            phrase([variant.entries[0].input].into_iter().chain(labels.map(String::as_str)));
+        gallery.add(&KIND, &subject, title, reader.caption(&about), picture)?;
     }
     Ok(())
 }

@@ -136,9 +136,9 @@ fn conditional(shape: &[usize]) -> Output {
 
 fn check_conditional(report: &Output, ordinary: &str) {
     assert_eq!(texts(report, "figure-4-classes"), "Narrow|Very wide|Wide|Training set|m|none");
-    let walks = texts(report, "figure-h-hybrids-walks");
+    let walks = texts(report, "figure-h-hybrids-walks-m");
     assert!(walks.starts_with("Narrow|100%|87.5%|75%|") && walks.contains("|0%|Wide|0%|12.5%|"));
-    assert_eq!(texts(report, "figure-h-hybrids-mixed"), "Narrow|30%|30%|Wide|70%|70%");
+    assert_eq!(texts(report, "figure-h-hybrids-mixed-m"), "Narrow|30%|30%|Wide|70%|70%");
     let ordinary = texts(report, ordinary);
     assert!(ordinary.contains("|m") && !ordinary.contains("walks") && !ordinary.contains("mixed"));
 }
@@ -153,7 +153,7 @@ fn images_are_shown_by_class_and_hybrids_apart() {
     let report = conditional(&[16, 16]);
     check_conditional(&report, "figure-4-images");
     let images = |figure| report.file(figure).matches("<image").count();
-    assert_eq!((images("figure-4-classes.svg"), images("figure-h-hybrids-walks.svg")), (20, 18));
+    assert_eq!((images("figure-4-classes.svg"), images("figure-h-hybrids-walks-m.svg")), (20, 18));
 }
 
 #[test]
@@ -168,7 +168,10 @@ fn a_metric_is_drawn_against_the_steps_of_snapshots() {
     }
     let report = pipeline.report(json!({}));
     report.says("step = 1000 is best");
-    assert!(texts(&report, "figure-s-sweep-quality").contains("|1400|1600|"), "the scale is numeric");
+    assert!(
+        texts(&report, "figure-s-sweep-quality").contains("|1400|1600|"),
+        "the scale is numeric"
+    );
 }
 
 #[test]
