@@ -55,9 +55,12 @@ fn the_papers_values_stand_only_beside_its_own_models() {
         let metrics = json!({"f1_imbalanced": 0.6, "f1_generated": f1});
         evaluate(&mut pipeline, "evaluate.augmentation", ["sub-bands", model, model], metrics);
     }
-    let report = pipeline.report(shipped("pulsar", json!({})));
+    for member in pipeline.inputs.values_mut().flatten() {
+        member.axes.insert("classifier".into(), "resnet".into());
+    }
+    let report = pipeline.report(shipped("pulsar", json!({"per": ["dataset", "classifier"]})));
     report.says("Real, at random phases | As they are |");
-    report.says("Sub-bands | F1 | 0.500 | 0.973 | 0.983 | 0.800 | 0.900 | 0.600 | 0.958 | 0.975 |");
+    report.says("Sub-bands | ResNet | F1 | 0.500 | 0.983 | 0.800 | 0.900 | 0.600 | 0.975 |");
 }
 
 #[test]
