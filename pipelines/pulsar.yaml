@@ -1,6 +1,6 @@
 # Do generated pulsars help a classifier of pulsar candidates? (Bao et al. 2022)
 # 2 plots × WGAN, DVGAN and a WGAN in a fitted basis × 3 seeds, on simulated candidates, against
-# the real pulsars at random phases. pulsar-htru.yaml takes real candidates.
+# the real pulsars at random phases. Each set trains a CNN and a ResNet. pulsar-htru.yaml takes real candidates.
 
 params:
   title: Generated pulsars for a candidate classifier
@@ -20,6 +20,7 @@ params:
   # The model `basis` has a recipe of its own.
   basis: {steps: 10000}
   sizes: {pulsars: 1196, others: 10500, tested: 500, trained: 10000}
+  classifiers: [cnn, resnet]
   epochs: 4
   smoke_test: false
 
@@ -101,7 +102,8 @@ stages:
   augmentation:
     uses: evaluate.augmentation
     inputs: {real: positives, negatives: negatives, fake: [generate, rolled]}
-    with: {count: $sizes.trained, epochs: $epochs, seed: $seed}
+    matrix: {classifier: $classifiers}
+    with: {classifier: $classifier, count: $sizes.trained, epochs: $epochs, seed: $seed}
   report:
     uses: report
     local: true
@@ -112,20 +114,20 @@ stages:
     with:
       title: $title
       smoke_test: $smoke_test
+      per: [dataset, classifier]
       labels:
+        classifier: {cnn: CNN, resnet: ResNet}
         dataset: {sub-integrations: Sub-integrations, sub-bands: Sub-bands}
         model: {wgan: WGAN, dvgan: DVGAN, basis: Basis, rolled: "Real, at random phases"}
       reference:
-        Paper's CNN:
-          source: Bao et al. (2022), on real HTRU candidates and with its own classifiers. Compare the gains, and not the levels.
+        Paper:
+          source: Bao et al. (2022), on real HTRU candidates and with its own CNN and ResNet. Compare the gains, and not the levels.
           values:
-            - {labels: {dataset: sub-integrations}, metrics: {f1_imbalanced: 0.956}}
-            - {labels: {dataset: sub-bands}, metrics: {f1_imbalanced: 0.958}}
-            - {labels: {dataset: sub-integrations}, settings: &wgan {train: {architecture: [small, pulsar], critics: {signal: 1}}}, metrics: {f1_generated: 0.969}}
-            - {labels: {dataset: sub-bands}, settings: *wgan, metrics: {f1_generated: 0.973}}
-        Paper's ResNet:
-          values:
-            - {labels: {dataset: sub-integrations}, metrics: {f1_imbalanced: 0.973}}
-            - {labels: {dataset: sub-bands}, metrics: {f1_imbalanced: 0.975}}
-            - {labels: {dataset: sub-integrations}, settings: *wgan, metrics: {f1_generated: 0.982}}
-            - {labels: {dataset: sub-bands}, settings: *wgan, metrics: {f1_generated: 0.983}}
+            - {labels: {dataset: sub-integrations, classifier: cnn}, metrics: {f1_imbalanced: 0.956}}
+            - {labels: {dataset: sub-bands, classifier: cnn}, metrics: {f1_imbalanced: 0.958}}
+            - {labels: {dataset: sub-integrations, classifier: cnn}, settings: &wgan {train: {architecture: [small, pulsar], critics: {signal: 1}}}, metrics: {f1_generated: 0.969}}
+            - {labels: {dataset: sub-bands, classifier: cnn}, settings: *wgan, metrics: {f1_generated: 0.973}}
+            - {labels: {dataset: sub-integrations, classifier: resnet}, metrics: {f1_imbalanced: 0.973}}
+            - {labels: {dataset: sub-bands, classifier: resnet}, metrics: {f1_imbalanced: 0.975}}
+            - {labels: {dataset: sub-integrations, classifier: resnet}, settings: *wgan, metrics: {f1_generated: 0.982}}
+            - {labels: {dataset: sub-bands, classifier: resnet}, settings: *wgan, metrics: {f1_generated: 0.983}}

@@ -1,5 +1,6 @@
 //! The pipelines in `pipelines/`, cut down to a few steps.
 
+mod glitches;
 mod own_data;
 mod pulsars;
 
@@ -226,7 +227,10 @@ fn editing_a_figure_or_another_stages_format_retrains_nothing() {
     }
     needed.sort();
     needed.dedup();
-    assert_eq!(needed, ["api", "format-model", "format-signals", "gan", "nn"]);
+    assert_eq!(
+        needed,
+        ["api", "format-model", "format-signals", "format-table", "gan", "learning", "nn"]
+    );
 }
 
 #[test]

@@ -20,6 +20,8 @@ fn the_pulsar_experiment_shows_images_and_its_f1_table_under_either_recipe() {
         "Basis",
         "at random phases",
         "0.973",
+        "ResNet",
+        "0.983",
     ];
     assert!(rows.iter().all(|text| page.contains(text)));
 

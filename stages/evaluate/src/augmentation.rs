@@ -1,8 +1,9 @@
 //! The `evaluate.augmentation` stage: do generated positives help a classifier of a rare class?
 
 use crate::{
-    classifier::{BATCH, Classifier, Training},
-    sets::{self, draw_rows},
+    classifier::{BATCH, Classifier, Training, standardise},
+    network::{Network, UPDATE},
+    sets::{self, FEWEST, draw_rows, no_holdout},
 };
 use anyhow::{Result, ensure};
 use pipe_api::{
@@ -10,23 +11,21 @@ use pipe_api::{
     metrics::{self, Metrics},
 };
 use pipe_format_signals::{HOLDOUT, Signals};
-use pipe_nn::{Activation, Conv, Dense, Draws, Layer, Optimizer, Plan, Update};
+use pipe_nn::Draws;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 const INPUTS: [&str; 3] = ["real", "negatives", "fake"];
-/// Test signals of each class.
-const FEWEST: usize = 50;
-const UPDATE: Update = Update::plain(Optimizer::Adam { betas: [0.9, 0.999], epsilon: 1e-7 }, 2e-3);
 
-/// Trains a CNN on few positives and many negatives: as they are, with the positives repeated, and
-/// with generated ones added. Each is tested on held-out signals, as many of each class.
+/// Trains a classifier on few positives and many negatives: as they are, with the positives
+/// repeated, and with generated ones added. Each is tested on held-out signals, as many of each class.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Augmentation {
+    /// `cnn`, `resnet`, or a list of all layers but the last.
+    classifier: Network,
     /// At most this many negatives train. The positives are filled up to as many.
     count: usize,
     /// Passes over the filled-up set. All three trainings take that many steps.
@@ -37,12 +36,8 @@ pub struct Augmentation {
 
 impl Default for Augmentation {
     fn default() -> Self {
-        Self { count: 10_000, epochs: 4, seed: 0 }
+        Self { classifier: Network::default(), count: 10_000, epochs: 4, seed: 0 }
     }
-}
-
-fn no_holdout(input: &str) -> String {
-    format!("`{input}` holds no signals out to test on; set the `holdout` of its `preprocess`")
 }
 
 impl Stage for Augmentation {
@@ -66,7 +61,7 @@ impl Stage for Augmentation {
                 no_holdout(input),
             )?;
         }
-        real.as_deref().map(network).transpose()?;
+        real.as_deref().map(|shape| self.classifier.plan(shape, 1)).transpose()?;
         Ok(Outline::default())
     }
 
@@ -106,7 +101,7 @@ impl Stage for Augmentation {
             "{rare} positives, {added} generated and {common} negatives train; {side} of each class test"
         ));
 
-        let (mut rng, mut values, mut labels) =
+        let (mut rng, mut values, mut targets) =
             (ChaCha8Rng::seed_from_u64(self.seed), Vec::new(), Vec::new());
         // The generated signals come last, so that no other draw depends on them.
         let parts = [
@@ -120,10 +115,10 @@ impl Stage for Augmentation {
             draw_rows(&mut rng, set.count(), count)
                 .into_iter()
                 .for_each(|row| values.extend(set.row(row)));
-            labels.resize(labels.len() + count, label);
+            targets.resize(targets.len() + count, f32::from(label));
         }
-        let plan = network(&real.shape)?;
-        standardise(&mut values, (rare + common) * plan.input);
+        let plan = self.classifier.plan(&real.shape, 1)?;
+        standardise(&mut values, (rare + common) * plan.inputs[0]);
         drop((real, negatives, fake, tests));
 
         let (measured, first_fake) = (0..rare + common, rare + common + 2 * side);
@@ -135,9 +130,9 @@ impl Stage for Augmentation {
         ];
         let steps = self.epochs * (2 * common).div_ceil(BATCH);
         let draws = Draws::new(self.seed).named("augmentation");
-        let (plan, labels, test) = (&plan, &labels[..], &test[..]);
+        let (plan, targets, test) = (&plan, &targets[..], &test[..]);
         let classifier =
-            Classifier { plan, update: UPDATE, decays: true, steps, draws, labels, test };
+            Classifier { plan, update: UPDATE, decays: true, steps, draws, targets, test };
         let mut metrics = Metrics::new();
         for ((name, _), logits) in trainings.iter().zip(classifier.run(job, values, &trainings)?) {
             let (positives, negatives) = logits.split_at(side);
@@ -151,25 +146,9 @@ impl Stage for Augmentation {
 
 /// No test signal may also train, and no signal be of both classes.
 fn refuse_leaks([real, negatives, fake]: [&Signals; 3], tests: &[Signals; 2]) -> Result<()> {
-    fn rows<'a>(sets: &[&'a Signals]) -> HashSet<&'a [u8]> {
-        sets.iter().flat_map(|set| set.rows()).map(bytemuck::cast_slice).collect()
-    }
-    let shared = |a: &[&Signals], b: &[&Signals]| rows(a).intersection(&rows(b)).count();
-    let both = shared(&[real, &tests[0]], &[negatives, &tests[1]]);
+    let both = sets::count_shared(&[real, &tests[0]], &[negatives, &tests[1]]);
     ensure!(both == 0, "{both} signals are both in `real` and in `negatives`");
-    let seen = shared(&[&tests[0], &tests[1]], &[real, negatives, fake]);
-    ensure!(seen == 0, "{seen} held-out signals are also among those that would train");
-    Ok(())
-}
-
-/// Gives the first so many values a mean of 0 and a variance of 1, and moves the rest alike.
-fn standardise(values: &mut [f32], count: usize) {
-    let mean = |of: &dyn Fn(f64) -> f64| {
-        values[..count].iter().map(|&it| of(it.into())).sum::<f64>() / count as f64
-    };
-    let level = mean(&|value| value);
-    let deviation = mean(&|value| (value - level).powi(2)).sqrt().max(f64::MIN_POSITIVE);
-    values.iter_mut().for_each(|value| *value = ((f64::from(*value) - level) / deviation) as f32);
+    sets::refuse_seen(&[&tests[0], &tests[1]], &[real, negatives, fake])
 }
 
 /// From the logits of each class. With nothing called positive, the precision counts as 0.
@@ -191,17 +170,6 @@ fn judge(positives: &[f32], negatives: &[f32]) -> [(&'static str, f64); 4] {
             positives.iter().map(below).sum::<usize>() as f64 / (2.0 * all * sorted.len() as f64),
         ),
     ]
-}
-
-fn network(shape: &[usize]) -> Result<Plan, SettingError> {
-    let (activation, (kernel, stride)) =
-        (Activation::Leaky(0.1), if shape.len() == 2 { (4, 2) } else { (12, 4) });
-    let conv =
-        |channels| Layer::Conv(Conv { channels, kernel, stride, activation, ..Conv::default() });
-    let hidden = Layer::Dense(Dense { units: 64, activation, dropout: 0.5, ..Dense::default() });
-    let head = Layer::Dense(Dense { units: 1, ..Dense::default() });
-    Plan::scorer(&[conv(16), conv(16), conv(32), hidden, head], &[shape, &[1]].concat())
-        .map_err(|error| SettingError::new("", error.message))
 }
 
 #[cfg(test)]

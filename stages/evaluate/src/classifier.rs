@@ -48,6 +48,16 @@ struct Course<'a, B: Backend> {
     unlogged: Vec<String>,
 }
 
+/// Gives the first so many values a mean of 0 and a variance of 1, and moves the rest alike.
+pub(crate) fn standardise(values: &mut [f32], count: usize) {
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        values[..count].iter().map(|&it| of(it.into())).sum::<f64>() / count as f64
+    };
+    let level = mean(&|value| value);
+    let deviation = mean(&|value| (value - level).powi(2)).sqrt().max(f64::MIN_POSITIVE);
+    values.iter_mut().for_each(|value| *value = ((f64::from(*value) - level) / deviation) as f32);
+}
+
 impl Classifier<'_> {
     /// Trains afresh on each set of rows, and gives the logits of the test rows after each. It
     /// also writes its layer table.

@@ -1,17 +1,20 @@
 //! The pipe stages that measure generated signals.
 
 mod augmentation;
+mod classes;
 mod classifier;
 mod distribution;
 mod features;
 mod floor;
 mod matching;
+mod network;
 mod profile;
 mod score;
 mod sets;
 mod tsne;
 
 pub use augmentation::Augmentation;
+pub use classes::{ClassAugmentation, Classes, Repeat};
 pub use distribution::Distribution;
 pub use features::Features;
 pub use floor::Floor;

@@ -1,12 +1,12 @@
 //! What evaluations do with their sets of signals: check that two can be compared, and draw rows.
 
 use crate::floor::Subject;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pipe_api::{Interrupted, Job, SettingError, metrics::Metrics};
 use pipe_format_signals::{Meta, Signals};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 /// Stands in place of an evaluation's metrics, and holds how many signals there were.
 pub const TOO_FEW: &str = "too_few_signals";
@@ -90,6 +90,25 @@ pub(crate) fn same_sample_rate(job: &Job, [one, other]: [&str; 2]) -> Result<Opt
         }
         (a, b) => Ok(a.or(b)),
     }
+}
+
+pub(crate) fn no_holdout(input: &str) -> String {
+    format!("`{input}` holds no signals out to test on; set the `holdout` of its `preprocess`")
+}
+
+/// How many distinct signals are both in `some` sets and in `others`.
+pub(crate) fn count_shared(some: &[&Signals], others: &[&Signals]) -> usize {
+    fn rows<'a>(sets: &[&'a Signals]) -> HashSet<&'a [u8]> {
+        sets.iter().flat_map(|set| set.rows()).map(bytemuck::cast_slice).collect()
+    }
+    rows(some).intersection(&rows(others)).count()
+}
+
+/// Refuses test signals that a classifier would also train on.
+pub(crate) fn refuse_seen(tested: &[&Signals], trained: &[&Signals]) -> Result<()> {
+    let seen = count_shared(tested, trained);
+    ensure!(seen == 0, "{seen} held-out signals are also among those that would train");
+    Ok(())
 }
 
 /// At most `count` distinct rows of `total`, in their order.

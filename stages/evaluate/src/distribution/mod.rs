@@ -73,11 +73,36 @@ impl Evaluation for Distribution {
 
     fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
         let sides = Sides::read(job, subject)?;
+        let has_holdout = job.input("real")?.join(HOLDOUT).exists();
+        let apart = has_holdout.then(|| sets::read(job, "real", Signals::read)).transpose()?;
+        let (metrics, spectra) = self.compare(job, &sides, apart.as_ref(), subject)?;
+        if let Some(spectra) = spectra.filter(|_| subject == Subject::Generated) {
+            spectra.table(sides.sample_rate).write(&job.out.join(SPECTRA))?;
+        }
+        metrics::write(job.out, &metrics)
+    }
+}
+
+impl Distribution {
+    pub(crate) fn new(count: usize, seed: u64) -> Self {
+        Self { count, seed, ..Self::default() }
+    }
+
+    /// `apart` is the training set, if the real side is held out from it. Only series that are
+    /// enough to compare have spectra.
+    pub(crate) fn compare(
+        &self,
+        job: &Job,
+        sides: &Sides,
+        apart: Option<&Signals>,
+        subject: Subject,
+    ) -> Result<(Metrics, Option<Spectra>)> {
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
         let [real, fake] = sides.draw(job, self.count, &mut rng);
         let (side, drawn, shape) = (real.len(), [&real[..], &fake[..]], &sides.real.shape);
         // The first half of the progress is the comparison, and the second the search for copies.
         let done = |points: usize| job.progress(points.min(4 * side), 4 * side);
+        let spectra = (side >= FEWEST && shape.len() == 1).then(|| Spectra::of(drawn));
         let mut metrics = match sets::too_few(job, side, "comparison but for copies") {
             Some(too_few) => too_few,
             None => {
@@ -87,39 +112,30 @@ impl Evaluation for Distribution {
                 let mut metrics =
                     two_sample::compare(job, drawn, &resembles, self.neighbours, &mut rng, done)?;
                 metrics.insert("signals".into(), side as f64);
-                if shape.len() == 1 {
-                    let spectra = Spectra::of(drawn);
-                    metrics.insert("spectral_error".into(), spectra.error());
-                    if subject == Subject::Generated {
-                        spectra.table(sides.sample_rate).write(&job.out.join(SPECTRA))?;
-                    }
-                }
                 metrics
             }
         };
-        metrics.extend(self.find_copies(job, &sides, subject, |at| done(2 * side + at))?);
-        metrics::write(job.out, &metrics)
+        metrics.extend(spectra.as_ref().map(|it| ("spectral_error".into(), it.error())));
+        metrics.extend(self.find_copies(job, sides, apart, subject, |at| done(2 * side + at))?);
+        Ok((metrics, spectra))
     }
-}
 
-impl Distribution {
     /// Works at any size, since a model of few signals is the most likely to copy them. Where few
     /// signals or none are held out, training signals join them as the reference.
     fn find_copies(
         &self,
         job: &Job,
         sides: &Sides,
+        apart: Option<&Signals>,
         subject: Subject,
         done: impl Fn(usize) -> Result<(), Interrupted>,
     ) -> Result<Metrics> {
-        let has_holdout = job.input("real")?.join(HOLDOUT).exists();
-        let apart = has_holdout.then(|| sets::read(job, "real", Signals::read)).transpose()?;
-        let training = apart.as_ref().unwrap_or(&sides.real);
+        let training = apart.unwrap_or(&sides.real);
         sets::same_shape(COMPARED, [Some(&training.shape), Some(&sides.fake.shape)])?;
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
         let mut reference = draw_signals(&mut rng, &sides.real, self.count.max(REFERENCE));
         let generated = draw_signals(&mut rng, &sides.fake, self.count);
-        if has_holdout && reference.len() < FEWEST {
+        if apart.is_some() && reference.len() < FEWEST {
             reference.extend(draw_signals(&mut rng, training, REFERENCE));
         }
         let sets = copying::Sets { training: training.rows().collect(), reference, generated };

@@ -8,7 +8,7 @@ use realfft::RealFftPlanner;
 const QUIET: f64 = 1e-8;
 
 /// Each spectrum in decibels from the real one's peak, with [`QUIET`] added.
-pub(super) struct Spectra {
+pub(crate) struct Spectra {
     real: Vec<f64>,
     generated: Vec<f64>,
     /// Of a signal, in samples.

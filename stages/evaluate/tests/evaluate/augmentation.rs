@@ -61,3 +61,17 @@ fn a_signal_that_trains_and_tests_or_is_of_both_classes_is_refused() {
     std::fs::copy(from, to).unwrap();
     assert!(refusal(&copied).starts_with("20 signals are both in"));
 }
+
+#[test]
+fn the_resnet_and_a_list_of_layers_learn_too() {
+    let inputs = inputs(&rows("fake", 500, 3.0, 4), 100);
+    let listed = json!([{"dense": {"units": 8, "activation": "gelu"}}]);
+    for (classifier, layer) in [(json!("resnet"), "residual sum"), (listed, "dense 8, GELU")] {
+        let with = json!({"epochs": 16, "classifier": classifier});
+        let output = run::<Augmentation>(with, inputs.path(), 1).unwrap();
+        let metrics = pipe_measures::metrics::read(output.folder.path()).unwrap().numbers;
+        assert!(metrics["auc_generated"] > 0.98 && metrics["f1_generated"] > 0.9, "{metrics:?}");
+        let table = std::fs::read_to_string(output.folder.path().join("classifier.json")).unwrap();
+        assert!(table.contains(layer), "{table}");
+    }
+}

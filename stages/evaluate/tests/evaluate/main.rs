@@ -1,6 +1,7 @@
 //! Runs the evaluations as a pipeline would. `fixtures/oracle.py` makes the expected values.
 
 mod augmentation;
+mod classes;
 mod distribution;
 mod features;
 mod matching;

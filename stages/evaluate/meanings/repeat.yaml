@@ -1,0 +1,2 @@
+files: {signals.npy: signals}
+generated: true
