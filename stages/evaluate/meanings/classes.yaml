@@ -5,7 +5,8 @@ table:
   note: >-
     A classifier learns the real training signals. Recognised is the share of generated signals that it gives the class that was asked
     for, as a mean over the classes, and the gap is how much more it gets right of real held-out ones. A gap well below 0 means that the
-    generator avoids the hard cases. 1-NN accuracy compares generated with held-out signals within a class: 0.5 if they cannot be told apart.
+    generator avoids the hard cases, or copies what the classifier has learnt.
+    1-NN accuracy compares generated with held-out signals within a class: 0.5 if they cannot be told apart.
 metrics:
   worst_nn_accuracy: {label: "1-NN accuracy, worst class", goal: 0.5, decimals: 3}
   recognised: {label: Recognised, decimals: 3, beside: {Real: recognised_real}}
