@@ -1,6 +1,7 @@
 """One DVGAN step in pipe, Keras and PyTorch, on equal networks, batches and threads.
 
     python3 benches/training.py [small] [paper] [bf16] [two-cores] [memory] [images] [gpu]
+    python3 benches/training.py --before OTHER_BUILD_OF_STEP
 
 Each contender is a process, pinned to the same cores. It prints a line when it is ready, and then,
 for each number that it reads, takes that many steps and prints the seconds of one. They take turns,
@@ -152,6 +153,14 @@ def speed(binary: Path, case: Case, turns: int) -> None:
     print(f"of this {unit}'s measured peak of {peak:.0f} ({facts['hardware']})")
 
 
+def beside(binary: Path, before: Path, turns: int) -> None:
+    """Every step on the CPU, in this build and in another."""
+    cases = [SMALL, replace(SMALL, batch=16, critic_steps=1, steps=60), PAPER]
+    for case in [*cases, replace(PAPER, precision="bf16"), replace(PAPER, threads=2), *IMAGES]:
+        times = race({"now": ours(binary, case), "before": ours(before, case)}, turns)
+        print(f"{case}: {times['now']:.4g} s, {times['now'] / times['before']:.3f} of before")
+
+
 def two_cores(binary: Path, turns: int) -> None:
     times = race({f"{n} core": ours(binary, replace(PAPER, threads=n)) for n in (1, 2)}, turns)
     table("paper network, batch 32, pipe alone", times, "s a step")
@@ -178,12 +187,15 @@ def main() -> None:
     )
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--step", type=Path, help="the example `step`, if it is built already")
+    parser.add_argument("--before", type=Path, help="another build of `step`, in place of peers")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(names):
         parser.error(f"no such case: {', '.join(unknown)}")
     binary = options.step or ROOT / "target/release/examples/step"
     if not options.step:
         subprocess.run(["cargo", "build", "--release", "--example", "step"], cwd=ROOT, check=True)
+    if options.before:
+        return beside(binary, options.before, options.turns)
     for name in options.cases or names[:-1]:
         if name == "memory":
             memory(binary)
