@@ -20,6 +20,7 @@ const PIPELINES: &[(&str, &str)] = &shipped![
     "ablation.yaml",
     "classifiers.yaml",
     "controls.yaml",
+    "fine-tune.yaml",
     "glitch-classes.yaml",
     "glitch-snapshots.yaml",
     "monte-carlo.yaml",
