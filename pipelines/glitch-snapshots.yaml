@@ -26,16 +26,11 @@ stages:
     local: true
     inputs: {signals: glitches}
     with: {steps: [normalize], holdout: $sizes.test}
-  # `preprocess` adds to a holdout that is already there, so the test set is taken away first.
-  without_test:
-    local: true
-    inputs: {signals: test_split}
-    run: cp "$signals/signals.npy" "$signals/params.csv" "$signals/meta.json" "$out"
   validation_split:
     uses: preprocess
     local: true
-    inputs: {signals: without_test}
-    with: {holdout: $sizes.validation}
+    inputs: {signals: test_split}
+    with: {holdout: $sizes.validation, validation: true}
   train:
     uses: train
     inputs: {signals: validation_split}

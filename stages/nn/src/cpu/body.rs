@@ -2,7 +2,7 @@
 
 use super::{
     kernels::{activation, simd::Isa},
-    linear::{Backward, Gradient, Linear},
+    linear::{Backward, Gradient, Linear, each_sample},
     norm::Norm,
     pass::{Dropout, Pass, Scratch, Trace},
     stretch::Stretch,
@@ -135,11 +135,16 @@ impl Body {
 fn activate(isa: Isa, step: &Step, pass: Pass, trace: &mut Trace) {
     let (results, gates) = (pass.to.reuse(pass.from.len()), trace.gates.reuse(pass.from.len()));
     results.copy_from_slice(pass.from);
-    let samples = results.chunks_mut(step.output).zip(gates.chunks_mut(step.output));
-    for (sample, (values, gates)) in samples.enumerate() {
-        let dropout = pass.dropout.of(step, sample);
-        activation::forward(isa, values, &[0.0; 512], step.activation, dropout, gates);
-    }
+    each_sample(
+        isa,
+        0..pass.samples,
+        step.output,
+        #[inline(always)]
+        |sample, at| {
+            let (values, dropout) = (&mut results[at.clone()], pass.dropout.of(step, sample));
+            activation::forward(values, &[0.0; 512], step.activation, dropout, &mut gates[at]);
+        },
+    );
 }
 
 fn gate(pass: Pass, trace: &Trace) {

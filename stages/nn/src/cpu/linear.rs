@@ -108,18 +108,23 @@ impl Linear {
                 &mut results[span(&group, output)],
                 output,
             );
-            for sample in group {
-                let at = span(&(sample..sample + 1), output);
-                let dropout = pass.dropout.of(&self.step, sample);
-                activation::forward(
-                    isa,
-                    &mut results[at.clone()],
-                    &self.repeated_bias,
-                    activation,
-                    dropout,
-                    &mut gates[at],
-                );
-            }
+            each_sample(
+                isa,
+                group,
+                output,
+                #[inline(always)]
+                |sample, at| {
+                    let (bias, dropout) =
+                        (&self.repeated_bias, pass.dropout.of(&self.step, sample));
+                    activation::forward(
+                        &mut results[at.clone()],
+                        bias,
+                        activation,
+                        dropout,
+                        &mut gates[at],
+                    );
+                },
+            );
         }
     }
 
@@ -132,11 +137,16 @@ impl Linear {
         sums.fill(0.0);
         let results = pass.to.reuse(pass.samples * input);
         for (index, group) in self.groups(pass.samples) {
-            for sample in group.clone() {
-                let at = span(&(sample..sample + 1), output);
-                let sums = &mut sums[if keep { sample * period } else { 0 }..][..period];
-                activation::backward(isa, &mut pass.from[at.clone()], &trace.gates[at], sums);
-            }
+            each_sample(
+                isa,
+                group.clone(),
+                output,
+                #[inline(always)]
+                |sample, at| {
+                    let sums = &mut sums[if keep { sample * period } else { 0 }..][..period];
+                    activation::backward(&mut pass.from[at.clone()], &trace.gates[at], sums);
+                },
+            );
             let gradients = &pass.from[span(&group, output)];
             let operand = if keep { kept(&mut trace.planes, index) } else { &mut *pass.operand };
             self.lowering.lower(isa, side, gradients, output, operand);
@@ -179,16 +189,16 @@ impl Linear {
                 &mut results[span(&group, output)],
                 output,
             );
-            for sample in group {
-                let at = span(&(sample..sample + 1), output);
-                activation::replay(
-                    isa,
-                    &mut results[at.clone()],
-                    &self.repeated_bias,
-                    factors[sample],
-                    &trace.gates[at],
-                );
-            }
+            each_sample(
+                isa,
+                group,
+                output,
+                #[inline(always)]
+                |sample, at| {
+                    let (values, gates) = (&mut results[at.clone()], &trace.gates[at]);
+                    activation::replay(values, &self.repeated_bias, factors[sample], gates);
+                },
+            );
         }
         let samples = trace.sums.chunks(self.repeated_bias.len()).zip(factors);
         for (sums, factor) in samples.filter(|(_, factor)| **factor != 0.0) {
@@ -265,6 +275,24 @@ fn repeat(bias: &[f32], step: &Step) -> Vec<f32> {
 fn kept(planes: &mut Vec<Planes>, group: usize) -> &mut Planes {
     planes.resize_with(planes.len().max(group + 1), Planes::default);
     &mut planes[group]
+}
+
+/// Gives a kernel each sample's number, and the place of its `size` values.
+#[inline(always)]
+pub(super) fn each_sample(
+    isa: Isa,
+    samples: Range<usize>,
+    size: usize,
+    mut kernel: impl FnMut(usize, Range<usize>),
+) {
+    isa.run(
+        #[inline(always)]
+        || {
+            for sample in samples {
+                kernel(sample, sample * size..(sample + 1) * size);
+            }
+        },
+    );
 }
 
 fn span(samples: &Range<usize>, size: usize) -> Range<usize> {

@@ -8,6 +8,8 @@
 mod batch;
 mod block;
 mod body;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod kernels;
 mod linear;
 mod loss;
@@ -50,6 +52,8 @@ impl Default for Cpu {
 
 impl Cpu {
     pub fn new(isa: Isa, precision: Precision) -> Self {
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        heap::retain();
         Self { isa, precision, workers: Workers::default() }
     }
 

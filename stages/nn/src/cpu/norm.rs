@@ -84,15 +84,9 @@ impl Norm {
                                 *value = *normal * scale;
                             }
                         }
+                        let dropout = dropout.of(step, sample);
+                        activation::forward(values, &shift, step.activation, dropout, gates);
                     },
-                );
-                activation::forward(
-                    self.isa,
-                    values,
-                    &shift,
-                    step.activation,
-                    dropout.of(step, sample),
-                    gates,
                 );
             }
         });

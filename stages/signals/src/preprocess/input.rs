@@ -40,6 +40,10 @@ impl<'a> Input<'a> {
         Ok(Self { folder, shape, count, total, params, holdout_params })
     }
 
+    pub fn leave_out_holdout(&mut self) {
+        (self.total, self.holdout_params) = (self.count, None);
+    }
+
     /// Names a row in a message.
     pub fn describe(&self, row: usize) -> String {
         match row.checked_sub(self.count) {

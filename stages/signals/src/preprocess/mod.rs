@@ -39,6 +39,9 @@ pub struct Preprocess {
     /// How many signals go to `holdout.npy`, where no model trains on them. Below 1, their share.
     /// Each class gives its part, whatever the order of the rows.
     holdout: Holdout,
+    /// Leaves out what the input has held out, so that this `holdout` is a validation set without it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    validation: bool,
     /// `true` also shuffles the rows that are written. `false` holds out the last rows.
     shuffle: Option<bool>,
     /// Draws the holdout, and the shuffle.
@@ -231,7 +234,10 @@ impl Stage for Preprocess {
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
         let message = "with `shuffle: false` every seed holds out the same signals";
         SettingError::unless(self.shuffle != Some(false) || self.seed == 0, "seed", message)?;
-        let input = inputs.get("signals");
+        let mut input = inputs.get("signals");
+        if self.validation {
+            input.holdout = Some(0);
+        }
         self.holdout.of(input.count)?;
         let last = self.outlines(input)?.pop().expect("the input's outline is there");
         let held = self.holdout.of(last.count)?;
@@ -245,6 +251,9 @@ impl Stage for Preprocess {
     fn run(&self, job: &Job) -> Result<()> {
         let folder = job.input("signals")?;
         let (mut input, mut meta) = (Input::open(folder)?, Meta::read(folder)?);
+        if self.validation {
+            input.leave_out_holdout();
+        }
         let (count, total) = (input.count, input.total);
         self.holdout.of(Some(count))?;
         let outlines = self.outlines(Outline {

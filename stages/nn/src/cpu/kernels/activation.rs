@@ -1,9 +1,10 @@
 //! Bias, activation and dropout in one pass over a sample.
 //!
 //! The forward pass leaves a *gate* for each value: the derivative of what it did. The backward
-//! pass, and the steepness's second forward pass, only multiply by it.
+//! pass, and the steepness's second forward pass, only multiply by it. Callers put a
+//! whole group of samples in one `Isa::run`, which would cost as much as a narrow layer's sample.
 
-use super::simd::{Isa, LINE};
+use super::simd::LINE;
 use crate::{Activation, Draws};
 
 /// One value for each channel, repeated until a loop over it is long enough to vectorise.
@@ -31,8 +32,8 @@ pub(crate) fn add(sum: &mut [f32], values: &[f32]) {
 }
 
 /// `values = dropout(activation(values + bias))`, with `bias` from [`repeat`].
+#[inline(always)]
 pub(crate) fn forward(
-    isa: Isa,
     values: &mut [f32],
     bias: &[f32],
     activation: Activation,
@@ -40,21 +41,16 @@ pub(crate) fn forward(
     gates: &mut [f32],
 ) {
     let chunks = values.chunks_mut(bias.len()).zip(gates.chunks_mut(bias.len()));
-    isa.run(
-        #[inline(always)]
-        || {
-            for (chunk, (values, gates)) in chunks.enumerate() {
-                let first = chunk * bias.len();
-                match activation.slope() {
-                    Some(slope) => apply(values, bias, gates, first, dropout, |x| {
-                        let gate = if x > 0.0 { 1.0 } else { slope };
-                        (x * gate, gate)
-                    }),
-                    None => apply(values, bias, gates, first, dropout, |x| smooth(activation, x)),
-                }
-            }
-        },
-    );
+    for (chunk, (values, gates)) in chunks.enumerate() {
+        let first = chunk * bias.len();
+        match activation.slope() {
+            Some(slope) => apply(values, bias, gates, first, dropout, |x| {
+                let gate = if x > 0.0 { 1.0 } else { slope };
+                (x * gate, gate)
+            }),
+            None => apply(values, bias, gates, first, dropout, |x| smooth(activation, x)),
+        }
+    }
 }
 
 /// `function` gives a value and its derivative; `first` is the position of `values` in its sample.
@@ -94,30 +90,22 @@ fn smooth(activation: Activation, x: f32) -> (f32, f32) {
 }
 
 /// `gradient *= gates`, which is also added to `sums`, laid out as by [`repeat`].
-pub(crate) fn backward(isa: Isa, gradient: &mut [f32], gates: &[f32], sums: &mut [f32]) {
-    isa.run(
-        #[inline(always)]
-        || {
-            for (gradient, gates) in gradient.chunks_mut(sums.len()).zip(gates.chunks(sums.len())) {
-                for ((gradient, gate), sum) in gradient.iter_mut().zip(gates).zip(&mut *sums) {
-                    *gradient *= gate;
-                    *sum += *gradient;
-                }
-            }
-        },
-    );
+#[inline(always)]
+pub(crate) fn backward(gradient: &mut [f32], gates: &[f32], sums: &mut [f32]) {
+    for (gradient, gates) in gradient.chunks_mut(sums.len()).zip(gates.chunks(sums.len())) {
+        for ((gradient, gate), sum) in gradient.iter_mut().zip(gates).zip(&mut *sums) {
+            *gradient *= gate;
+            *sum += *gradient;
+        }
+    }
 }
 
 /// `values = (values + factor·bias)·gates`: the forward pass with its choices frozen.
-pub(crate) fn replay(isa: Isa, values: &mut [f32], bias: &[f32], factor: f32, gates: &[f32]) {
-    isa.run(
-        #[inline(always)]
-        || {
-            for (values, gates) in values.chunks_mut(bias.len()).zip(gates.chunks(bias.len())) {
-                for ((value, gate), bias) in values.iter_mut().zip(gates).zip(bias) {
-                    *value = (*value + factor * bias) * gate;
-                }
-            }
-        },
-    );
+#[inline(always)]
+pub(crate) fn replay(values: &mut [f32], bias: &[f32], factor: f32, gates: &[f32]) {
+    for (values, gates) in values.chunks_mut(bias.len()).zip(gates.chunks(bias.len())) {
+        for ((value, gate), bias) in values.iter_mut().zip(gates).zip(bias) {
+            *value = (*value + factor * bias) * gate;
+        }
+    }
 }
