@@ -7,7 +7,7 @@ params:
   seeds: [0, 1, 2]
   # The settings of `train` for each model.
   models:
-    basis: {architecture: basis, critics: {signal: 1}, schedule: {steps: 66000}}
+    basis: {architecture: basis, width: 1.5, critics: {signal: 1}, schedule: {steps: 66000}}
   # The hybrids that are drawn lead from each of these classes to the next.
   walk: [Blip, Tomte, Koi_Fish]
   snr: [8, 30]
@@ -27,7 +27,7 @@ profiles:
   # Adds a small convolutional DVGAN.
   convolutional:
     models:
-      dvgan: {architecture: small, critics: {signal: 0.5, derivative: 0.5}, schedule: {steps: 12000}}
+      dvgan: {architecture: small, width: 1, critics: {signal: 0.5, derivative: 0.5}, schedule: {steps: 12000}}
 
 x-classifier: &classifier {classifier: $classifier.classifier, steps: $classifier.steps, seed: $seed}
 
@@ -50,6 +50,7 @@ stages:
     with:
       condition: label
       architecture: $model.architecture
+      width: $model.width
       critics: $model.critics
       schedule: $model.schedule
       seed: $seed

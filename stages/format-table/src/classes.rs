@@ -27,7 +27,8 @@ impl Classes {
             let at = wanted.iter().find_map(find).with_context(|| {
                 format!("it has no column `{column}`; there are: {}", listed(header.iter()))
             })?;
-            let cells = reader.records().map(|record| Ok(record?[at].to_owned()));
+            let cells =
+                reader.records().map(|record| Ok(crate::as_written(&record?[at]).to_owned()));
             let cells = cells.collect::<Result<Vec<_>>>()?;
             ensure!(cells.len() == count, "it has {} rows for {count} signals", cells.len());
             if let Some(row) = cells.iter().position(String::is_empty) {
@@ -74,7 +75,10 @@ pub fn fold(text: &str) -> String {
     if let Ok(number) = text.trim().replace(',', ".").parse::<f64>() {
         return number.to_string();
     }
-    let letters = text.chars().filter(|it| !it.is_whitespace() && !['_', '-'].contains(it));
+    // A last hyphen is a minus sign, as in `A-`.
+    let (words, sign) = text.split_at(text.trim_end().trim_end_matches('-').len());
+    let letters = words.chars().filter(|it| !it.is_whitespace() && !['_', '-'].contains(it));
+    let letters = letters.chain(sign.trim().chars());
     match letters.flat_map(char::to_lowercase).collect::<String>() {
         word if word == "true" => "1".into(),
         word if word == "false" => "0".into(),
@@ -91,6 +95,7 @@ mod tests {
         let classes = Classes::of(&["Tomte", "koi fish", "Koi_Fish", "tomte"].map(String::from));
         assert_eq!(classes.names, ["koi fish", "Tomte"]);
         assert_eq!((&classes.of_rows[..], classes.counts()), (&[1, 0, 0, 1][..], vec![2, 2]));
+        assert_eq!(Classes::of(&["A", "A-", "A+", "a -"].map(String::from)).counts(), [1, 1, 2]);
         assert_eq!(find_class(&classes.names, "KOI-FISH").unwrap(), 0);
         let error = find_class(&classes.names, "Blip").unwrap_err().to_string();
         assert_eq!(error, "there is no class `Blip`; there are: `koi fish`, `Tomte`");

@@ -15,6 +15,11 @@ pub fn inert(text: &str) -> String {
     if formula || text.starts_with(['\t', '\r']) { format!("'{text}") } else { text.into() }
 }
 
+/// The text that [`inert`] was given.
+pub fn as_written(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| inert(text) == cell).unwrap_or(cell)
+}
+
 /// Columns of equal length, by name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table(pub IndexMap<String, Vec<f64>>);

@@ -72,6 +72,11 @@ impl Architecture {
         self.listed().preset == Preset::Basis
     }
 
+    /// Its `align` and `components`, where they are set.
+    pub fn basis_settings(&self) -> (Option<Landmark>, Option<usize>) {
+        (self.listed().align, self.listed().components)
+    }
+
     /// What can be checked without the signals' shape.
     pub fn check(&self) -> Result<(), SettingError> {
         let listed = self.listed();
@@ -94,7 +99,7 @@ impl Architecture {
         signals: &Signals,
         proceed: impl Fn() -> Result<(), Interrupted>,
     ) -> Result<Option<Fitted>, Interrupted> {
-        let Layers { align, components, .. } = self.listed();
+        let (align, components) = self.basis_settings();
         self.has_basis().then(|| Fitted::new(signals, align, components, proceed)).transpose()
     }
 

@@ -32,19 +32,19 @@ impl Critic {
         let numbers = Plan::of(layers, input)?.output();
         let mut exact = layers.to_vec();
         let last = layers.iter().rposition(|it| !matches!(it, Layer::Reshape(_))).unwrap_or(0);
-        let (units, activation) =
-            match &mut exact[last] {
-                Layer::Dense(Dense { units, activation, dropout: 0.0, .. })
-                | Layer::Conv(Conv { channels: units, activation, dropout: 0.0, .. })
-                | Layer::TransposedConv(Conv {
-                    channels: units, activation, dropout: 0.0, ..
-                }) if numbers == 1 => (units, activation),
-                _ => {
-                    let message =
-                        "the last layer must give one number, with no dropout: `dense: {units: 1}`";
-                    return Err(PlanError { layer: layers.len() - 1, message: message.into() });
-                }
-            };
+        let (units, activation) = match &mut exact[last] {
+            Layer::Dense(Dense { units, activation, dropout: 0.0, .. })
+            | Layer::Conv(Conv { channels: units, activation, dropout: 0.0, .. })
+            | Layer::TransposedConv(Conv { channels: units, activation, dropout: 0.0, .. })
+                if numbers == 1 =>
+            {
+                (units, activation)
+            }
+            _ => {
+                let message = "end it with one unit or channel that gives one number, with no dropout: `dense: {units: 1}`";
+                return Err(PlanError { layer: layers.len() - 1, message: message.into() });
+            }
+        };
         let has_sigmoid = *activation == Activation::Sigmoid;
         *activation = if has_sigmoid { Activation::Linear } else { *activation };
         *units = classes.unwrap_or(1);

@@ -85,15 +85,20 @@ fn prepare(settings: &Train, job: &Job) -> Result<(Setup, TrainingSet, BTreeMap<
     settings.check_length(Some(count))?;
     let classes = settings.condition.as_ref().map(|it| data::read_classes(folder, it, count));
     let (classes, condition) = classes.transpose()?.unzip();
+    if let Some(Condition { classes, .. }) = &condition {
+        let counts =
+            Vec::from_iter(classes.iter().map(|it| format!("{} ({})", it.name, it.signals)));
+        job.log(format!("classes: {}", counts.join(", ")));
+    }
     let class_count = classes.as_ref().map(|it| it.names.len());
     let mut networks = settings.networks(&shape, class_count)?;
     fitness::check_scale(&signals)?;
 
     let steps = settings.schedule.total(count);
-    let mut start = job.optional_input("start")?.map(Start::read).transpose()?;
+    let mut start = Start::read(job, settings)?;
     let fitted = match &mut start {
         Some(start) => {
-            start.check((&shape, &meta), condition.as_ref(), architecture.has_basis())?;
+            start.check((&shape, &meta), condition.as_ref(), architecture)?;
             start.project(job, &signals, steps)?
         }
         None => architecture.fit(&signals, || job.progress(0, steps))?,

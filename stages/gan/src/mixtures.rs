@@ -20,6 +20,7 @@ const STRIDES: usize = 8;
 pub enum Name {
     Text(String),
     Number(f64),
+    Flag(bool),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +62,7 @@ impl Name {
         match self {
             Self::Text(text) => text.clone(),
             Self::Number(number) => number.to_string(),
+            Self::Flag(flag) => flag.to_string(),
         }
     }
 }
@@ -72,6 +74,10 @@ pub fn check(classes: Option<&Shares>, hybrid: Option<&Hybrid>) -> Result<(), Se
     };
     classes.map(|it| check_shares("classes", &it.given())).transpose()?;
     match (hybrid, classes) {
+        (Some(Hybrid::Random(_)), Some(Shares::Given(_))) => Err(SettingError::new(
+            "classes",
+            "`simplex` favours no class; list them without shares",
+        )),
         (None | Some(Hybrid::Random(_)), _) => Ok(()),
         (_, Some(_)) => Err(SettingError::new("classes", "`hybrid` names its own classes")),
         (Some(Hybrid::Fixed(shares)), _) => check_shares("hybrid", shares),

@@ -1,32 +1,48 @@
 //! The input `start`: a model that a training continues, or fine-tunes on other signals.
+//!
+//! A job reads it, checks it against its own signals, takes its basis if it has one, builds its
+//! networks, and then takes their first states. The methods come in that order.
 
-use crate::{Networks, basis::Fitted, generator::Generator};
+use crate::{Networks, Train, architecture::Architecture, basis::Fitted, generator::Generator};
 use anyhow::{Context, Result, ensure};
 use pipe_api::{Job, WARNINGS};
-use pipe_format_model::{CRITICS, Condition};
+use pipe_format_model::{self as model, CRITICS, Condition, MODEL};
 use pipe_format_signals::{Meta, Signals};
 use pipe_format_table::classes::fold;
 use pipe_learning::layer_table;
 use pipe_nn::{Arrays, State};
-use std::{collections::BTreeMap, fs, path::Path};
+use serde::Deserialize;
+use std::{collections::BTreeMap, fs};
 
 /// The shares of the signals' variance that a borrowed basis may leave: in silence, and at all.
 const LEFT: [f64; 2] = [0.01, 0.25];
+/// How many times larger or smaller than the model's own the signals' coordinates may be.
+const FURTHEST: f64 = 10.0;
 
 pub struct Start {
     generator: Generator,
-    /// Each array under its view's name. A model from version 0.1.0, or a snapshot, has none.
+    /// Each array under its view's name. A model from version 0.1.0 has none.
     critics: Arrays,
 }
 
 impl Start {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let generator = Generator::read(folder).context("cannot start from the input `start`")?;
+    /// Gives `None` if the job has no such input.
+    pub fn read(job: &Job, settings: &Train) -> Result<Option<Self>> {
+        let Some(folder) = job.optional_input("start")? else {
+            ensure!(settings.start_snapshot.is_none(), "`start_snapshot` needs the input `start`");
+            return Ok(None);
+        };
+        ensure!(
+            folder.join(MODEL).exists(),
+            "the input `start` is no model; give it a job of `train`"
+        );
+        let generator = Generator::read(&model::folder(folder, settings.start_snapshot)?);
+        let generator = generator.context("cannot start from the input `start`")?;
         let critics = match fs::read(folder.join(CRITICS)) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Arrays::default(),
             bytes => Arrays::from_safetensors(&bytes?).context(CRITICS)?,
         };
-        Ok(Self { generator, critics })
+        Ok(Some(Self { generator, critics }))
     }
 
     /// Refuses a model of other signals, other classes or another kind.
@@ -34,7 +50,7 @@ impl Start {
         &self,
         (shape, data): (&[usize], &Meta),
         condition: Option<&Condition>,
-        has_basis: bool,
+        architecture: &Architecture,
     ) -> Result<()> {
         let model = &self.generator.model;
         ensure!(
@@ -64,9 +80,24 @@ impl Start {
             shown(&ours)
         );
         ensure!(
-            model.basis.is_some() == has_basis,
+            model.basis.is_some() == architecture.has_basis(),
             "only one of `start` and this training has `architecture: basis`; give both the same"
         );
+        if let Some(basis) = self.generator.basis.as_ref().map(|it| &it.description) {
+            let theirs = model
+                .training
+                .as_ref()
+                .and_then(|it| Architecture::deserialize(&it["architecture"]).ok());
+            let (asked, (align, components)) =
+                (theirs.and_then(|it| it.basis_settings().1), architecture.basis_settings());
+            ensure!(
+                align.is_none_or(|it| it == basis.align)
+                    && components.is_none_or(|it| it == basis.components || Some(it) == asked),
+                "the basis of `start` is kept, with `align: {}` and {} components; leave those settings out",
+                basis.align.name(),
+                basis.components
+            );
+        }
         Ok(())
     }
 
@@ -84,14 +115,20 @@ impl Start {
             "the basis of `start` cannot hold {:.1}% of these signals' variance",
             100.0 * fitted.left
         );
-        if !fitted.basis.description.residual {
-            ensure!(
-                fitted.left <= LEFT[1],
-                "{found}; train without `start`, or from a more like model"
-            );
-            if fitted.left > LEFT[0] {
-                fs::write(job.out.join(WARNINGS), format!("{found}, which the model will lack\n"))?;
-            }
+        ensure!(
+            fitted.left <= LEFT[1],
+            "{found}; train without `start`, or from a model of more similar signals"
+        );
+        let size = fitted.size();
+        ensure!(
+            (FURTHEST.recip()..=FURTHEST).contains(&size),
+            "these signals are {size:.2e} times as far from the mean of `start`'s as its own; `normalize` both sets alike"
+        );
+        if fitted.left > LEFT[0] {
+            fs::write(
+                job.out.join(WARNINGS),
+                format!("{found}, which the model will lack or draw as noise\n"),
+            )?;
         }
         Ok(Some(fitted))
     }
@@ -118,7 +155,15 @@ impl Start {
                 "`start` has another {name}; give this training the same `architecture` and `width`"
             )
         };
-        ensure!(plan.steps == networks.generator.steps, other("generator"));
+        let mut pairs = plan.rows.iter().zip(&networks.generator.rows);
+        let difference = match pairs.find(|(theirs, ours)| theirs != ours) {
+            Some((theirs, _)) => format!(
+                "generator, with `{}` of {} parameters",
+                theirs.operation, theirs.parameters
+            ),
+            None => format!("generator, of {} layers", plan.rows.len()),
+        };
+        ensure!(plan.steps == networks.generator.steps, other(&difference));
         let mut states = BTreeMap::from([("generator".into(), state)]);
         for (view, critic) in &networks.critics {
             let (name, weights) = (view.name(), critics.under(view.name()));

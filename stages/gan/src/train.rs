@@ -48,6 +48,9 @@ pub struct Train {
     /// Also keeps the generator every so many steps, for the `snapshot` of `generate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) snapshots: Option<usize>,
+    /// Takes the generator of the input `start` as it was after this step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) start_snapshot: Option<usize>,
     pub(crate) seed: u64,
 }
 
@@ -66,6 +69,7 @@ impl Default for Train {
             average: 0.99,
             precision: Precision::F32,
             snapshots: None,
+            start_snapshot: None,
             seed: 0,
         }
     }
@@ -116,7 +120,13 @@ impl Stage for Train {
         self.optimizer.check()?;
         self.architecture.check()?;
         if let Some(shape) = &signals.shape {
-            self.networks(shape, self.condition.is_some().then_some(2))?;
+            // A conditional generator's shapes depend on the number of classes, which only the job knows.
+            match self.networks(shape, self.condition.is_some().then_some(2)) {
+                Err(error)
+                    if self.condition.is_some()
+                        && error.to_string().starts_with("architecture.generator") => {}
+                checked => drop(checked?),
+            }
             if let Some(other) = inputs.get("start").shape.filter(|other| other != shape) {
                 let message =
                     format!("`start` makes signals of shape {other:?}, and these are {shape:?}");

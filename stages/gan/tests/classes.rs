@@ -204,6 +204,11 @@ fn a_snapshot_is_the_model_of_a_shorter_training_and_survives_an_interruption() 
             let snapshot = study.generate(out, json!({"count": 9, "snapshot": step}));
             assert_eq!(snapshot.unwrap(), study.generate("short", json!({"count": 9})).unwrap());
         }
+        let still = with(conditional(recipe(1)), "optimizer", json!({"rate": 1e-30}));
+        study.train(&with(still, "start_snapshot", json!(8)), &["data", out], "continued").unwrap();
+        let [a, b] =
+            ["short", "continued"].map(|it| study.generate(it, json!({"count": 9})).unwrap());
+        assert!(a.values.iter().zip(&b.values).all(|(a, b)| (a - b).abs() < 1e-5));
         let error = study.generate(out, json!({"snapshot": 10})).unwrap_err();
         assert!(
             error.ends_with("no snapshot of step 10; it has one every 4 steps, up to 8"),
@@ -238,6 +243,7 @@ fn fine_tuning_moves_a_model_to_other_signals_within_its_basis() {
     let study = Study::new();
     study.data("data", [40, 40, 0], 0.6);
     study.data("louder", [0, 30, 0], 1.2);
+    study.data("huge", [20, 20, 0], 60.0);
     study.data("unlike", [0, 0, 30], 0.6);
     study.train(&basis(300), &["data"], "first").unwrap();
     study.train(&basis(1000), &["louder", "first"], "tuned").unwrap();
@@ -250,6 +256,12 @@ fn fine_tuning_moves_a_model_to_other_signals_within_its_basis() {
     for (settings, data, expected) in [
         (basis(1), "louder", "`start` makes signals of shape [32], and these are [16]"),
         (basis(1), "unlike", "the basis of `start` cannot hold"),
+        (basis(1), "huge", "as far from the mean of `start`'s as its own; `normalize` both"),
+        (
+            with(basis(1), "architecture", json!({"preset": "basis", "align": "peak"})),
+            "data",
+            "the basis of `start` is kept",
+        ),
         (small(1), "data", "only one of `start` and this training has `architecture: basis`"),
         (with(basis(1), "width", json!(1)), "data", "`start` has another generator"),
         (

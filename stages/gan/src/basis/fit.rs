@@ -9,7 +9,7 @@ use super::{
     quantiles::Quantiles,
     residual::Residual,
 };
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use pipe_api::Interrupted;
 use pipe_format_signals::Signals;
 use pipe_nn::Draws;
@@ -35,7 +35,8 @@ pub struct Fitted {
     pub coordinates: Signals,
     /// Those of the signals that were fitted to, in a random order.
     pub(super) sample: Vec<f32>,
-    /// The share of the aligned signals' variance that the components leave.
+    /// The share of the aligned signals' variance that the components leave. In a borrowed basis,
+    /// what they leave beyond its own residual.
     pub left: f64,
     /// A length for the generator's input.
     pub latent: usize,
@@ -136,20 +137,36 @@ impl Fitted {
         let chosen = chosen(count);
         let mut sample =
             aligned(signals, &chosen, &Vec::from_iter(chosen.iter().map(|&row| shifts[row])));
-        sample.iter_mut().zip(basis.mean.iter().cycle()).for_each(|(value, mean)| *value -= mean);
-        let (whole, held) =
-            (sample.norm_squared(), (basis.directions.transpose() * &sample).norm_squared());
-        let left = (whole - held).max(0.0) / whole.max(f64::MIN_POSITIVE);
-        let total = whole / chosen.len() as f64;
+        // The mean moves as far as the components cannot follow it.
+        let moved =
+            DVector::from(pca::center(&mut sample)) - DVector::from_column_slice(&basis.mean);
+        let beyond = &moved - &basis.directions * (basis.directions.transpose() * &moved);
+        basis.mean.iter_mut().zip(&beyond).for_each(|(mean, beyond)| *mean += beyond);
+        let [total, held] =
+            [sample.norm_squared(), (basis.directions.transpose() * &sample).norm_squared()]
+                .map(|sum| sum / chosen.len() as f64);
         let mut rows =
             project(signals, &shifts, (&basis.mean, &basis.directions, total), &proceed)?;
         let lengths = rows.pop().filter(|_| it.residual);
+        // A residual as loud as the model's own was is nothing new.
+        let louder = lengths.as_ref().zip(basis.offsets.last()).map_or(1.0, |(lengths, usual)| {
+            1.0 - (2.0 * (usual - lengths.iter().sum::<f64>() / count as f64)).exp()
+        });
+        let left = (total - held).max(0.0) * louder.max(0.0) / total.max(f64::MIN_POSITIVE);
         rows.extend(it.learns_shift().then(|| spread(&shifts)).into_iter().chain(lengths));
 
         basis.residual = it.residual.then(|| residual(sample, &basis.directions, basis.width));
         basis.shifts = it.free_shift.then(|| Quantiles::from_normal(spread(&shifts)));
         (it.peak, it.range) = bounds(signals);
         Ok(Self::of(basis, &rows, left, latent))
+    }
+
+    /// The root mean square of the component that is largest. It is 1 where the basis was fitted.
+    pub fn size(&self) -> f64 {
+        let square =
+            |at: usize| self.coordinates.rows().map(|row| f64::from(row[at]).powi(2)).sum::<f64>();
+        let largest = (0..self.basis.description.components).map(square).fold(0.0, f64::max);
+        (largest / self.coordinates.count() as f64).sqrt()
     }
 
     /// `rows` has what each coordinate stands for, in each signal.

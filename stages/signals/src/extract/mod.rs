@@ -27,6 +27,8 @@ use whiten::{Whitened, Whitener};
 
 /// A row of float64 for each signal. The PSD of strain is too small for float32.
 pub(crate) const PSD: &str = "psd.npy";
+/// The input that stands in for `strain` and `triggers`: a job of `inject`.
+const INJECTED: &str = "injected";
 /// The least data for a PSD, in lengths of its FFT: seven half-overlapping segments.
 const FEWEST_FFTS: f64 = 4.0;
 /// The most samples around one trigger, and about the most that are held at once.
@@ -39,9 +41,11 @@ const BATCH: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct Extract {
     /// GWOSC HDF5 files: a file, a folder, a pattern such as `strain/*.hdf5`, or a list.
-    strain: List<PathBuf>,
+    #[serde(default)]
+    strain: Option<List<PathBuf>>,
     /// Gravity Spy's CSV files, named likewise.
-    triggers: List<PathBuf>,
+    #[serde(default)]
+    triggers: Option<List<PathBuf>>,
     /// Keeps the triggers of this class, or of these. By default all.
     #[serde(default)]
     label: Option<List<Label>>,
@@ -121,16 +125,36 @@ struct Glitch {
     psd: Vec<f64>,
 }
 
+/// The files of a setting or, without it, the one that the input `injected` has in their place.
+fn files(
+    job: &Job,
+    (setting, name): (&Option<List<PathBuf>>, &str),
+    injected: &str,
+    extensions: &[&str],
+) -> Result<Vec<paths::UserFile>> {
+    match (setting, job.optional_input(INJECTED)?) {
+        (Some(paths), _) => paths::list(job, &paths.0, extensions),
+        (None, Some(folder)) => Ok(vec![paths::UserFile::new(folder, injected.as_ref())]),
+        (None, None) => anyhow::bail!("set `{name}`, or give the input `{INJECTED}`"),
+    }
+}
+
 impl Stage for Extract {
     const NAME: &'static str = "extract";
     const ABOUT: &'static str =
         "Cuts whitened glitches from GWOSC strain at Gravity Spy's triggers";
     const CODE: u128 = crate::CODE;
     const MEANING: &str = include_str!("../../meanings/extract.yaml");
-    const INPUTS: InputSpec = InputSpec::Named(&[]);
+    const INPUTS: InputSpec = InputSpec::Named(&[INJECTED]);
+    const OPTIONAL_INPUTS: &[&str] = &[INJECTED];
 
     fn files(&self) -> Vec<&Path> {
-        self.strain.0.iter().chain(&self.triggers.0).map(PathBuf::as_path).collect()
+        self.strain
+            .iter()
+            .chain(&self.triggers)
+            .flat_map(|it| &it.0)
+            .map(PathBuf::as_path)
+            .collect()
     }
 
     fn check(&self, _: &Outlines) -> Result<Outline, SettingError> {
@@ -158,7 +182,8 @@ impl Stage for Extract {
 
     fn run(&self, job: &Job) -> Result<()> {
         let (triggers, mut notes) = triggers::read(job, self)?;
-        let files = paths::list(job, &self.strain.0, &["hdf5", "h5", "hdf"])?;
+        let files =
+            files(job, (&self.strain, "strain"), crate::inject::STRAIN, &["hdf5", "h5", "hdf"])?;
         let mut by_time = Vec::from_iter(0..triggers.len());
         by_time.sort_by(|&a, &b| triggers[a].time.total_cmp(&triggers[b].time));
         let (mut signals, mut psds) = (Scratch::create(job, SIGNALS)?, Scratch::create(job, PSD)?);

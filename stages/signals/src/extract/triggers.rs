@@ -4,7 +4,7 @@ use super::Extract;
 use crate::{
     input::{
         label::Classes,
-        paths, quoted, some_of,
+        quoted, some_of,
         table::Table,
         text::{Row, number},
     },
@@ -55,7 +55,12 @@ pub fn read(job: &Job, extract: &Extract) -> Result<(Vec<Trigger>, Vec<String>)>
         .map(|it| it.0.iter().map(|it| it.trim().to_uppercase()).collect());
     let (mut kept, mut detectors) = (Vec::new(), BTreeSet::new());
     let [mut total, mut labels, mut unsure, mut elsewhere] = [0; 4];
-    for file in paths::list(job, &extract.triggers.0, &["csv", "tsv", "txt"])? {
+    for file in super::files(
+        job,
+        (&extract.triggers, "triggers"),
+        crate::inject::TRUTH,
+        &["csv", "tsv", "txt"],
+    )? {
         let read = each(&file.path, extract, |mut trigger| {
             job.progress(0, 1)?;
             total += 1;

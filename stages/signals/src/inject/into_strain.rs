@@ -5,6 +5,7 @@ use super::{
     background::{Background, Gaussian},
     columns::renamed,
     estimates::Estimates,
+    losses,
     psd::{Named, PsdSetting},
     schedule::{self, Timeline, misplaced},
     series_length,
@@ -22,7 +23,7 @@ use pipe_api::Job;
 use pipe_format_signals::{Meta, PARAMS, SIGNALS, not_finite, npy::Array};
 use std::{fs::File, ops::Range};
 
-const TRUTH: &str = "truth.csv";
+pub const TRUTH: &str = "truth.csv";
 const COLUMNS: [&str; 7] = ["time", "detector", "snr", "snr_reached", "scale", "row", "psd_row"];
 /// The highest sample rate in hertz, which bounds the padding and the segments of Gaussian noise.
 const MAX_RATE: f64 = (MAX_LENGTH / 16) as f64;
@@ -75,6 +76,7 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
     let params = ParamsReader::open(folder, PARAMS, signals.count)?;
     let mut truth = Truth::create(job, params, matches!(spectrum, Spectrum::Estimated(_)))?;
     let mut output = StrainFile::create(job, background, &timeline, &detector)?;
+    let mut mostly_lost = 0;
     let mut add = |row: usize, signal: &[f32]| {
         if let Some(fault) = not_finite(signal) {
             return Err(anyhow!("its signal {fault}"));
@@ -84,7 +86,8 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
             strain.place(time, shaper.length(), shaper.padding, 0).map_err(misplaced)?;
         }
         let (response, psd_row) = spectrum.at(time, &shaper)?;
-        let mut injection = shaper.shape(signal, response);
+        let (mut injection, kept) = shaper.shape(signal, response);
+        mostly_lost += usize::from(losses::check(kept)?);
         let snr = inject.draw_snr(row);
         let scale = snr / shaper.snr(injection.clone(), response);
         ensure!(scale.is_normal(), "its signal has no power above `low_frequency` once tapered");
@@ -102,6 +105,7 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
         let time = timeline.time(middles[row]);
         add(row, signal).with_context(|| format!("injection {row} at GPS {time}"))
     })?;
+    losses::warn(job, mostly_lost, count)?;
     output.finish()?;
     truth.writer.flush()?;
     job.log(format!("injected {count} signals into {} s of strain", timeline.length as f64 / rate));

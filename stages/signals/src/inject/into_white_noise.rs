@@ -1,6 +1,8 @@
 //! `output: signals`: each signal in its own stretch of white noise of variance 1.
 
-use super::{Inject, background::white_noise, columns::renamed, series_length, shaping::Preparation};
+use super::{
+    Inject, background::white_noise, columns::renamed, series_length, shaping::Preparation,
+};
 use crate::{
     params::{ParamsReader, write_row},
     preprocess::input::Input,
@@ -24,14 +26,16 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
     parts.extend((total > input.count).then_some((input.count..total, HOLDOUT, HOLDOUT_PARAMS)));
     let create = |part: &(_, &str, _)| npy::Writer::create(&job.out.join(part.1));
     let mut writers = parts.iter().map(create).collect::<Result<Vec<_>>>()?;
+    let mut mostly_lost = 0;
     input.chunks(rows_per_chunk(length.max(old_length)), |first, before| {
         let rows = before.len() / old_length;
         let mut after = vec![0.0; rows * length];
-        map_chunk(job, first, &mut after, length, |row, stored| {
+        let are_lost = map_chunk(job, first, &mut after, length, |row, stored| {
             let signal = &before[(row - first) * old_length..][..old_length];
             add_noise(inject, &preparation, row, signal, stored)
                 .with_context(|| input.describe(row))
         })?;
+        mostly_lost += are_lost.into_iter().filter(|&it| it).count();
         writers[usize::from(first >= input.count)].push(&after)?;
         Ok(job.progress(first + rows, total)?)
     })?;
@@ -39,25 +43,27 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
         writer.finish(rows.len(), &[length])?;
         write_params(inject, job, table, rows)?;
     }
+    super::losses::warn(job, mostly_lost, total)?;
     meta.sample_rate = inject.sample_rate.or(meta.sample_rate);
     meta.write(job.out)
 }
 
+/// Says whether most of the signal is lost.
 fn add_noise(
     inject: &Inject,
     preparation: &Preparation,
     row: usize,
     signal: &[f32],
     stored: &mut [f32],
-) -> Result<()> {
+) -> Result<bool> {
     // Seeding by the samples keeps a training set and a test set from sharing their noise.
     let mut noisy = white_noise(&mut inject.rng(bytemuck::cast_slice(signal), row), stored.len());
-    let signal = preparation.apply(signal);
+    let (whole, signal) = (preparation.whole_energy(signal), preparation.apply(signal));
     let norm = signal.iter().map(|sample| sample * sample).sum::<f64>().sqrt();
-    ensure!(norm > 0.0, "it is zero throughout once tapered, so it cannot be scaled to an SNR");
+    let is_mostly_lost = super::losses::check(norm * norm / whole)?;
     let scale = inject.draw_snr(row) / norm;
     noisy.iter_mut().zip(signal).for_each(|(noisy, sample)| *noisy += scale * sample);
-    store(&noisy, stored)
+    store(&noisy, stored).map(|()| is_mostly_lost)
 }
 
 /// Copies the input's table `name`, if it has one, and adds the SNR of each of these `rows`.

@@ -5,10 +5,13 @@ mod columns;
 mod estimates;
 mod into_strain;
 mod into_white_noise;
+mod losses;
 mod psd;
 mod schedule;
 mod shaping;
 mod strain_file;
+
+pub(crate) use {into_strain::TRUTH, strain_file::STRAIN};
 
 use crate::{
     preprocess::resample::Resample, samples::check_sample_rate,

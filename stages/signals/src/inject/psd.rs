@@ -18,7 +18,9 @@ const COVERED: f64 = 0.8;
 /// A built-in spectrum, or a text file.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
-#[serde(expecting = "expected `aligo-design`, `white`, {file: PATH, holds: psd} or {file: PATH, holds: asd}")]
+#[serde(
+    expecting = "expected `aligo-design`, `white`, {file: PATH, holds: psd} or {file: PATH, holds: asd}"
+)]
 pub(super) enum PsdSetting {
     Named(Named),
     File {

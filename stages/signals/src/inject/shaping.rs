@@ -38,7 +38,12 @@ pub(super) struct Preparation {
 
 impl Preparation {
     /// Without a `new_rate`, the signals keep theirs.
-    pub fn new(length: usize, taper: f64, rate: Option<f64>, new_rate: Option<f64>) -> Result<Self> {
+    pub fn new(
+        length: usize,
+        taper: f64,
+        rate: Option<f64>,
+        new_rate: Option<f64>,
+    ) -> Result<Self> {
         let window = tukey(length, taper * length.saturating_sub(1) as f64 / 2.0);
         let Some(new_rate) = new_rate.filter(|&it| Some(it) != rate) else {
             return Ok(Self { window, filter: None, length, highest: f64::INFINITY });
@@ -54,6 +59,12 @@ impl Preparation {
         let tapered = signal.iter().zip(&self.window).map(|(&it, weight)| f64::from(it) * weight);
         let tapered = Vec::from_iter(tapered);
         self.filter.as_ref().map(|filter| filter.apply(&tapered)).unwrap_or(tapered)
+    }
+
+    /// The sum of squares that a prepared signal would have if it lost nothing.
+    pub fn whole_energy(&self, signal: &[f32]) -> f64 {
+        let squares = signal.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>();
+        squares * self.length as f64 / signal.len() as f64
     }
 }
 
@@ -121,14 +132,19 @@ impl Shaper {
         Response { gains, weights }
     }
 
-    /// The strain of a signal and its padding, before it is scaled.
-    pub fn shape(&self, signal: &[f32], response: &Response) -> Vec<f64> {
+    /// The strain of a signal and its padding, before it is scaled; and the share of the signal's
+    /// energy that the taper, the resampling and `low_frequency` have left.
+    pub fn shape(&self, signal: &[f32], response: &Response) -> (Vec<f64>, f64) {
         let mut padded = vec![0.0; self.padding];
         padded.extend(self.preparation.apply(signal));
         let spectrum = self.fourier.forward(padded);
+        let counted = spectrum.iter().zip(&response.gains).filter(|(_, gain)| **gain > 0.0);
+        let kept =
+            2.0 * counted.map(|(bin, _)| bin.norm_sqr()).sum::<f64>() / self.fourier.len() as f64;
         let filtered = spectrum.iter().zip(&response.gains).map(|(bin, gain)| bin * gain);
         let samples = self.fourier.inverse(filtered);
-        samples.iter().zip(&self.window).map(|(sample, weight)| sample * weight).collect()
+        let strain = samples.iter().zip(&self.window).map(|(sample, weight)| sample * weight);
+        (strain.collect(), kept / self.preparation.whole_energy(signal))
     }
 
     /// The optimal SNR: the root of 4 ∫ |h(f)|² / PSD(f) df.

@@ -6,7 +6,8 @@ use pipe_api::Job;
 use rust_hdf5::{H5Dataset, H5File, types::VarLenUnicode};
 use std::ops::Range;
 
-const STRAIN: &str = "strain.hdf5";
+pub const STRAIN: &str = "strain.hdf5";
+
 /// The samples that are fetched from the background at once.
 const BLOCK: usize = 1 << 20;
 

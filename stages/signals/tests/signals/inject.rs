@@ -98,6 +98,21 @@ fn strain_has_the_psd_and_the_snrs_asked_for() {
 }
 
 #[test]
+fn what_the_filters_leave_of_a_signal_is_not_scaled_up_in_silence() {
+    let (input, out) = (glitches(4), tempfile::tempdir().unwrap());
+    let with = json!({"snr": 10, "low_frequency": 1500});
+    let bench = pipe_api::testing::Bench::default();
+    let error = bench.run::<Inject>(with, &[("signals", input.path())], out.path()).unwrap_err();
+    assert!(format!("{error:#}").contains("`low_frequency` leave only 0."), "{error:#}");
+    let warnings =
+        |with| run::<Inject>(with, Some(&input)).path().join(pipe_api::WARNINGS).exists();
+    assert!(
+        warnings(json!({"snr": 10, "low_frequency": 60}))
+            && !warnings(json!({"snr": 10, "low_frequency": 0}))
+    );
+}
+
+#[test]
 fn extract_gives_the_signals_back() {
     let input = glitches(4);
     let noise = noise_of(&json!({"duration": 64, "start": 1_240_000_000}), &input);
@@ -110,6 +125,11 @@ fn extract_gives_the_signals_back() {
         assert!(overlap(ours, theirs) > 0.97, "{}", overlap(ours, theirs));
     }
     assert_eq!(cells(&out, "truth.csv", "psd_row"), ["0"; 4]);
+    let (bench, linked) = (pipe_api::testing::Bench::default(), tempfile::tempdir().unwrap());
+    bench
+        .run::<Extract>(json!({"length": 938}), &[("injected", out.path())], linked.path())
+        .unwrap();
+    assert_eq!(signals(&linked), signals(&back));
 
     // Their own times and SNRs do not pass for those of a second injection.
     let again = run::<Inject>(json!({"snr": 9, "times": [10, 20]}), Some(&back));
@@ -221,7 +241,7 @@ fn what_cannot_be_injected_is_named() {
         (json!({"count": 5}), "count: it asks for 5 injections, of 4 signals"),
         (json!({"duration": 1e12}), "over the limit"),
         (
-            json!({"sample_rate": 1234.567_891}),
+            json!({"sample_rate": 1_234.567_891}),
             "sample_rate: 1234.567891 Hz over 4096 Hz is no ratio",
         ),
         (json!({"snr": {"mean": 9, "sd": 1}}), "snr: a normal distribution goes below 0"),
