@@ -87,6 +87,15 @@ pub fn check_path(path: &str, span: Span) -> Result<()> {
     }
 }
 
+/// `rate=!replace 0.1`, as the Python module spells it, shares a folder with `rate=0.1`.
+fn without_scalar_tag(argument: &str) -> String {
+    let is_scalar = |value: &str| value.parse::<f64>().is_ok() || value.parse::<bool>().is_ok();
+    match argument.split_once("=!replace ") {
+        Some((name, value)) if !name.contains('=') && is_scalar(value) => format!("{name}={value}"),
+        _ => argument.to_owned(),
+    }
+}
+
 /// The file's stem, then the overrides. Where they cannot all be spelled out in a short name that
 /// every file system keeps apart, their hash follows.
 pub fn publish_name(file: &Path, overrides: &Overrides) -> String {
@@ -94,7 +103,8 @@ pub fn publish_name(file: &Path, overrides: &Overrides) -> String {
     let stem = file.file_stem().filter(|stem| *stem != "." && *stem != "..").or(file.file_name());
     let stem = stem.unwrap_or_default().to_string_lossy();
     let Overrides { profiles, set, sweep, narrow } = overrides;
-    let kinds = [("", profiles), ("", set), ("sweep-", sweep), ("where-", narrow)];
+    let plain_set = &Vec::from_iter(set.iter().map(|text| without_scalar_tag(text)));
+    let kinds = [("", profiles), ("", plain_set), ("sweep-", sweep), ("where-", narrow)];
     let words: Vec<String> = kinds
         .iter()
         .flat_map(|(prefix, texts)| texts.iter().map(move |text| format!("{prefix}{text}")))
