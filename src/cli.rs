@@ -85,6 +85,11 @@ pub enum Command {
         #[arg(last = true, value_name = "COMMAND")]
         command: Vec<std::ffi::OsString>,
     },
+    /// Write a trained generator as an ONNX file
+    #[command(after_help = "Examples:
+  pipe export pipelines/ablation.yaml train_basis --where dataset=bbh --where seed=0 -o generator.onnx
+  pipe export models/from-a-colleague -o generator.onnx")]
+    Export(Export),
     /// Print the graph of stages or jobs
     #[command(after_help = "Examples:
   pipe graph pipelines/ablation.yaml --format dot | dot -Tsvg > graph.svg")]
@@ -298,6 +303,18 @@ pub struct AnyJobs {
     pub stage: Option<String>,
     #[command(flatten)]
     pub cache: CacheFolder,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    pub jobs: AnyJobs,
+    /// Take the generator as it was after this step
+    #[arg(long, value_name = "STEP")]
+    pub snapshot: Option<usize>,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
 }
 
 /// The overrides that a past run has settled.

@@ -52,6 +52,7 @@ fn dispatch(cli: &Cli, out: &mut dyn Write) -> anyhow::Result<Exit> {
         Command::Log { jobs, follow: false } => commands::locate::log(jobs, json, out),
         Command::Log { jobs, follow: true } => commands::follow::follow(jobs, out),
         Command::Shell { jobs, command } => commands::shell::shell(jobs, command),
+        Command::Export(export) => commands::export::export(export, json, out),
         Command::Graph(graph) => commands::graph::graph(graph, json, out),
         Command::Runs(past) => commands::history::runs(past, json, out),
         Command::Diff { past, old, new, over } => {

@@ -80,13 +80,13 @@ fn the_example_in_protection_md_is_true() {
 }
 
 #[test]
-#[ignore = "needs python3 with numpy"]
+#[ignore = "needs python3 with scikit-learn"]
 fn the_tutorial_can_be_followed() {
     follow(include_str!("../docs/tutorial.md"));
 }
 
 #[test]
-#[ignore = "needs python3 with torch and safetensors"]
-fn pytorch_gives_the_generators_signals() {
-    follow(include_str!("../docs/pytorch.md"));
+#[ignore = "needs python3 with onnxruntime"]
+fn the_examples_in_export_md_are_true() {
+    follow(include_str!("../docs/export.md"));
 }

@@ -5,6 +5,7 @@ mod clusters;
 mod commands;
 mod docs;
 mod explaining;
+mod exporting;
 mod failures;
 mod gpu;
 mod live_page;

@@ -4,6 +4,7 @@ pub mod cache;
 mod chosen;
 pub mod completions;
 pub mod diff;
+pub mod export;
 pub mod follow;
 pub mod graph;
 pub mod history;

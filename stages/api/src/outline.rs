@@ -22,6 +22,7 @@ pub struct Outline {
 pub struct Outlines<'a> {
     /// The project root, where the stage's relative paths start.
     pub root: &'a Path,
+    /// Each input that the job has, even if nothing is known of it.
     pub inputs: BTreeMap<&'a str, &'a Outline>,
 }
 

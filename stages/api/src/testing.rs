@@ -78,7 +78,9 @@ impl Bench {
     ) -> anyhow::Result<()> {
         let builtin = Builtin::of::<S>();
         let root = out.parent().unwrap_or(out);
-        let checked = (builtin.check)(&with, &Outlines { root, inputs: BTreeMap::new() })?;
+        let unknown = crate::Outline::default();
+        let outlines = inputs.keys().map(|name| (name.as_str(), &unknown)).collect();
+        let checked = (builtin.check)(&with, &Outlines { root, inputs: outlines })?;
         std::fs::create_dir_all(out)?;
         let checkpoint = out.with_extension("checkpoint");
         (builtin.run)(&checked.settings, &Job::new(root, out, &checkpoint, inputs, self))

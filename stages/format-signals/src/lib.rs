@@ -124,6 +124,9 @@ pub struct Meta {
     pub waveform: Option<String>,
     /// Whether a model made these signals.
     pub generated: bool,
+    /// The steps of each `preprocess` that the signals have been through, as a pipeline lists them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preprocessing: Vec<serde_json::Value>,
     /// What was left out on the way, for the report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -137,6 +140,7 @@ impl Default for Meta {
             source: None,
             waveform: None,
             generated: false,
+            preprocessing: Vec::new(),
             notes: Vec::new(),
         }
     }

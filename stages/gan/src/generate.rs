@@ -13,7 +13,10 @@ use pipe_learning::{Demand, Device, on_device};
 use pipe_nn::{Backend, Draws, Mode, cuda::Products};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::ops::Range;
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 /// The generator's input for each signal.
 const LATENT: &str = "latent.npy";
@@ -25,6 +28,9 @@ const CHUNK: usize = 64;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Generate {
+    /// A model's folder, such as one that a colleague sent, in place of the input `model`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<PathBuf>,
     count: usize,
     /// Signal i depends only on the model, these settings and i, but not on `count`.
     seed: u64,
@@ -42,7 +48,7 @@ pub struct Generate {
 
 impl Default for Generate {
     fn default() -> Self {
-        Self { count: 6000, seed: 0, classes: None, hybrid: None, snapshot: None }
+        Self { path: None, count: 6000, seed: 0, classes: None, hybrid: None, snapshot: None }
     }
 }
 
@@ -117,17 +123,39 @@ impl Stage for Generate {
     const CODE: u128 = crate::CODE;
     const MEANING: &str = include_str!("../meanings/generate.yaml");
     const INPUTS: InputSpec = InputSpec::Named(&["model"]);
+    const OPTIONAL_INPUTS: &[&str] = &["model"];
     const GPU: bool = true;
 
+    fn files(&self) -> Vec<&Path> {
+        self.path.as_deref().into_iter().collect()
+    }
+
     fn check(&self, inputs: &Outlines) -> Result<Outline, SettingError> {
-        let shape = inputs.get("model").shape;
+        let shape = match (&self.path, inputs.inputs.contains_key("model")) {
+            (Some(_), true) => {
+                Err(SettingError::new("path", "give this or the input `model`, not both"))?
+            }
+            (None, false) => Err(SettingError::new(
+                "",
+                "`generate` needs the input `model`, or the `path` of one",
+            ))?,
+            (Some(path), _) => {
+                let model = model::Model::read(&inputs.root.join(path));
+                Some(model.map_err(|error| SettingError::new("path", format!("{error:#}")))?.shape)
+            }
+            (None, _) => inputs.get("model").shape,
+        };
         self.check_count(shape.as_deref().unwrap_or_default())?;
         mixtures::check(self.classes.as_ref(), self.hybrid.as_ref())?;
         Ok(Outline { shape, count: Some(self.count), holdout: Some(0), ..Outline::default() })
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let generator = &Generator::read(&model::folder(job.input("model")?, self.snapshot)?)?;
+        let folder = match &self.path {
+            Some(path) => &job.root.join(path),
+            None => job.input("model")?,
+        };
+        let generator = &Generator::read(&model::folder(folder, self.snapshot)?)?;
         let (plan, model::Model { shape, latent, data, .. }) =
             (&generator.plan, generator.model.clone());
         self.check_count(&shape).and(self.check_count(&[latent]))?;

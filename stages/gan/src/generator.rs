@@ -40,6 +40,10 @@ pub struct Generator {
 }
 
 impl Generator {
+    pub fn basis_description(&self) -> Option<&Description> {
+        self.basis.as_ref().map(|basis| &basis.description)
+    }
+
     /// Reads a model's folder.
     pub fn read(folder: &Path) -> Result<Self> {
         let model = Model::read(folder)?;

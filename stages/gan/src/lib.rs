@@ -20,8 +20,10 @@ mod trainer;
 mod view;
 
 pub use architecture::Networks;
+pub use basis::{Description as BasisDescription, Landmark};
 pub use data::TrainingSet;
 pub use generate::Generate;
+pub use generator::Generator;
 pub use train::Train;
 pub use trainer::{Beginning, Trainer};
 

@@ -267,6 +267,7 @@ impl Stage for Preprocess {
                 "steps.{index}: the signals have no sample rate; set `load`'s `sample_rate`, in hertz"
             );
         }
+        meta.preprocessing.extend(self.steps.iter().map(|step| serde_json::json!(step)));
         if total > count {
             job.log(format!("the {} signals that were held out stay so", total - count));
         }

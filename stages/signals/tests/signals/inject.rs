@@ -108,7 +108,7 @@ fn what_the_filters_leave_of_a_signal_is_not_scaled_up_in_silence() {
         |with| run::<Inject>(with, Some(&input)).path().join(pipe_api::WARNINGS).exists();
     assert!(
         warnings(json!({"snr": 10, "low_frequency": 60}))
-            && !warnings(json!({"snr": 10, "low_frequency": 0}))
+            && !warnings(json!({"snr": 10, "low_frequency": 1}))
     );
 }
 
