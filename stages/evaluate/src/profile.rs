@@ -3,7 +3,7 @@
 
 use crate::sets::map_chunks;
 use pipe_api::{Interrupted, Job};
-use realfft::{RealFftPlanner, RealToComplex};
+use pipe_fft::{Float, RealToComplex};
 
 /// The shares of the energy that mark a signal's start, middle and end, in time and in frequency.
 const SHARES: [f64; 3] = [0.1, 0.5, 0.9];
@@ -33,7 +33,7 @@ impl Profile {
         done: impl Fn(usize) -> Result<(), Interrupted>,
     ) -> Result<Vec<Self>, Interrupted> {
         let size: usize = shape.iter().product();
-        let fft = RealFftPlanner::new().plan_fft_forward(size);
+        let fft = Float::real_forward(size);
         let describe = |at: usize| {
             let mut samples: Vec<f64> = rows[at].iter().copied().map(f64::from).collect();
             if shape.len() > 1 {

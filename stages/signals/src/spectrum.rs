@@ -2,8 +2,7 @@
 //! the PSD of strain is of order 1e-46, which f32 cannot hold.
 
 use crate::samples::median;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
-use rustfft::num_complex::Complex64;
+use pipe_fft::{ComplexToReal, Float, RealToComplex, num_complex::Complex64};
 use std::{f64::consts::PI, sync::Arc};
 
 pub(crate) struct Fourier {
@@ -13,11 +12,7 @@ pub(crate) struct Fourier {
 
 impl Fourier {
     pub fn new(length: usize) -> Self {
-        let mut planner = RealFftPlanner::new();
-        Self {
-            forward: planner.plan_fft_forward(length),
-            inverse: planner.plan_fft_inverse(length),
-        }
+        Self { forward: f64::real_forward(length), inverse: f64::real_inverse(length) }
     }
 
     pub fn len(&self) -> usize {

@@ -1,8 +1,8 @@
 //! The mean power spectra of two sets, and how far they lie apart.
 
 use crate::profile::power_spectrum;
+use pipe_fft::Float;
 use pipe_format_table::Table;
-use realfft::RealFftPlanner;
 
 /// Of the real spectrum's peak: −80 dB. Without it, bins that hold only rounding would decide.
 const QUIET: f64 = 1e-8;
@@ -16,7 +16,7 @@ pub(crate) struct Spectra {
 }
 
 fn mean_power(rows: &[&[f32]]) -> Vec<f64> {
-    let fft = RealFftPlanner::new().plan_fft_forward(rows[0].len());
+    let fft = Float::real_forward(rows[0].len());
     let mut mean = vec![0.0; fft.complex_len()];
     for row in rows {
         let power = power_spectrum(row.iter().copied().map(f64::from).collect(), &*fft);

@@ -1,8 +1,7 @@
 //! The matched filter for a flat PSD: the overlap of two signals at the best phase and shift.
 
-use realfft::{RealFftPlanner, RealToComplex};
-use rustfft::{
-    Fft, FftPlanner,
+use pipe_fft::{
+    Fft, Float, RealToComplex,
     num_complex::{Complex32, Complex64},
 };
 use std::{
@@ -50,10 +49,7 @@ pub(super) struct Workspace {
 impl Filter {
     pub fn new(length: usize, subsample: bool) -> Self {
         let lags = if subsample { length * OVERSAMPLING } else { length };
-        Self {
-            forward: RealFftPlanner::new().plan_fft_forward(length),
-            inverse: FftPlanner::new().plan_fft_inverse(lags),
-        }
+        Self { forward: Float::real_forward(length), inverse: Float::inverse(lags) }
     }
 
     /// `None` if the signal has nothing in the band but rounding errors.

@@ -7,7 +7,7 @@
 use super::{Stored, pca::Components};
 use anyhow::{Result, ensure};
 use nalgebra::{DMatrix, DMatrixView};
-use realfft::RealFftPlanner;
+use pipe_fft::Float;
 
 const MOST_COMPONENTS: usize = 128;
 /// Of an image. The time to correlate them grows with the cube of their number.
@@ -41,7 +41,7 @@ impl Residual {
         }
         envelope.iter_mut().for_each(|it| *it = (*it / residuals.ncols() as f64).sqrt());
 
-        let fft = RealFftPlanner::new().plan_fft_forward(width);
+        let fft = f64::real_forward(width);
         let (mut bins, mut power) = (fft.make_output_vec(), vec![0.0; width / 2 + 1]);
         let values = residuals.as_mut_slice();
         values
@@ -72,8 +72,7 @@ impl Residual {
     pub fn draw(&self, noise: &DMatrix<f64>, basis: &DMatrix<f64>, width: usize) -> DMatrix<f64> {
         let count = self.deviations.len();
         let mut rest = noise.rows(count, self.envelope.len()).into_owned();
-        let mut planner = RealFftPlanner::new();
-        let (forward, inverse) = (planner.plan_fft_forward(width), planner.plan_fft_inverse(width));
+        let (forward, inverse) = (f64::real_forward(width), f64::real_inverse(width));
         let mut bins = forward.make_output_vec();
         for line in rest.as_mut_slice().chunks_mut(width) {
             forward.process(line, &mut bins).expect("the lengths fit");

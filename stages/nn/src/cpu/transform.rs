@@ -2,11 +2,18 @@
 
 use super::{batch::Batch, kernels::simd::Isa};
 use crate::Transform;
-use rustfft::{FftPlanner, num_complex::Complex32};
-use std::cell::RefCell;
+use pipe_fft::{Fft, Float, num_complex::Complex32};
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
-thread_local! {
-    static PLANNER: RefCell<FftPlanner<f32>> = RefCell::new(FftPlanner::new());
+/// The forward and the inverse Fourier transform of one length.
+type Plans = [Arc<dyn Fft<f32>>; 2];
+
+fn plans(length: usize) -> Plans {
+    thread_local! {
+        static KNOWN: RefCell<HashMap<usize, Plans>> = RefCell::default();
+    }
+    let new = || [f32::forward(length), f32::inverse(length)];
+    KNOWN.with_borrow_mut(|known| known.entry(length).or_insert_with(new).clone())
 }
 
 pub(super) fn apply(isa: Isa, transform: Transform, input: &Batch) -> Batch {
@@ -63,7 +70,7 @@ pub(super) fn add_gradient(
             });
         }),
         Transform::Amplitude { floor } => {
-            let inverse = PLANNER.with_borrow_mut(|planner| planner.plan_fft_inverse(size));
+            let [_, inverse] = plans(size);
             for ((to, from), sample) in rows.zip(input.values.chunks(size)) {
                 let mut bins = fourier(isa, sample);
                 for (bin, gradient) in
@@ -94,7 +101,7 @@ fn each_tap(taps: &[f32], width: usize, size: usize, mut visit: impl FnMut(usize
 }
 
 fn fourier(isa: Isa, sample: &[f32]) -> Vec<Complex32> {
-    let forward = PLANNER.with_borrow_mut(|planner| planner.plan_fft_forward(sample.len()));
+    let [forward, _] = plans(sample.len());
     let mut bins: Vec<Complex32> = sample.iter().map(Complex32::from).collect();
     isa.run(|| forward.process(&mut bins));
     bins

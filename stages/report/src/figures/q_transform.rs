@@ -2,7 +2,7 @@
 //!
 //! Frequencies are in cycles a sample. Beyond its ends a signal counts as zero.
 
-use rustfft::{Fft, FftPlanner, num_complex::Complex32};
+use pipe_fft::{Fft, Float, num_complex::Complex32};
 use std::sync::Arc;
 
 /// The Q that are tried.
@@ -16,13 +16,13 @@ pub struct QTransform {
 
 impl QTransform {
     pub fn new(signal: &[f32]) -> Self {
-        let (mut planner, padded) = (FftPlanner::new(), (2 * signal.len()).next_power_of_two());
+        let padded = (2 * signal.len()).next_power_of_two();
         // Scaled, since the square of raw strain is no f32.
         let peak = signal.iter().fold(f32::MIN_POSITIVE, |peak, it| it.abs().max(peak));
         let mut spectrum: Vec<Complex32> = signal.iter().map(|it| (it / peak).into()).collect();
         spectrum.resize(padded, Complex32::ZERO);
-        planner.plan_fft_forward(padded).process(&mut spectrum);
-        Self { length: signal.len(), spectrum, inverse: planner.plan_fft_inverse(padded) }
+        Float::forward(padded).process(&mut spectrum);
+        Self { length: signal.len(), spectrum, inverse: Float::inverse(padded) }
     }
 
     /// The energy at each sample. White noise has the same mean at every Q and frequency.

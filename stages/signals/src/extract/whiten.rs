@@ -3,7 +3,7 @@
 use super::{FEWEST_FFTS, Skip, Whitening};
 use crate::spectrum::{Fourier, Welch, centred};
 use anyhow::{Result, ensure};
-use rustfft::num_complex::Complex64;
+use pipe_fft::num_complex::Complex64;
 use std::ops::Range;
 
 pub struct Whitened {

@@ -1,7 +1,7 @@
 //! A Butterworth filter, run forwards and backwards so that nothing is delayed.
 
 use pipe_api::SettingError;
-use rustfft::num_complex::Complex64;
+use pipe_fft::num_complex::Complex64;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;

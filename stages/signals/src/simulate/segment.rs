@@ -2,8 +2,7 @@
 
 use super::{MAX_LENGTH, waveforms::Grid};
 use pipe_api::SettingError;
-use realfft::{ComplexToReal, RealFftPlanner};
-use rustfft::{Fft, FftPlanner, num_complex::Complex64};
+use pipe_fft::{ComplexToReal, Fft, Float, num_complex::Complex64};
 use std::{
     f64::consts::TAU,
     ops::Range,
@@ -56,7 +55,7 @@ impl Segment {
     pub fn peak(&self, spectrum: &[Complex64]) -> (f64, f64) {
         let mut analytic = spectrum.to_vec();
         analytic.resize(self.length, Complex64::ZERO);
-        let plan = || FftPlanner::new().plan_fft_inverse(self.length);
+        let plan = || Float::inverse(self.length);
         self.analytic.get_or_init(plan).process(&mut analytic);
         let power = analytic.iter().map(Complex64::norm_sqr).enumerate();
         let (nearest, _) = power.fold((0, 0.0), |best, it| if it.1 > best.1 { it } else { best });
@@ -89,7 +88,7 @@ impl Segment {
         spectrum[0] = Complex64::ZERO;
         spectrum.push(Complex64::ZERO);
         let mut samples = vec![0.0; self.length];
-        let fft = self.real.get_or_init(|| RealFftPlanner::new().plan_fft_inverse(self.length));
+        let fft = self.real.get_or_init(|| Float::real_inverse(self.length));
         fft.process(&mut spectrum, &mut samples).expect("the lengths fit and both ends are real");
         samples.truncate(self.grid.length);
         samples

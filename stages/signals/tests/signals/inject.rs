@@ -1,8 +1,8 @@
 use crate::{error, fixture, overlap, real, run, signals};
 use pipe_api::{Interrupted, testing::Bench};
+use pipe_fft::Float;
 use pipe_format_signals::{Meta, npy};
 use pipe_signals::{Blend, Extract, Inject, Preprocess, Simulate};
-use realfft::RealFftPlanner;
 use rust_hdf5::H5File;
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
@@ -43,8 +43,7 @@ fn noise_of(with: &Value, input: &TempDir) -> TempDir {
 
 /// The one-sided periodogram of a stretch at 4,096 Hz, with each bin's frequency.
 fn periodogram(samples: &[f64]) -> impl Iterator<Item = (f64, f64)> + use<> {
-    let (fft, length) =
-        (RealFftPlanner::new().plan_fft_forward(samples.len()), samples.len() as f64);
+    let (fft, length) = (Float::real_forward(samples.len()), samples.len() as f64);
     let mut spectrum = fft.make_output_vec();
     fft.process(&mut samples.to_vec(), &mut spectrum).unwrap();
     let bins = spectrum.into_iter().enumerate();

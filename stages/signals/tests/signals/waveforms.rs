@@ -1,8 +1,8 @@
 use crate::{assert_close, column, fixture, run, signals};
 use pipe_api::{Interrupted, testing::Bench};
+use pipe_fft::num_complex::Complex64;
 use pipe_format_signals::{Meta, npy};
 use pipe_signals::Simulate;
-use rustfft::num_complex::Complex64;
 use serde_json::json;
 use std::{fs, process::Command};
 use tempfile::TempDir;

@@ -11,7 +11,7 @@ mod phase;
 use amplitude::Amplitude;
 use fits::Remnant;
 use phase::Phase;
-use rustfft::num_complex::Complex64;
+use pipe_fft::num_complex::Complex64;
 use std::ops::Mul;
 
 /// G M☉ / c³, in seconds.

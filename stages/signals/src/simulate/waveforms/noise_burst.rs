@@ -6,7 +6,7 @@ use crate::simulate::{
     segment::Segment,
 };
 use pipe_api::SettingError;
-use rustfft::num_complex::Complex64;
+use pipe_fft::num_complex::Complex64;
 
 pub(super) const DEFINITION: Definition =
     Definition { name: "noise-burst", grid: Grid::ONE_SECOND, new };
