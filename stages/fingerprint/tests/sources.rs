@@ -75,7 +75,7 @@ fn a_dependency_counts_only_for_the_crates_that_use_it() {
         cp -RP "$workspace"/stages/{nn,format-table} stages"#;
     let folder = made_by("updated", script);
     let both =
-        || ["nn", "format-table"].map(|it| expression(&folder.join("stages").join(it)).unwrap());
+        || ["fft", "format-table"].map(|it| expression(&folder.join("stages").join(it)).unwrap());
     for (file, old, new) in [
         // A dependency of a dependency.
         (
