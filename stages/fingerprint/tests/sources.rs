@@ -72,7 +72,7 @@ fn the_python_source_distribution_has_the_fingerprints_of_the_checkout() {
 fn a_dependency_counts_only_for_the_crates_that_use_it() {
     let script = r#"mkdir stages
         cp "$workspace"/Cargo.{toml,lock} .
-        cp -RP "$workspace"/stages/{nn,format-table} stages"#;
+        cp -RP "$workspace"/stages/{fft,format-table} stages"#;
     let folder = made_by("updated", script);
     let both =
         || ["fft", "format-table"].map(|it| expression(&folder.join("stages").join(it)).unwrap());
