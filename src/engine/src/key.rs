@@ -20,12 +20,14 @@ pub enum Kind {
     Env,
     Tool,
     Input,
+    /// A file that the stage's environment is built from. A kind's position is in the key.
+    Environment,
 }
 
 impl Kind {
     /// Whether `--accept` may overlook a change.
     pub fn is_code(self) -> bool {
-        matches!(self, Self::Code | Self::Command | Self::Script | Self::Tool)
+        matches!(self, Self::Code | Self::Command | Self::Script | Self::Tool | Self::Environment)
     }
 }
 

@@ -5,11 +5,13 @@
 //! pipeline grow by what the jobs have given. `schedule` hands the outdated jobs to an executor from
 //! `execute` or [`cluster`]. Both write to a [`Ledger`], from which `publish` copies results out.
 //! `watch` tells what a command reads and runs, and `seen` makes its result depend on that.
+//! [`remote`] has the results of other machines, which `resolve` takes where it can.
 
 pub mod cluster;
 mod context;
 mod digest;
 mod disk;
+mod environment;
 mod execute;
 mod failures;
 mod finished;
@@ -21,8 +23,10 @@ pub mod machine;
 mod outcome;
 pub mod pipeline;
 mod project;
+mod project_remote;
 mod project_shell;
 mod publish;
+pub mod remote;
 mod resolve;
 mod run_page;
 mod schedule;

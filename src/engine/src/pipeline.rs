@@ -173,6 +173,42 @@ pub struct Spec {
     /// any text.
     #[serde(default)]
     pub pass_env: Vec<String>,
+    #[serde(default)]
+    pub environment: Option<Recipe>,
+}
+
+/// What a command's environment is built from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Recipe {
+    pub manager: Manager,
+    /// From the root, or absolute.
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Manager {
+    Uv,
+    Conda,
+    Container,
+}
+
+impl Manager {
+    pub const ALL: [Self; 3] = [Self::Uv, Self::Conda, Self::Container];
+
+    /// Its field under `environment`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Uv => "uv",
+            Self::Conda => "conda",
+            Self::Container => "container",
+        }
+    }
+}
+
+impl std::fmt::Display for Recipe {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}: {}", self.manager.word(), self.path.display())
+    }
 }
 
 /// The fields outside the key.

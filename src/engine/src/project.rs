@@ -5,11 +5,12 @@ use crate::{
     cluster::{Calls, Cluster, strays},
     context::Context,
     disk,
-    execute::{Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
+    execute::{Building, Device, Devices, Executor, Local, Probe, Protection, Venue, Watchers},
     history::{Counts, History, Revision, Run},
     pipeline::{Action, Growth, JobId, Loaded, Pipeline, Stage, StageId},
     publish::{self, Home},
-    resolve::{Resolver, Share, Step, Walk},
+    remote::{Choice, Remote},
+    resolve::{Resolver, Share, Walk},
     run_page::{Snapshot, Writer},
     schedule::{Capacity, Forecast, Scheduler},
     site::Site,
@@ -44,6 +45,11 @@ pub struct Options {
     pub accept: Vec<String>,
     pub cache: Option<PathBuf>,
     pub reports: Option<PathBuf>,
+    pub remote: Choice,
+    /// Whether every result is to be fetched from the remote, and not only those that are needed.
+    pub wants_all: bool,
+    /// Once it is set, transfers to and from the remote are given up.
+    pub interrupt: Option<&'static AtomicBool>,
     /// Without one, every job runs on this machine.
     pub site: Option<Site>,
     pub device: Device,
@@ -89,6 +95,8 @@ impl Project {
             targets: stages(&options.targets)?,
             context: Context {
                 sources: Arc::new(Sources::new(&pipeline.root, &reports, &history.memo())),
+                remote: Remote::new(&options.remote, &store, options.interrupt),
+                wants_all: options.wants_all,
                 keep_going: options.keep_going,
                 force: stages(&options.force)?,
                 accept: stages(&options.accept)?,
@@ -131,13 +139,7 @@ impl Project {
     /// Says what a run would do, as far as that is known. It makes no cache, and changes no entry.
     pub fn plan(&self, Loaded { pipeline, growth }: Loaded) -> Result<Plan> {
         let mut walk = self.walk(pipeline, growth, None)?;
-        while let Some(step) = walk.step()? {
-            match step {
-                Step::Resolved(wave) => wave.into_iter().for_each(|job| walk.settle(job)),
-                Step::Grown(_) => {}
-                Step::Refused(error) => return Err(error),
-            }
-        }
+        walk.finish(&mut drop)?;
         let (mut resolver, mut left) = (walk.resolver, Vec::new());
         for job in Vec::from_iter(resolver.ledger.jobs()) {
             let status = resolver.outcome(job).status;
@@ -272,7 +274,11 @@ impl Project {
         self.save_memo(workspace);
         let watchers = Watchers::new(self.store().top(), &self.store().checkpoints());
         let venue = &Venue::new(&workspace.scratch, &self.context.sources, &self.devices, watchers);
-        let run = |executor: &mut dyn Executor| scheduler.run(executor, interrupt);
+        let run = |executor: &mut dyn Executor| {
+            Building::with(executor, workspace, venue, |executor| {
+                scheduler.run(executor, interrupt)
+            })
+        };
         Ok(match &self.site {
             None => (Local::with(workspace, venue, |local| run(local)), None),
             Some(site) => {

@@ -5,7 +5,7 @@ use crate::{
     execute::{Grant, Protection, ShellEvent, Task, Venue, Watchers, interactive},
     machine,
     pipeline::{Action, JobId, Pipeline, StageId},
-    resolve::{Resolver, members},
+    resolve::Resolver,
     store::Workspace,
     words,
 };
@@ -27,7 +27,7 @@ impl Project {
         ensure_has_inputs(&planned, job)?;
         let (store, workspace) = (self.store(), Workspace::open(self.store())?);
         // A plan pins nothing. Looking the inputs up again keeps them from `gc` until the end.
-        let inputs = inputs(&planned.pipeline, job);
+        let inputs = planned.inputs(job);
         let mut resolver = Resolver::new(&self.context, planned, Some(&workspace))?;
         resolver.resolve(&inputs)?;
         resolver.resolve(&[job])?;
@@ -46,7 +46,7 @@ impl Project {
         };
         let watchers = Watchers::new(store.top(), &store.checkpoints());
         let venue = Venue::new(&workspace.scratch, &self.context.sources, &self.devices, watchers);
-        interactive::open(&task, &grant, &venue, program, tell)
+        interactive::open(&task, &grant, &venue, &workspace, program, tell)
     }
 }
 
@@ -75,7 +75,7 @@ fn ensure_has_inputs(ledger: &Ledger, job: JobId) -> Result<()> {
     let (pipeline, outcome) = (&ledger.pipeline, ledger.outcome(job));
     let lacks_result = |input: &JobId| ledger.outcome(*input).entry.is_none();
     if outcome.key.is_none()
-        && let Some(input) = inputs(pipeline, job).into_iter().find(lacks_result)
+        && let Some(input) = ledger.inputs(job).into_iter().find(lacks_result)
     {
         bail!(
             "{} needs {}, which has no result for its present key ({})\n\
@@ -88,15 +88,4 @@ fn ensure_has_inputs(ledger: &Ledger, job: JobId) -> Result<()> {
     }
     ensure!(outcome.key.is_some(), "{}", outcome.explanation().unwrap_or_default());
     Ok(())
-}
-
-/// The jobs whose results a job reads.
-fn inputs(pipeline: &Pipeline, job: JobId) -> Vec<JobId> {
-    pipeline
-        .job(job)
-        .inputs
-        .iter()
-        .flat_map(|(_, input)| members(pipeline, input))
-        .copied()
-        .collect()
 }

@@ -78,6 +78,13 @@ impl Site {
         }
         for job in jobs.map(|job| pipeline.job(job)).filter(|job| !job.spec.resources.local) {
             let stage = pipeline.stage(job.stage);
+            ensure!(
+                job.spec.environment.iter().all(|it| it.is_image()) || !self.transfers(),
+                "`{}` has an `environment`, which is built in the cache and cannot travel to a node; \
+                 give the stage `local: true` or a `.sif` image, or the site file \
+                 `shared_file_system: true` if the nodes see the cache",
+                stage.name
+            );
             let has_env = matches!(&stage.action, Action::Command { env, .. } if !env.is_empty());
             let field = if has_env { "env" } else { "pass_env" };
             let has_env = has_env || !job.spec.pass_env.is_empty();

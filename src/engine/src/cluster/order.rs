@@ -3,6 +3,7 @@
 use crate::{
     Digest,
     disk::Signature,
+    environment::Environment,
     execute::Device,
     key::Field,
     pipeline::Spec,
@@ -31,6 +32,9 @@ pub struct Order {
     pub stage: String,
     pub work: Work,
     pub spec: Spec,
+    /// The run that sent the job has built it.
+    #[serde(default)]
+    pub environment: Option<Environment>,
     /// Of the key.
     pub fields: Vec<Field>,
     /// What `env` values are hashed with, if the stage has any.

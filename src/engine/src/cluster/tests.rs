@@ -143,6 +143,7 @@ fn dispatch(
         stage: "a".into(),
         work: Work::Command { text: "true".into(), env: Vec::new(), tools: Vec::new() },
         spec: Arc::new(spec),
+        environment: None,
         inputs: Vec::new(),
         files: Vec::new(),
         fields: Vec::new(),

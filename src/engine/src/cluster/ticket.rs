@@ -2,11 +2,11 @@
 //!
 //! ```text
 //! cache/v1/tickets/KEY/BATCH.INDEX/
-//!   pins                 the results that it reads, which gc must leave
+//!   pins                 the results and the environment that it reads, which gc must leave
 //!   parcel/              all that the worker needs
 //!     order.json  job.sh  pipe
 //!     checkpoint/        from an earlier attempt
-//!     inputs/  root/     links to the inputs and declared files, if those must travel
+//!     inputs/  root/     links to the inputs, the declared files and the image, if those must travel
 //!   work/                all that the worker leaves
 //!     out/  folder/  checkpoint/  log  progress  receipt.json
 //!     checkpoint.tar     in place of both checkpoints, if the ticket travels
@@ -218,10 +218,9 @@ impl Press<'_> {
         let order = self.order(task, &draft)?;
         fs::write(draft.join(ORDER), serde_json::to_vec(&order)?)?;
         let pins = task.inputs.iter().flat_map(|(_, supply)| supply.entries());
-        fs::write(
-            draft.join(PINS),
-            pins.flat_map(|(it, _)| [&*it.result, "\n"]).collect::<String>(),
-        )?;
+        let mut pins: String = pins.flat_map(|(it, _)| [&*it.result, "\n"]).collect();
+        pins.extend(task.environment.iter().map(|it| format!("{}\n", it.name())));
+        fs::write(draft.join(PINS), pins)?;
         let program = match &self.site.program {
             Some(installed) => quote(installed),
             None => self.enclose_program(&draft).map(|()| PROGRAM.into())?,
@@ -322,6 +321,7 @@ impl Press<'_> {
             stage: task.stage.clone(),
             work,
             spec: (*task.spec).clone(),
+            environment: task.environment.as_deref().cloned(),
             fields: task.fields.clone(),
             salt,
             inputs,
@@ -338,8 +338,14 @@ impl Press<'_> {
             file_wait: self.site.file_wait,
             umask: task.umask,
             is_accepted: task.is_accepted,
-            surroundings: matches!(task.work, Work::Command { .. })
-                .then(|| Sender::now(self.sources, &private_names(task), &self.site.setup)),
+            surroundings: matches!(task.work, Work::Command { .. }).then(|| {
+                Sender::now(
+                    self.sources,
+                    &private_names(task),
+                    &self.site.setup,
+                    task.environment.is_some(),
+                )
+            }),
             // A node may show GPUs that the job has not been given.
             device: match self.site.device {
                 Device::Auto if task.spec.resources.gpus == 0 => Device::Cpu,
@@ -354,6 +360,10 @@ impl Press<'_> {
         let is_inside = |path: &Path| {
             path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
         };
+        let images = task.spec.environment.iter().map(|it| &it.path).filter(|it| is_inside(it));
+        for (link, image) in images.map(|it| (root.join(it), self.sources.root.join(it))) {
+            disk::in_parent(&link, || symlink(&image, &link))?;
+        }
         for file in task.files.iter().filter(|file| is_inside(&file.declared)) {
             if self.sources.root.join(&file.declared).is_dir() {
                 fs::create_dir_all(root.join(&file.declared))?;

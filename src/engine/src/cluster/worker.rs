@@ -7,9 +7,10 @@ use super::{
 };
 use crate::{
     disk,
+    environment::Environment,
     execute::{
         Control, Devices, Ending, Gathered, Grant, Probe, Stop, Supply, Task, Trial, Venue,
-        Watchers, Work, Worked, hide_strays,
+        Watchers, Work, Worked, building, hide_strays,
     },
     key::{Field, Kind},
     pipeline::JobId,
@@ -77,7 +78,16 @@ pub fn work(builtins: &[Builtin], probe: Probe, interrupt: &AtomicBool) -> Resul
     let venue = Venue::new(&scratch, &sources, &devices, watchers);
 
     let task = task(order, builtins, &here, &sources.root).and_then(|mut task| {
+        if travels {
+            task.environment = set_up_image(&task, &venue)?;
+        }
         await_inputs(&task, file_wait, interrupt);
+        if let Some(environment) = task.environment.as_ref().filter(|it| !it.is_whole()) {
+            bail!(
+                "the node does not see {environment} as it was built; the cache, and the Python \
+                 or the image that it was built from, must be on a file system that the nodes share"
+            );
+        }
         hide_strays(&mut task, &venue).map(|()| task)
     });
     let receipt = match task {
@@ -184,6 +194,7 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
         stage: order.stage,
         work,
         spec: Arc::new(order.spec),
+        environment: order.environment.map(Arc::new),
         inputs: order.inputs.into_iter().map(supply).collect(),
         files: order.files.into_iter().map(keyed).collect(),
         fields: order.fields,
@@ -194,13 +205,31 @@ fn task(order: Order, builtins: &[Builtin], here: &Path, root: &Path) -> Result<
     })
 }
 
+/// Makes an environment of the image that has come with the job, or that the node has at its path.
+fn set_up_image(task: &Task, venue: &Venue) -> Result<Option<Arc<Environment>>> {
+    let Some(recipe) = &task.spec.environment else { return Ok(None) };
+    let environment = Environment::read(recipe, venue.sources, &venue.scratch.temporary())
+        .context("on the node")?;
+    ensure!(
+        environment.fields().iter().all(|field| task.fields.contains(field)),
+        "the node has another {} than the one that made the key",
+        recipe.path.display()
+    );
+    building::build(&environment, venue, &Control::new(1, None, || ()))
+        .map_err(|error| building::with_log(&environment, &error))?;
+    // They tell of the build, and are no warnings.
+    venue.take_notes();
+    Ok(Some(Arc::new(environment)))
+}
+
 /// A network file system may show them late. What is still wrong then fails the job.
 fn await_inputs(task: &Task, patience: Duration, interrupt: &AtomicBool) {
     let started = Instant::now();
     let is_there = |(entry, folder): (&crate::store::Entry, &Path)| {
         entry.artifact.0.iter().all(|item| folder.join(&*item.path).exists())
     };
-    while !task.inputs.iter().flat_map(|(_, supply)| supply.entries()).all(is_there)
+    while !(task.inputs.iter().flat_map(|(_, supply)| supply.entries()).all(is_there)
+        && task.environment.iter().all(|it| it.is_whole()))
         && started.elapsed() < patience
         && !interrupt.load(Ordering::Relaxed)
     {

@@ -190,6 +190,7 @@ impl Trial<'_> {
         watch: impl FnOnce(&[&(PathBuf, Signature)]) -> io::Result<()>,
     ) -> Result<Worked> {
         let task = self.task;
+        self.check_environment("before")?;
         let files = self.declared_files()?;
         let inherited = watching::resume(self).context("cannot set its checkpoint aside")?;
         let provide = |stopped: &dyn Fn() -> bool| Provisions::new(self, &files, stopped);
@@ -218,6 +219,7 @@ impl Trial<'_> {
 
         // Also after a failure, whose checkpoint may be tainted.
         self.check_inputs("while", provisions)?;
+        self.check_environment("while")?;
         in_place.check(|file| {
             let has_read_original = !provisions.is_some_and(|it| it.has_stood_in_for(file));
             has_read_original
@@ -268,6 +270,15 @@ impl Trial<'_> {
             }
         }
         Ok(())
+    }
+
+    fn check_environment(&self, when: &str) -> Result<(), Tainted> {
+        match self.task.environment.as_ref().filter(|it| !it.is_whole()) {
+            Some(environment) => Err(Tainted(format!(
+                "{environment} changed {when} it ran, as it does when a job installs a package in it"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// How the attempt has ended, given its error. The log is still the attempt's own.

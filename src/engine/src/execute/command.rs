@@ -42,8 +42,8 @@ fn execute(
     let Trial { task, control, venue, log, .. } = *trial;
     let variables = env.iter().chain(&task.spec.pass_env).chain(task.spec.variables.keys());
     let with_exec = one_program::with_exec(text, variables);
-    let mut command = invocation::command(trial, with_exec.as_deref().unwrap_or(text), env)?;
-    provisions.apply(&mut command)?;
+    let command = invocation::command(trial, with_exec.as_deref().unwrap_or(text), env)?;
+    let (mut command, _temporary) = invocation::complete(command, trial, env, provisions)?;
     command.stdout(log.try_clone()?).stderr(log.try_clone()?);
     let watchdog = venue.watchdog()?;
     let mut watching = Watching::begin(trial, provisions, inherited);

@@ -1,10 +1,16 @@
 //! Prepares a job as a run does, and then hands it to the user in place of running its command.
 
 use super::{
-    Control, Grant, Shell, Task, Trial, Venue, Work, foreground::Foreground, invocation,
+    Control, Grant, Shell, Task, Trial, Venue, Work,
+    building::{self, Build},
+    foreground::Foreground,
+    invocation,
     protect::Provisions,
 };
-use crate::store::Attempt;
+use crate::{
+    environment::Environment,
+    store::{Attempt, Workspace},
+};
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 use std::{
@@ -13,6 +19,9 @@ use std::{
     fs::{self, File},
     os::unix::process::ExitStatusExt,
     path::Path,
+    sync::Arc,
+    thread,
+    time::Duration,
 };
 
 /// The caller's variables that programs need to draw on its terminal, and its choice of a debugger.
@@ -51,6 +60,7 @@ pub fn open(
     task: &Task,
     grant: &Grant,
     venue: &Venue,
+    workspace: &Workspace,
     program: &[OsString],
     tell: &mut dyn FnMut(ShellEvent),
 ) -> Result<i32> {
@@ -58,6 +68,12 @@ pub fn open(
         bail!("a built-in has no shell");
     };
     let foreground = Foreground::new()?;
+    let built = (task.environment.iter())
+        .try_for_each(|it| await_environment(it, workspace, venue, &foreground, tell));
+    if foreground.is_interrupted() {
+        return Ok(128 + libc::SIGINT);
+    }
+    built?;
     let spare = venue.scratch.temporary();
     let attempt = Attempt::within(spare.parent().expect("it is in the scratch folder"), task.key);
     fs::create_dir(&attempt.out)?;
@@ -75,7 +91,7 @@ pub fn open(
     let mut command = invocation::command(&trial, &script, keyed)?;
     let wanted = FOR_THE_TERMINAL.into_iter().filter(|it| !task.spec.variables.contains_key(*it));
     command.args(program).envs(wanted.filter_map(|name| Some((name, env::var_os(name)?))));
-    provisions.apply(&mut command)?;
+    let (command, _temporary) = invocation::complete(command, &trial, keyed, &provisions)?;
     venue.take_notes().into_iter().for_each(|note| tell(ShellEvent::Note(note)));
     tell(ShellEvent::Entering);
     // An interactive bash ignores TERM.
@@ -86,6 +102,28 @@ pub fn open(
     let remarks = fs::read_to_string(&attempt.log).unwrap_or_default();
     remarks.lines().for_each(|remark| tell(ShellEvent::Note(remark.into())));
     Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+}
+
+/// Builds the environment if it is not there, as a run would.
+fn await_environment(
+    environment: &Arc<Environment>,
+    workspace: &Workspace,
+    venue: &Venue,
+    foreground: &Foreground,
+    tell: &mut dyn FnMut(ShellEvent),
+) -> Result<()> {
+    let built = thread::scope(|scope| {
+        let build = Build::start(scope, environment.clone(), workspace, venue);
+        while !build.has_ended() {
+            if foreground.is_interrupted() {
+                build.interrupt();
+            }
+            venue.take_notes().into_iter().for_each(|note| tell(ShellEvent::Note(note)));
+            thread::sleep(Duration::from_millis(20));
+        }
+        build.finish()
+    });
+    built.map_err(|error| building::with_log(environment, &error))
 }
 
 /// Defines and exports `run`, which runs the stage's `text` in the job's folder as a run would.
@@ -104,8 +142,10 @@ fn run_function(text: &str, attempt: &Attempt, spare: &Path) -> Result<String> {
             quote(spare)?
         );
     }
-    let (folder, bash) = (quote(&attempt.folder)?, Shell::get()?.spell_out(text)?);
-    Ok(format!("run() (unset -f run; {debugger}cd {folder} && exec {bash}); export -f run"))
+    let (folder, arguments) = (quote(&attempt.folder)?, Shell::spell_out(text)?);
+    // Unlike `$BASH`, `$SHELL` is the job's bash in whatever shell the user calls this from.
+    let start = format!(r#"cd {folder} && exec "$SHELL" {arguments}"#);
+    Ok(format!("run() (unset -f run; {debugger}{start}); export -f run"))
 }
 
 /// The line of bash that starts what the user has asked for. A `program` is in its arguments.

@@ -5,6 +5,7 @@
 //! cluster's worker does only the [`Trial`] in the middle.
 
 mod attempt;
+pub mod building;
 mod builtin;
 mod command;
 mod control;
@@ -29,6 +30,7 @@ mod unsaved;
 mod watching;
 
 pub use attempt::{Trial, Venue, Worked, keep_result};
+pub use building::Building;
 pub use control::{Control, Stop};
 pub use devices::{Device, Devices, Gpu, NoGpu, Probe};
 pub use environment::private_names;
@@ -42,6 +44,7 @@ pub use watching::Watchers;
 
 use crate::{
     Digest, Failure,
+    environment::Environment,
     key::Field,
     pipeline::{Action, JobId, Spec},
     sources::Snapshot,
@@ -60,6 +63,8 @@ pub struct Task {
     pub stage: String,
     pub work: Work,
     pub spec: Arc<Spec>,
+    /// It has been built by the time that the task reaches a local executor or a cluster.
+    pub environment: Option<Arc<Environment>>,
     pub inputs: Vec<(Arc<str>, Supply)>,
     /// The declared files, as they were when the job was keyed.
     pub files: Vec<Arc<Snapshot>>,
@@ -75,6 +80,10 @@ pub struct Task {
 }
 
 impl Task {
+    pub fn is_in_container(&self) -> bool {
+        self.environment.as_ref().is_some_and(|it| it.is_container())
+    }
+
     /// Whether it may read a declared path where it lies, and not a copy.
     pub fn reads_in_place(&self, file: &Snapshot) -> bool {
         matches!(self.work, Work::Builtin(_)) || !file.is_copied

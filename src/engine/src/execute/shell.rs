@@ -41,10 +41,9 @@ impl Shell {
         SHELL.as_ref().context("commands need bash, which is not on PATH")
     }
 
-    /// The program and the arguments of [`Self::command`], quoted for another shell to run.
-    pub fn spell_out(&self, text: &str) -> Result<String> {
-        let bash = self.bash.to_string_lossy();
-        Ok(shlex::try_join([&*bash].into_iter().chain(OPTIONS).chain([text, SCRIPT_NAME]))?)
+    /// The arguments of [`Self::command`], quoted for another shell to start bash with.
+    pub fn spell_out(text: &str) -> Result<String> {
+        Ok(shlex::try_join(OPTIONS.into_iter().chain([text, SCRIPT_NAME]))?)
     }
 
     /// `names` are the caller's variables that pass besides the usual ones.

@@ -3,6 +3,7 @@
 use super::{attempt::Trial, protect::Provisions};
 use crate::{
     disk,
+    environment::Pinned,
     seen::{self, Job, Observations, Record, Resumed},
     sources::Snapshot,
     watch::{Unavailable, Watcher},
@@ -72,6 +73,9 @@ impl<'a> Watching<'a> {
     pub fn begin(trial: &'a Trial<'a>, provisions: &Provisions, inherited: Option<Record>) -> Self {
         let Trial { task, venue, .. } = *trial;
         let job = job(trial, provisions.files(), &provisions.files_in_place());
+        if task.is_in_container() {
+            return Self { trial, state: State::Unwatched(seen::contained(&job)) };
+        }
         let watcher = match task.spec.watch {
             true => venue.watchers.take().map_err(ToString::to_string),
             false => Err("its stage has `watch: false`".into()),
@@ -81,7 +85,7 @@ impl<'a> Watching<'a> {
                 State::Watched(watcher, Some(Box::new(Observations::new(job, inherited))))
             }
             Err(reason) => {
-                let mut record = seen::unwatched(&reason, &job.sources, &job.secrets);
+                let mut record = seen::unwatched_job(&reason, &job);
                 record.extend(inherited.unwrap_or_default());
                 State::Unwatched(record)
             }
@@ -126,12 +130,16 @@ fn job(trial: &Trial, files: &[Snapshot], in_place: &[&Snapshot]) -> Job {
     let Trial { task, venue, attempt, .. } = *trial;
     let declared =
         in_place.iter().flat_map(|it| both_spellings(&venue.sources.root.join(&it.declared)));
+    let pinned = task.environment.as_deref().map(Pinned::of);
+    // It lies in the cache, but how Python uses it tells which of the project's files count.
+    let environment = pinned.iter().map(|it| (it.folder.clone(), it.folder.clone()));
     Job {
         sources: venue.sources.clone(),
         covered: venue.watchers.own_folders.iter().cloned().chain(declared).collect(),
-        unkeyed: files.iter().flat_map(|file| unkeyed(trial, file)).collect(),
+        unkeyed: files.iter().flat_map(|file| unkeyed(trial, file)).chain(environment).collect(),
         checkpoint: attempt.checkpoint.clone(),
         secrets: super::private_names(task),
+        pinned,
     }
 }
 

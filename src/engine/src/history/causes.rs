@@ -28,6 +28,9 @@ impl History {
                 Kind::Uses => causes.push(format!("uses: {}", arrow(old, new))),
                 Kind::Code => causes.push(sentence("the built-in's code", old, new)),
                 Kind::Command => causes.push(sentence("the command", old, new)),
+                Kind::Environment => {
+                    causes.push(sentence(&format!("the environment's {name}"), old, new))
+                }
                 Kind::Env => causes.push(sentence(&format!("env {name}"), old, new)),
                 Kind::Tool => causes.push(format!("tool `{name}`: {}", arrow(old, new))),
                 Kind::Script | Kind::File => causes.extend(self.changed_files(name, old, new)),

@@ -116,12 +116,8 @@ fn build(
     let narrowing =
         Narrowing::new(&Argument::parse(sources, "--where", "axis=label", &overrides.narrow)?);
     let (params, axes, search) = sweep::apply(&mut document, &sweeps, &root)?;
-    let stages = declaration::declare(
-        &document.section("stages"),
-        &document.section("defaults"),
-        &params,
-        builtins,
-    )?;
+    let stages =
+        declaration::declare(&document.section("stages"), &document.defaults(), &params, builtins)?;
     if stages.is_empty() {
         return Err(start.fault("the pipeline has no `stages`"));
     }

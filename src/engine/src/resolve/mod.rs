@@ -2,6 +2,7 @@
 //! `plan` and `run` both go through here, so they agree.
 
 pub mod code;
+mod fetching;
 mod frontier;
 mod gather;
 mod judge;
@@ -17,16 +18,16 @@ pub use {
 use crate::{
     Digest, Ledger, Outcome, Status,
     context::Context,
+    environment::Environment,
     execute::{Gathered, Supply, Task, Work},
     history::Past,
     key::{Field, Kind, Sink, flatten},
-    pipeline::{Action, Input, JobId},
+    pipeline::{Action, Input, JobId, Recipe},
     seen::Checker,
     sources::Snapshot,
     store::{Earlier, Entry, Workspace},
 };
 use anyhow::Result;
-pub(crate) use gather::members;
 use gather::{Gatherer, View};
 use judge::Save;
 use rayon::prelude::*;
@@ -34,6 +35,10 @@ use std::{
     collections::{HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, OnceLock},
+};
+pub(crate) use {
+    fetching::{Needed, fetch, remote_jobs},
+    gather::members,
 };
 
 /// Jobs are looked up this many at a time, which bounds the memory of a wave.
@@ -47,11 +52,15 @@ pub struct Resolver<'a> {
     /// By stage, once one of its jobs is in the run.
     code: Vec<Option<Vec<Field>>>,
     snapshots: HashMap<PathBuf, Result<Arc<Snapshot>, String>>,
+    /// Each is read once, so all the jobs of a run agree on it.
+    environments: HashMap<Recipe, Arc<Environment>>,
     /// The files that each outdated job was keyed with.
     keyed: HashMap<JobId, Vec<Arc<Snapshot>>>,
     groups: HashMap<(Input, View), Group>,
     /// The job that does the work of each outdated key.
     leaders: HashMap<Digest, JobId>,
+    /// The outcomes of jobs that ran, and were then [unresolved](Self::unresolve).
+    ran_before: HashMap<JobId, Outcome>,
     past: OnceLock<Past>,
     checker: Checker<'a>,
 }
@@ -78,9 +87,11 @@ impl<'a> Resolver<'a> {
             ledger,
             workspace,
             snapshots: HashMap::new(),
+            environments: HashMap::new(),
             keyed: HashMap::new(),
             groups: HashMap::new(),
             leaders: HashMap::new(),
+            ran_before: HashMap::new(),
             past: OnceLock::new(),
             checker: context.checker(),
         };
@@ -100,6 +111,13 @@ impl<'a> Resolver<'a> {
             fields
                 .filter(|it| wanted[it.0])
                 .for_each(|(stage, fields)| self.code[stage] = Some(fields));
+        }
+        for recipe in jobs.iter().filter_map(|&job| pipeline.job(job).spec.environment.as_ref()) {
+            if !self.environments.contains_key(recipe) {
+                let area = self.context.store.environments();
+                let environment = Environment::read(recipe, &self.context.sources, &area)?;
+                self.environments.insert(recipe.clone(), Arc::new(environment));
+            }
         }
         self.read_files(jobs.iter().copied());
         match self.snapshots.values().filter_map(|it| it.as_ref().err()).min() {
@@ -146,6 +164,10 @@ impl<'a> Resolver<'a> {
             let judged: Vec<_> =
                 jobs.par_iter().with_min_len(4).map(|&job| self.judge(job)).collect();
             for (&job, (outcome, save)) in jobs.iter().zip(judged) {
+                if let Some(ran) = self.ran_before.remove(&job).filter(|it| it.key == outcome.key) {
+                    *self.outcome_mut(job) = ran;
+                    continue;
+                }
                 if outcome.status == Status::Outdated
                     && !self.ledger.pipeline.job(job).spec.files.is_empty()
                 {
@@ -155,9 +177,10 @@ impl<'a> Resolver<'a> {
                 self.save(job, save)?;
             }
             if let Some(workspace) = self.workspace {
-                workspace.pin(jobs.iter().filter_map(|&job| self.outcome(job).entry.as_deref()))?;
+                workspace.pin(jobs.iter().filter_map(|&job| self.outcome(job).local()))?;
             }
         }
+        self.ask_remote(wave);
         Ok(())
     }
 
@@ -237,10 +260,17 @@ impl<'a> Resolver<'a> {
         Some((&self.groups[&(input, view)], view))
     }
 
+    fn environment(&self, job: JobId) -> Option<&Arc<Environment>> {
+        Some(&self.environments[self.ledger.pipeline.job(job).spec.environment.as_ref()?])
+    }
+
     /// Everything in a job's key, but for inputs that do not exist yet.
     fn describe(&self, id: JobId, files: &[Arc<Snapshot>], sink: &mut dyn Sink) {
         let job = self.ledger.pipeline.job(id);
-        for Field(kind, name, value) in self.code[job.stage.0 as usize].iter().flatten() {
+        let pinned = self.environment(id).into_iter().flat_map(|it| it.fields());
+        for Field(kind, name, value) in
+            self.code[job.stage.0 as usize].iter().flatten().chain(pinned)
+        {
             sink.field(*kind, name, value);
         }
         let is_command =
@@ -322,6 +352,7 @@ impl<'a> Resolver<'a> {
             stage: stage.name.clone(),
             work: Work::of(&stage.action).expect("a `select` has no outdated job"),
             spec: job.spec.clone(),
+            environment: self.environment(id).cloned(),
             inputs: job.inputs.iter().map(|(name, it)| (name.clone(), supply(name, it))).collect(),
             fields: self.fields(id, &files),
             files,

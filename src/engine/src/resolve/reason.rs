@@ -90,6 +90,7 @@ impl Changed<'_> {
             Kind::Script | Kind::File => format!("file {name}"),
             Kind::Env => format!("env {name}"),
             Kind::Tool => format!("tool `{name}`"),
+            Kind::Environment => format!("the environment's {name}"),
             Kind::Input => format!("input {name}"),
         };
         match (old, new) {

@@ -53,21 +53,31 @@ impl<'a> Checker<'a> {
 
     pub fn holds(&self, entry: &Entry) -> bool {
         entry.seen.iter().all(|&part| {
-            let check = |record: Record| changes(&record, self.sources, self.setup, 1).is_empty();
-            *self
-                .verdict(part)
-                .holds
-                .get_or_init(|| Record::load(self.store, &[part]).is_some_and(check))
+            let check = || self.still_holds(Record::load(self.store, &[part]));
+            *self.verdict(part).holds.get_or_init(check)
         })
+    }
+
+    /// Checks a record that may not be in the cache, by its name and its content. Gives what has
+    /// changed, unless it holds.
+    pub fn objections(&self, part: Digest, bytes: &[u8]) -> Option<Vec<String>> {
+        let (verdict, load) = (self.verdict(part), || serde_json::from_slice::<Record>(bytes).ok());
+        let holds = *verdict.holds.get_or_init(|| self.still_holds(load()));
+        (!holds).then(|| verdict.reasons.get_or_init(|| self.explain(load())).clone())
+    }
+
+    fn still_holds(&self, record: Option<Record>) -> bool {
+        record.is_some_and(|record| changes(&record, self.sources, self.setup, 1).is_empty())
+    }
+
+    fn explain(&self, record: Option<Record>) -> Vec<String> {
+        record.map_or_else(|| vec![DAMAGED.into()], |it| reasons(&it, self.sources, self.setup))
     }
 
     /// What has changed of all that a result's job used, in words.
     pub fn reasons(&self, entry: &Entry) -> Vec<String> {
         let reasons = |&part: &Digest| {
-            let explain = || match Record::load(self.store, &[part]) {
-                Some(record) => reasons(&record, self.sources, self.setup),
-                None => vec![DAMAGED.into()],
-            };
+            let explain = || self.explain(Record::load(self.store, &[part]));
             self.verdict(part).reasons.get_or_init(explain).clone()
         };
         entry.seen.iter().flat_map(reasons).collect()
@@ -81,7 +91,7 @@ impl<'a> Checker<'a> {
 
 /// The same questions, with the answers that they have now.
 pub fn renew(mut record: Record, sources: &Sources, setup: Option<Digest>) -> Record {
-    let variables = Variables::current();
+    let variables = Variables::of_job(record.is_isolated);
     let mut asker = asker(&record, &variables, sources, setup);
     match record.former_spelling(&asker.spelling) {
         Some(former) => asker.spelling = former,
@@ -119,7 +129,7 @@ fn packages_now(record: &Record, asker: &Asker) -> explain::Packages {
 }
 
 pub(super) fn reasons(record: &Record, sources: &Sources, setup: Option<Digest>) -> Vec<String> {
-    let variables = Variables::current();
+    let variables = Variables::of_job(record.is_isolated);
     let now = packages_now(record, &asker(record, &variables, sources, setup));
     let changes = changes(record, sources, setup, usize::MAX);
     explain::describe(&changes, &record.packages, &now, &sources.root)
@@ -137,7 +147,7 @@ fn changes<'r>(
     setup: Option<Digest>,
     most: usize,
 ) -> Vec<Change<'r>> {
-    let variables = Variables::current();
+    let variables = Variables::of_job(record.is_isolated);
     let mut here = asker(record, &variables, sources, setup);
     let with_todays_values = record.former_spelling(&here.spelling).map(|former| {
         Asker::new(std::mem::replace(&mut here.spelling, former), &variables, sources)

@@ -33,5 +33,5 @@ pub use node::{Sender, adopt};
 pub use observations::{Job, Observations};
 pub use record::Record;
 pub use secrets::redact;
-pub use unwatched::unwatched;
+pub use unwatched::{contained, unwatched, unwatched_job};
 pub use zones::{CACHE_VARIABLES, CERTIFICATE_VARIABLES};

@@ -24,8 +24,8 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn now(sources: &Sources, secrets: &[String], setup: &str) -> Self {
-        let variables = Variables::current();
+    pub fn now(sources: &Sources, secrets: &[String], setup: &str, is_isolated: bool) -> Self {
+        let variables = Variables::of_job(is_isolated);
         let spelling = Spelling::new(&sources.root, secrets, &variables);
         Self {
             time: disk::now(),

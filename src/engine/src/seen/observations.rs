@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Digest, disk,
+    environment::Pinned,
     sources::Sources,
     watch::{Access, Observer, normalize},
 };
@@ -45,6 +46,8 @@ pub struct Job {
     pub checkpoint: PathBuf,
     /// The caller's variables that it gets, whose values must not be stored.
     pub secrets: Vec<String>,
+    /// The files of its environment, if it has one.
+    pub pinned: Option<Pinned>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,7 +117,8 @@ pub struct Observations {
 
 impl Observations {
     pub fn new(job: Job, inherited: Option<Record>) -> Self {
-        Self { inherited, ..Self::with_variables(job, Variables::current()) }
+        let variables = Variables::of_job(job.pinned.is_some());
+        Self { inherited, ..Self::with_variables(job, variables) }
     }
 
     pub(super) fn with_variables(job: Job, variables: Arc<Variables>) -> Self {

@@ -107,6 +107,9 @@ pub struct Record {
     pub(super) fingerprints: BTreeMap<String, Vec<String>>,
     /// Why the job was not watched, or not all of it.
     pub unwatched: Option<String>,
+    /// Whether the job ran in its stage's environment, and so without the caller's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_isolated: bool,
     /// Sorted.
     pub(super) facts: Vec<Fact>,
     /// What was installed in each `site-packages` that the job imported from. The result does not
@@ -118,6 +121,7 @@ impl Record {
     /// Adds another record's facts. Both must be of the same project.
     pub fn extend(&mut self, other: Self) {
         self.unwatched = self.unwatched.take().or(other.unwatched);
+        self.is_isolated |= other.is_isolated;
         self.packages.extend(other.packages);
         self.fingerprints.extend(other.fingerprints);
         self.concealed.extend(other.concealed);
@@ -139,7 +143,9 @@ impl Record {
             self.facts.drain(..).partition(|(question, _)| question.is_about_code());
         let (root, concealed) = (self.root.clone(), self.concealed.clone());
         let fingerprints = self.fingerprints.clone();
-        let data = Self { root, concealed, fingerprints, facts: data, ..Self::default() };
+        let is_isolated = self.is_isolated;
+        let data =
+            Self { root, concealed, fingerprints, is_isolated, facts: data, ..Self::default() };
         let code = Self { facts: code, ..self };
         if data.facts.is_empty() { vec![code] } else { vec![code, data] }
     }

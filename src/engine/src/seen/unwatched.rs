@@ -3,6 +3,7 @@
 
 use super::{
     asking::{Asker, Found},
+    observations::Job,
     python,
     record::{Question, Record},
     spelling::Spelling,
@@ -25,10 +26,40 @@ pub fn unwatched(reason: &str, sources: &Sources, secrets: &[String]) -> Record 
     record(reason, &Asker::new(spelling, &variables, sources))
 }
 
+/// The same for a job on this machine, which may have an environment.
+pub fn unwatched_job(reason: &str, job: &Job) -> Record {
+    let variables = Variables::of_job(job.pinned.is_some());
+    let spelling = Spelling::new(&job.sources.root, &job.secrets, &variables);
+    of_job(reason, &Asker::new(spelling, &variables, &job.sources), job)
+}
+
+/// A job in a container sees no file that its key does not cover, and so has no facts.
+pub fn contained(job: &Job) -> Record {
+    let spelling = Spelling::new(&job.sources.root, &job.secrets, &Variables::current());
+    let reason = "it ran in a container, which shows it only what its stage declares";
+    Record {
+        root: spelling.absolute_root(),
+        concealed: spelling.secret_names(),
+        unwatched: Some(reason.into()),
+        ..Record::default()
+    }
+}
+
+/// The key has the packages of an environment, but for the sources of the editable ones.
+pub(super) fn of_job(reason: &str, asker: &Asker, job: &Job) -> Record {
+    let Some(pinned) = &job.pinned else { return record(reason, asker) };
+    let files = pinned.editable_files(&job.sources).into_iter();
+    let questions = files.map(|path| Question::Content(asker.spelling.place(&path)));
+    Record { is_isolated: true, ..with_variables(reason, asker, questions) }
+}
+
 pub(super) fn record(reason: &str, asker: &Asker) -> Record {
+    with_variables(reason, asker, [Question::Packages].into_iter())
+}
+
+fn with_variables(reason: &str, asker: &Asker, others: impl Iterator<Item = Question>) -> Record {
     let variables = variables::names().filter(|name| *name != "HOME");
-    let questions =
-        variables.map(|name| Question::Variable(name.into())).chain([Question::Packages]);
+    let questions = variables.map(|name| Question::Variable(name.into())).chain(others);
     let mut record = Record {
         root: asker.spelling.absolute_root(),
         concealed: asker.spelling.secret_names(),

@@ -1,7 +1,7 @@
 //! The variables by which a command finds its programs, libraries and packages.
 
 use super::spelling::{Place, Spelling};
-use crate::watch::normalize;
+use crate::{environment::isolated_variable, watch::normalize};
 use std::{
     collections::BTreeMap,
     env,
@@ -62,6 +62,13 @@ impl Variables {
         static CURRENT: LazyLock<Arc<Variables>> =
             LazyLock::new(|| Arc::new(Variables::new(|name| env::var_os(name))));
         CURRENT.clone()
+    }
+
+    /// The same, but without the caller's own environment if a job `is_isolated` in its stage's.
+    pub fn of_job(is_isolated: bool) -> Arc<Self> {
+        static ISOLATED: LazyLock<Arc<Variables>> =
+            LazyLock::new(|| Arc::new(Variables::new(isolated_variable)));
+        if is_isolated { ISOLATED.clone() } else { Self::current() }
     }
 
     pub fn new(value: impl Fn(&str) -> Option<OsString>) -> Self {

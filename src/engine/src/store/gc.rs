@@ -3,14 +3,15 @@
 use super::{
     RECEIPT, Store,
     entry::read_entry,
+    fetched::{MANIFESTS, RESEND},
     workspace::{PINS, bury},
 };
-use crate::{Digest, disk, history};
+use crate::{Digest, disk, environment::WHOLE, history};
 use anyhow::{Result, ensure};
 use std::{
     collections::{HashMap, HashSet},
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -29,7 +30,7 @@ pub struct Limits {
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub struct Collected {
-    /// Results, checkpoints, and the logs and folders of failures.
+    /// Results, environments, checkpoints, and the logs and folders of failures.
     pub removed: usize,
     pub freed_bytes: u64,
     pub kept_bytes: u64,
@@ -92,13 +93,31 @@ impl Store {
             for path in doomed.iter().flat_map(|it| &it.data) {
                 // A checkpoint or a ticket is known by its key, whose lock keeps a run from taking half of it.
                 let key = disk::name(path).parse().unwrap_or_else(|_| Digest::of(disk::name(path)));
-                if let Some(_lock) = locks.try_lock(key)? {
+                if let Some(_lock) = locks.try_lock(key)?
+                    && (!path.starts_with(self.environments()) || self.retire(path)?)
+                {
                     disk::remove(path)?;
                 }
             }
             history::forget(self, oldest)?;
         }
         Ok(collected)
+    }
+
+    /// Marks an environment as not built, unless a run has pinned it meanwhile. A run pins before
+    /// it looks for the marker, so one that has found the marker is seen here. The caller holds the
+    /// environment's lock, for which a run that has not found it waits.
+    fn retire(&self, environment: &Path) -> Result<bool> {
+        let (marker, aside) = (environment.join(WHOLE), environment.join("retired"));
+        let was_whole = fs::rename(&marker, &aside).is_ok();
+        let has_pinned = |run: &PathBuf| {
+            fs::read_to_string(run.join(PINS)).is_ok_and(|it| it.contains(disk::name(environment)))
+        };
+        let is_pinned = disk::children(&self.top.join("work")).iter().any(has_pinned);
+        if is_pinned && was_whole {
+            fs::rename(aside, marker)?;
+        }
+        Ok(!is_pinned)
     }
 
     fn candidates(&self) -> Vec<Candidate> {
@@ -144,6 +163,16 @@ impl Store {
                 live.contains(name) || name.split('-').nth(1).is_some_and(|run| live.contains(run));
         }
 
+        for path in disk::children(&self.environments()) {
+            let marker = path.join(WHOLE);
+            others.push(Candidate {
+                used: marker.exists().then(|| written(&marker)),
+                live: live.contains(disk::name(&path)),
+                data: vec![path],
+                ..Candidate::default()
+            });
+        }
+
         let uses = history::last_uses(self);
         for (path, key) in self.all_entry_files() {
             let key = key.filter(|_| !path.is_symlink());
@@ -164,9 +193,8 @@ impl Store {
                 None => others.push(Candidate { entries: vec![path], ..Candidate::default() }),
             }
         }
-        for path in
-            ["checkpoints", "failures"].iter().flat_map(|area| disk::children(&self.top.join(area)))
-        {
+        let areas = ["checkpoints", "failures", MANIFESTS, RESEND];
+        for path in areas.iter().flat_map(|area| disk::children(&self.top.join(area))) {
             // What a failed job has left is only for a look, so any gc takes it.
             let is_leftover = path.starts_with(self.failures()) && path.extension().is_none();
             others.push(Candidate {

@@ -9,8 +9,11 @@
 //!   older/KEY/NAME            its earlier entries, whose commands were seen to use other things
 //!   seen/9c/9c41…             a record of what commands were seen to use, named by its hash
 //!   results/3f/3f9a…-RUN-N/   an artifact, never changed; `….log` beside it, if the job printed
+//!   manifests/KEY             the listing of a result that a run has left on the remote
+//!   resend/HASH               empty; the remote's file with this hash is damaged
 //!   work/RUN/                 a live run's attempts, its `owner`, and the results that it `pins`
 //!   tickets/KEY/NAME/         a job on a cluster, and the results that it `pins`
+//!   environments/NAME/        a built environment, with the log of its build
 //!   checkpoints/KEY/          of jobs that did not finish
 //!   failures/KEY.log          the log of a failed job; `KEY/` beside it has what the job left
 //!   history/PIPELINE/         past runs, the memo of declared files' hashes, and an unpublished `run.html`
@@ -22,6 +25,7 @@
 mod artifact;
 mod entry;
 mod failures;
+mod fetched;
 mod gc;
 mod inspect;
 mod live;
@@ -182,6 +186,10 @@ impl Store {
     /// The folder of this version's layout.
     pub(crate) fn top(&self) -> &Path {
         &self.top
+    }
+
+    pub(crate) fn environments(&self) -> PathBuf {
+        self.top.join("environments")
     }
 
     pub(crate) fn checkpoints(&self) -> PathBuf {

@@ -111,6 +111,14 @@ impl Workspace {
         self.store.cannot_write((&self.pins).write_all(lines.as_bytes()).map_err(Into::into))
     }
 
+    /// Keeps an environment from `gc` until the run ends, whether or not it is built yet.
+    pub fn pin_environment(&self, name: &str) -> Result<()> {
+        // The gate's lock is the whole process's, and only the scheduler's thread may take it. But
+        // `gc` looks at the pins again before it removes an environment.
+        let line = format!("{name}\n");
+        self.store.cannot_write((&self.pins).write_all(line.as_bytes()).map_err(Into::into))
+    }
+
     /// Clears away what runs that died have left, but for their checkpoints.
     pub fn bury_the_dead(&self) {
         bury(&self.store, &self.locks, disk::name(&self.scratch.folder));
@@ -175,8 +183,7 @@ impl Workspace {
         earlier: Earlier,
     ) -> Result<Entry> {
         let key = attempt.key;
-        let result =
-            format!("{}-{}-{}", key.short(), disk::name(&self.scratch.folder), self.scratch.next());
+        let result = self.result_name(key);
         let folder = self.store.result(&result);
         disk::in_parent(&folder, || fs::rename(&attempt.out, &folder))?;
         let point = || -> Result<Entry> {
@@ -194,6 +201,7 @@ impl Workspace {
                 accepted: false,
                 unsynced,
                 seen,
+                manifest: None,
             };
             if fs::metadata(&attempt.log)?.len() > 0 {
                 fs::rename(&attempt.log, self.store.log(&entry))?;
@@ -206,6 +214,11 @@ impl Workspace {
             Err(_) => fs::rename(&folder, &attempt.out).or_else(|_| disk::remove(&folder))?,
         }
         committed
+    }
+
+    /// A new one. It holds the run's name, by which `gc` knows to spare the result.
+    pub(super) fn result_name(&self, key: Digest) -> String {
+        format!("{}-{}-{}", key.short(), disk::name(&self.scratch.folder), self.scratch.next())
     }
 
     /// Ends an attempt that has no result, and says where its log is.

@@ -129,6 +129,12 @@ impl<'a> Provisions<'a> {
                 wanted.push(index);
             }
         }
+        // A container cannot start behind a guard, but shows these read-only.
+        if task.is_in_container() {
+            wanted.retain(|&index| !self.parts[index].original.is_assembled());
+            wanted.into_iter().for_each(|index| self.parts[index].is_in_place = true);
+            return Ok(());
+        }
         let mounted = [&unalterable[..], &wanted].concat();
         if best == Protection::Mounts && !mounted.is_empty() && Guard::may_mount() {
             self.try_mounts(&mounted, stopped)?;
@@ -280,11 +286,24 @@ impl<'a> Provisions<'a> {
         })
     }
 
-    /// Tells the command where its folder and its inputs are, and puts it behind the guard.
-    pub fn apply(&self, command: &mut Command) -> Result<()> {
+    /// Where the declared paths and the inputs lie that the command reads in place.
+    pub fn paths_in_place(&self) -> Vec<PathBuf> {
+        let path = |part: &Part| match part.original {
+            Original::Declared(_) => self.trial.venue.sources.root.join(&part.name),
+            _ => part.place.clone(),
+        };
+        self.parts.iter().filter(|it| it.is_in_place).map(path).collect()
+    }
+
+    /// Tells the command where its inputs are.
+    pub fn name_inputs(&self, command: &mut Command) {
         for part in self.parts.iter().filter(|it| !matches!(it.original, Original::Declared(_))) {
             command.env(&*part.name, &part.place);
         }
+    }
+
+    /// Starts the command in its folder, and puts it behind the guard.
+    pub fn apply(&self, command: &mut Command) -> Result<()> {
         let folder = &self.trial.attempt.folder;
         command.current_dir(folder);
         self.guard.iter().try_for_each(|guard| guard.apply(command, folder))

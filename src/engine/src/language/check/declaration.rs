@@ -16,11 +16,11 @@ use petgraph::{algo::kosaraju_scc, graph::DiGraph, visit::DfsPostOrder};
 use pipe_api::{Builtin, InputSpec};
 
 /// The fields that are resolved for each job, beside `matrix`.
-const PER_JOB: [&str; 8] =
-    ["with", "files", "cores", "memory", "gpus", "retries", "timeout", "local"];
+const PER_JOB: [&str; 9] =
+    ["with", "files", "environment", "cores", "memory", "gpus", "retries", "timeout", "local"];
 
 /// The fields that a built-in cannot have.
-const FOR_COMMANDS: [&str; 5] = ["files", "env", "pass_env", "tools", "watch"];
+const FOR_COMMANDS: [&str; 6] = ["files", "env", "pass_env", "tools", "watch", "environment"];
 
 /// A stage has one of these.
 const KINDS: [&str; 3] = ["uses", "run", "select"];

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod declaration;
 pub mod dotted;
+pub mod environment;
 pub mod foreign;
 mod scripts;
 pub mod search;

@@ -1,7 +1,10 @@
 //! What one job does: its settings, variables, files and resources, resolved and checked.
 
 use crate::language::{
-    check::declaration::{Declaration, Work},
+    check::{
+        declaration::{Declaration, Work},
+        environment,
+    },
     values::{
         amounts::{count, duration, memory},
         fault::{Fault, Result, Span, suggestion},
@@ -56,7 +59,7 @@ impl Specs {
             Ok(value.filter(|value| !value.is_null()))
         };
         let with = field("with")?.unwrap_or_else(|| Node::from_entries(Entries::new(), stage.span));
-        let files = field("files")?;
+        let (files, environment) = (field("files")?, field("environment")?);
         let (resources, retry_memory) = resources(field)?;
         let part = |(axis, slot): &(String, usize)| {
             Some((
@@ -95,9 +98,15 @@ impl Specs {
                     }
                 }
                 let files = sorted(files);
+                let environment =
+                    environment.as_ref().map(environment::read).transpose()?.flatten();
+                if let Some((recipe, path)) = &environment {
+                    self.require(&recipe.path, path.span)?;
+                }
+                let environment = environment.map(|(recipe, _)| recipe);
                 let (watch, pass_env) = (command.watch, command.pass_env.clone());
                 Ok((
-                    Arc::new(Spec { variables, files, watch, pass_env, ..base }),
+                    Arc::new(Spec { variables, files, watch, pass_env, environment, ..base }),
                     OutlineId::default(),
                 ))
             }

@@ -20,7 +20,8 @@ use std::path::Path;
 /// What overrides merge into. A profile or `--set` that names none of them means `params`.
 const SECTIONS: [&str; 3] = ["params", "sweep", "stages"];
 /// Sections too, but a param may have one of these names, and an override then means the param.
-const YIELDING: [&str; 2] = ["search", "defaults"];
+const YIELDING: [&str; 3] = ["search", "defaults", ENVIRONMENT];
+const ENVIRONMENT: &str = "environment";
 
 pub struct Document {
     /// A mapping of [`SECTIONS`].
@@ -79,11 +80,22 @@ impl Document {
         self.root.field(name).cloned().unwrap_or_else(empty)
     }
 
+    /// The fields that every command starts from, the top-level `environment` among them.
+    pub fn defaults(&self) -> Node {
+        let defaults = self.section("defaults");
+        match self.root.field(ENVIRONMENT).filter(|_| defaults.child(ENVIRONMENT).is_none()) {
+            Some(environment) => Node::put(Some(&defaults), &[ENVIRONMENT], environment),
+            None => defaults,
+        }
+    }
+
     /// Whether an override that starts with `name` means a section. A mapping is one that `has_fields`.
     fn is_section(&self, name: &str, has_fields: bool) -> bool {
+        // Many a param is called `environment`, and a profile may be the first to name it.
+        let may_be_new = has_fields && name != ENVIRONMENT;
         let is_free = || {
             self.section("params").child(name).is_none()
-                && (has_fields || self.root.child(name).is_some())
+                && (may_be_new || self.root.child(name).is_some())
         };
         SECTIONS.contains(&name) || YIELDING.contains(&name) && is_free()
     }
@@ -120,7 +132,9 @@ impl Document {
                 return Err(span.fault(format!("`{name}` has no fields: it is `{label}`")));
             }
         }
+        let steps = Vec::from_iter(path.split('.'));
         match (self.root.at(&path).map(|old| &old.kind), &value.kind) {
+            (None, Kind::Null) if matches!(steps[..], ["stages", _, ENVIRONMENT]) => {}
             (None, Kind::Null) => {
                 let (outer, last) = path.rsplit_once('.').unwrap_or(("", &path));
                 let near = suggestion(last, self.root.at(outer).into_iter().flat_map(Node::keys));
@@ -196,6 +210,12 @@ impl Document {
             }
         }
         self.root = Node::merge(&self.root, patch);
+        // A stage's `environment: null` is kept, so that it overrules the default.
+        for (name, stage) in patch.field("stages").and_then(Node::entries).into_iter().flatten() {
+            if let Some(none) = stage.value.child(ENVIRONMENT).filter(|it| it.is_null()) {
+                self.root = Node::put(Some(&self.root), &["stages", name, ENVIRONMENT], none);
+            }
+        }
         // With no such param to remove, `null` declares one.
         for (name, entry) in patch.field("params").and_then(Node::entries).into_iter().flatten() {
             if direct && entry.value.is_null() && params.child(name).is_none() {
@@ -270,7 +290,32 @@ fn sections(file: &Node) -> Result<Node> {
             return Err(fault.hint("use letters, digits and `_`; for a field write `a: {b: 1}`"));
         }
     }
-    Ok(Node::from_entries(entries, file.span))
+    Ok(with_whole_environments(Node::from_entries(entries, file.span)))
+}
+
+/// Makes each `environment` replace the one that it overrides. Merged, they would be of two kinds.
+fn with_whole_environments(sections: Node) -> Node {
+    let stages = sections.field("stages").into_iter().flat_map(Node::keys);
+    let paths = stages.map(|name| vec!["stages", name, ENVIRONMENT]);
+    let mut marked = sections.clone();
+    for path in paths.chain([vec![ENVIRONMENT], vec!["defaults", ENVIRONMENT]]) {
+        let found = path.iter().try_fold(&sections, |outer, name| outer.field(name));
+        if let Some(environment) = found.filter(|it| it.entries().is_some()) {
+            marked = mark(&marked, &path, environment);
+        }
+    }
+    marked
+}
+
+/// As [`Node::put`] with a value that replaces, but all else in `outer` stays as it was written.
+fn mark(outer: &Node, path: &[&str], value: &Node) -> Node {
+    let ([name, rest @ ..], Some(entries)) = (path, outer.entries()) else {
+        return value.clone().replacing();
+    };
+    let mut entries = entries.clone();
+    entries[*name].value = mark(&entries[*name].value, rest, value);
+    let marked = Node::from_entries(entries, outer.span);
+    if outer.replaces { marked.replacing() } else { marked }
 }
 
 /// The dotted paths of the values that `entry` sets.

@@ -38,6 +38,7 @@ pub const TOP_LEVEL: &[Field] = &[
         "Trials whose params are drawn at random, or proposed from earlier results.",
     ),
     field("defaults", Shape::Mapping, "The fields that every `run` stage starts from."),
+    field("environment", Shape::Mapping, "The environment of each `run` stage that names none."),
     field("stages", Shape::Stages, "The stages, by name."),
 ];
 
@@ -74,6 +75,11 @@ pub const STAGE: &[Field] = &[
         Shape::Flag,
         "Whether to watch what the command reads. A setuid program needs `false`.",
     ),
+    field(
+        "environment",
+        Shape::Mapping,
+        "The software that the command runs in, or `null` for none.",
+    ),
     field("cores", Shape::Count, "The cores that a job takes."),
     field(
         "memory",
@@ -89,6 +95,12 @@ pub const STAGE: &[Field] = &[
         Shape::Flag,
         "Whether its jobs stay on this machine under a cluster's executor.",
     ),
+];
+
+pub const ENVIRONMENT: &[Field] = &[
+    field("uv", Shape::Text, "The folder of a uv project, which has a `uv.lock`."),
+    field("conda", Shape::Text, "An `environment.yml`, or an explicit lock file."),
+    field("container", Shape::Text, "An Apptainer or Singularity image, or a `.def` file."),
 ];
 
 const MAX: Field = field("max", Shape::Text, "The metric of which more is better.");
@@ -123,6 +135,7 @@ pub const GOAL: &[Field] =
     &[field("stage", Shape::Text, "The stage that measures the metric."), MAX, MIN];
 
 pub const SITE: &[Field] = &[
+    field("remote", Shape::Text, "The remote cache: a folder, or an s3://, gs:// or az:// URL."),
     field("partition", Shape::Text, "Slurm's partition."),
     field("account", Shape::Text, "Slurm's account."),
     field("accounting_group", Shape::Text, "HTCondor's accounting group."),

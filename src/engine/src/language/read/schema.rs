@@ -1,6 +1,6 @@
 //! The JSON Schema of a pipeline file, with which editors complete and check it.
 
-use super::fields::{Field, SEARCH, SELECT, STAGE, Shape, TOP_LEVEL};
+use super::fields::{ENVIRONMENT, Field, SEARCH, SELECT, STAGE, Shape, TOP_LEVEL};
 
 use pipe_api::{Builtin, InputSpec};
 use schemars::{Schema, transform::transform_subschemas};
@@ -11,6 +11,9 @@ use serde_json::{Map, Value, json};
 pub fn schema(builtins: &[Builtin]) -> Value {
     let mut stage = object(STAGE);
     stage["properties"]["select"]["anyOf"][0] = object(SELECT);
+    let mut environment = object(ENVIRONMENT);
+    environment["maxProperties"] = json!(1);
+    stage["properties"]["environment"]["anyOf"][0] = environment.clone();
     let names = builtins.iter().map(|it| json!({"const": it.name, "description": it.about}));
     stage["properties"]["uses"]["anyOf"] = names.chain([placeholder()]).collect();
     let mut definitions = Map::new();
@@ -37,6 +40,7 @@ pub fn schema(builtins: &[Builtin]) -> Value {
     let mut file = object(TOP_LEVEL);
     file["properties"]["search"]["anyOf"][0] = object(SEARCH);
     file["properties"]["defaults"]["anyOf"][0] = json!({"$ref": "#/$defs/stage"});
+    file["properties"]["environment"]["anyOf"][0] = environment;
     file["$schema"] = json!("https://json-schema.org/draft/2020-12/schema");
     file["title"] = json!("A pipeline of pipe");
     file["patternProperties"] = json!({"^x-": true});

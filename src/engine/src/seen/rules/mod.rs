@@ -9,6 +9,7 @@ mod folders;
 mod imports;
 mod listings;
 mod lookups;
+mod pinned;
 
 use super::{
     asking::{Asker, has_changed_since},
@@ -52,22 +53,25 @@ pub fn record(observations: &mut Observations) -> Record {
         record: Record {
             root: spelling.absolute_root(),
             concealed: spelling.secret_names(),
+            is_isolated: job.pinned.is_some(),
             ..Record::default()
         },
     };
     let imports = rules.imports();
     let programs = rules.programs();
     rules.libraries();
+    rules.pass_over_pinned_files();
     rules.variables(&programs, imports.has_python);
     let companions = rules.databases();
     let idle = imports.idle_path_files.into_iter().chain(companions.iter().map(PathBuf::as_path));
     rules.contents(&Vec::from_iter(idle));
     rules.folders(&imports.folders);
+    rules.drop_pinned_facts();
 
     let Rules { mut record, asker, .. } = rules;
     record.sort();
     if let Some(reason) = &observations.missed {
-        record.extend(unwatched::record(reason, &asker));
+        record.extend(unwatched::of_job(reason, &asker, job));
     }
     if let Some(inherited) = &observations.inherited {
         record.extend(inherited.clone());
