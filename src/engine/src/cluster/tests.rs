@@ -127,6 +127,7 @@ fn dispatch(
     };
     let queue = Scripted { submissions, polls, state: Mutex::default() };
     let spec = Spec {
+        environment: None,
         watch: true,
         pass_env: Vec::new(),
         settings: ().into(),
