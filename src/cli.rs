@@ -1,12 +1,14 @@
 //! The command line.
 
 use crate::{builtins::BUILTINS, gpus};
+use anyhow::Context;
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::RangedU64ValueParser};
 use pipe_engine::{
     Options,
     language::{self, Overrides},
     pipeline::{Loaded, Pipeline},
+    remote::{Address, Choice},
     site::{Scheduler, Site},
 };
 use std::{
@@ -113,7 +115,7 @@ pub enum Command {
         #[arg(long, value_name = "AXIS", value_delimiter = ',')]
         over: Vec<String>,
     },
-    /// Measure, check or shrink the cache
+    /// Measure, check or shrink the cache, or share it through a remote
     #[command(subcommand)]
     Cache(Cache),
     /// List the built-in stages, or the settings of one
@@ -196,6 +198,39 @@ pub struct CacheFolder {
 }
 
 #[derive(Args)]
+pub struct Remote {
+    /// A second cache: a folder, or an s3://, gs:// or az:// URL [default: `remote` in the site file]
+    #[arg(long, value_name = "URL")]
+    remote: Option<String>,
+    /// Use only the results that are on this machine
+    #[arg(long, conflicts_with = "remote")]
+    no_remote: bool,
+}
+
+impl Remote {
+    /// `site` is the site file, if the user has named one.
+    pub fn choose(&self, pipeline: &Pipeline, site: Option<&Path>) -> anyhow::Result<Choice> {
+        if self.no_remote {
+            return Ok(Choice::Off);
+        } else if let Some(text) = &self.remote {
+            return Ok(Choice::At(Address::parse(text, Path::new("."))?));
+        }
+        // A project that uses no cluster and no remote may have a file of its own by this name.
+        let usual = pipeline.root.join(SITE_FILE);
+        let has_remote = || std::fs::read_to_string(&usual).is_ok_and(|it| it.contains("remote"));
+        let Some(file) = site.or_else(|| has_remote().then_some(&usual)) else {
+            return Ok(Choice::Unnamed);
+        };
+        let Some(text) = language::site::remote(file)? else { return Ok(Choice::Unnamed) };
+        let address = Address::parse(&text, file.parent().unwrap_or(Path::new(".")));
+        Ok(Choice::At(address.with_context(|| format!("in {}", file.display()))?))
+    }
+}
+
+/// In the project root.
+const SITE_FILE: &str = "site.yaml";
+
+#[derive(Args)]
 pub struct Work {
     #[command(flatten)]
     pub source: Source,
@@ -216,13 +251,15 @@ pub struct Work {
     accept: Vec<String>,
     #[command(flatten)]
     cache: CacheFolder,
+    #[command(flatten)]
+    remote: Remote,
     /// Where to publish [default: reports/ in the project root]
     #[arg(long, value_name = "DIR")]
     reports: Option<PathBuf>,
     /// Where the jobs run
     #[arg(long, value_enum, default_value_t = Executor::Local)]
     executor: Executor,
-    /// A cluster's settings [default: site.yaml in the project root, if there is one]
+    /// The settings of a cluster or a remote [default: site.yaml in the project root, if there is one]
     #[arg(long, value_name = "FILE")]
     site: Option<PathBuf>,
     /// What the built-ins' networks run on
@@ -252,11 +289,15 @@ impl Work {
             Executor::Slurm => Scheduler::Slurm,
             Executor::Htcondor => Scheduler::Htcondor,
             Executor::Local => {
-                anyhow::ensure!(self.site.is_none(), "--site needs --executor slurm or htcondor");
+                let remote = self.site.as_deref().map(language::site::remote).transpose()?;
+                anyhow::ensure!(
+                    remote != Some(None),
+                    "--site needs --executor slurm or htcondor, or a `remote` in the file"
+                );
                 return Ok(None);
             }
         };
-        let usual = Some(pipeline.root.join("site.yaml")).filter(|file| file.exists());
+        let usual = Some(pipeline.root.join(SITE_FILE)).filter(|file| file.exists());
         Ok(Some(match self.site.clone().or(usual) {
             Some(file) => language::site::load(&file, scheduler)?,
             None => Site::new(scheduler),
@@ -279,7 +320,8 @@ impl Work {
             accept: self.accept.clone(),
             cache: self.cache.cache.clone(),
             reports: self.reports.clone(),
-            recalls_failures: false,
+            remote: self.remote.choose(pipeline, self.site.as_deref())?,
+            ..Options::default()
         })
     }
 }
@@ -292,6 +334,8 @@ pub struct Jobs {
     pub stage: String,
     #[command(flatten)]
     pub cache: CacheFolder,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 /// The jobs of one stage, or of all.
@@ -303,6 +347,8 @@ pub struct AnyJobs {
     pub stage: Option<String>,
     #[command(flatten)]
     pub cache: CacheFolder,
+    #[command(flatten)]
+    pub remote: Remote,
 }
 
 #[derive(Args)]
@@ -407,6 +453,36 @@ pub enum Cache {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Send a pipeline's results to the remote
+    #[command(after_help = "Examples:
+  pipe cache push pipelines/ablation.yaml --profile quick --remote s3://lab/cache")]
+    Push {
+        #[command(flatten)]
+        transfer: Transfer,
+        /// Also send what the remote seems to have, which mends any damage there
+        #[arg(long)]
+        force: bool,
+    },
+    /// Fetch all of a pipeline's results from the remote, and run nothing
+    #[command(after_help = "Examples:
+  pipe cache pull pipelines/ablation.yaml --profile quick --remote s3://lab/cache")]
+    Pull(Transfer),
+}
+
+#[derive(Args)]
+pub struct Transfer {
+    #[command(flatten)]
+    pub source: Source,
+    /// Only these stages, and what they need
+    #[arg(value_name = "STAGE")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub cache: CacheFolder,
+    #[command(flatten)]
+    pub remote: Remote,
+    /// The site file that names the remote [default: site.yaml in the project root]
+    #[arg(long, value_name = "FILE")]
+    pub site: Option<PathBuf>,
 }
 
 #[derive(Args)]

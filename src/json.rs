@@ -20,6 +20,9 @@ pub struct Job<'a> {
     status: Status,
     key: Option<Digest>,
     path: Option<PathBuf>,
+    /// Whether its result is only on the remote.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    remote: bool,
     reason: Option<&'a str>,
     seconds: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +41,8 @@ impl<'a> Job<'a> {
             axes: &job.axes,
             status: outcome.status,
             key: outcome.key,
-            path: outcome.entry.as_ref().map(|entry| project.store().path(entry)),
+            path: outcome.local().map(|entry| project.store().path(entry)),
+            remote: outcome.is_remote(),
             reason: outcome.explanation(),
             seconds: outcome.seconds.or((!to_come).then_some(0.0)),
             log: failure.and_then(|it| it.log.clone()),

@@ -4,8 +4,10 @@ use crate::terminal::{near, plain, say, warning};
 use console::{StyledObject, Term, style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use pipe_engine::{
-    Estimate, Event, Failure, Ledger, Outcome, Progress, RunningJob, Status, pipeline::JobId,
-    words::duration,
+    Estimate, Event, Failure, Ledger, Outcome, Progress, RunningJob, Status,
+    pipeline::JobId,
+    remote::Moved,
+    words::{bytes, count, duration},
 };
 use std::time::{Duration, Instant};
 
@@ -23,6 +25,12 @@ pub struct Display {
     pending: Vec<String>,
     heartbeat: Instant,
     failures: usize,
+}
+
+/// The line that announces a download from the remote.
+pub fn fetching(Moved { results, bytes: size }: Moved) -> String {
+    let word = style("fetch").cyan().bold().for_stderr();
+    format!("{word:>6} {} ({})", count(results, "result"), bytes(size))
 }
 
 impl Display {
@@ -51,6 +59,11 @@ impl Display {
             Event::Elsewhere(job) => {
                 self.line(style("wait").yellow(), &name(job), ": another run is doing it")
             }
+            // The bar is not drawn again until the download is over.
+            Event::Fetching(amount) => match &self.bar {
+                Some(bar) => bar.suspend(|| say(fetching(amount))),
+                None => say(fetching(amount)),
+            },
             Event::Stopping => {
                 self.print("stopping the running jobs; Ctrl-C again kills them".into())
             }

@@ -70,6 +70,11 @@ fn the_example_in_watching_md_is_true() {
 }
 
 #[test]
+fn the_example_in_remote_md_is_true() {
+    follow(include_str!("../docs/remote.md"));
+}
+
+#[test]
 fn the_example_in_debugging_md_is_true() {
     follow(include_str!("../docs/debugging.md"));
 }

@@ -1,8 +1,8 @@
 //! `pipe cache`.
 
-use super::{Exit, store};
+use super::{Exit, store, transfer};
 use crate::{
-    cli::Cache,
+    cli::{Cache, Which},
     json,
     terminal::{heading, near, plain, table},
 };
@@ -15,17 +15,16 @@ use serde_json::json;
 use std::{cmp::Reverse, io::Write};
 
 pub fn cache(command: &Cache, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let (Cache::Info(which) | Cache::Verify(which) | Cache::Gc { which, .. }) = command;
-    let store = store(which.file.as_deref(), &which.cache)?;
-    match *command {
-        Cache::Info(_) => info(&store, json, out),
-        Cache::Verify(_) => verify(&store, json, out),
-        Cache::Gc { older_than, max_size, dry_run, .. } => gc(
-            &store,
-            Limits { older_than, max_size: max_size.map(|size| size.0), dry_run },
-            json,
-            out,
-        ),
+    let store = |which: &Which| store(which.file.as_deref(), &which.cache);
+    match command {
+        Cache::Info(which) => info(&store(which)?, json, out),
+        Cache::Verify(which) => verify(&store(which)?, json, out),
+        &Cache::Gc { ref which, older_than, max_size, dry_run } => {
+            let limits = Limits { older_than, max_size: max_size.map(|size| size.0), dry_run };
+            gc(&store(which)?, limits, json, out)
+        }
+        Cache::Push { transfer, force } => transfer::push(transfer, *force, json, out),
+        Cache::Pull(transfer) => transfer::pull(transfer, json, out),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Exit;
 use crate::{
-    cli::{AnyJobs, CacheFolder, Jobs, Source},
+    cli::{AnyJobs, CacheFolder, Jobs, Remote, Source},
     terminal::{self, plain, say},
 };
 use anyhow::{Result, anyhow, ensure};
@@ -23,21 +23,26 @@ pub struct Chosen<Stage = StageId> {
 impl Chosen {
     pub fn find(jobs: &Jobs) -> Result<Self> {
         let Chosen { project, ledger, stage, jobs } =
-            Chosen::of(&jobs.source, Some(&jobs.stage), &jobs.cache)?;
+            Chosen::of(&jobs.source, Some(&jobs.stage), &jobs.cache, &jobs.remote)?;
         Ok(Self { project, ledger, stage: stage.expect("a stage was named"), jobs })
     }
 }
 
 impl Chosen<Option<StageId>> {
     pub fn find_any(jobs: &AnyJobs) -> Result<Self> {
-        Self::of(&jobs.source, jobs.stage.as_deref(), &jobs.cache)
+        Self::of(&jobs.source, jobs.stage.as_deref(), &jobs.cache, &jobs.remote)
     }
 
-    fn of(source: &Source, stage: Option<&str>, cache: &CacheFolder) -> Result<Self> {
+    fn of(
+        source: &Source,
+        stage: Option<&str>,
+        cache: &CacheFolder,
+        remote: &Remote,
+    ) -> Result<Self> {
         let (loaded, narrow) = (source.load()?, &source.narrow);
         // `--where` is to pick among the winners, and not to narrow what they were picked from.
         if loaded.growth.is_some() && !narrow.is_empty() {
-            let mut whole = Self::plan(source.load_with(&[])?, stage, cache)?;
+            let mut whole = Self::plan(source.load_with(&[])?, stage, cache, remote)?;
             let pipeline = &whole.ledger.pipeline;
             whole.jobs.retain(|&job| {
                 pipeline
@@ -55,7 +60,7 @@ impl Chosen<Option<StageId>> {
                 return Ok(whole);
             }
         }
-        let chosen = Self::plan(loaded, stage, cache)?;
+        let chosen = Self::plan(loaded, stage, cache, remote)?;
         ensure!(
             !chosen.jobs.is_empty() || chosen.unknown().is_some(),
             "--where leaves `{}` no job",
@@ -64,10 +69,16 @@ impl Chosen<Option<StageId>> {
         Ok(chosen)
     }
 
-    fn plan(loaded: Loaded, stage: Option<&str>, cache: &CacheFolder) -> Result<Self> {
+    fn plan(
+        loaded: Loaded,
+        stage: Option<&str>,
+        cache: &CacheFolder,
+        remote: &Remote,
+    ) -> Result<Self> {
         let options = Options {
             targets: Vec::from_iter(stage.map(String::from)),
             cache: cache.cache.clone(),
+            remote: remote.choose(&loaded.pipeline, None)?,
             recalls_failures: loaded.growth.is_some(),
             ..Options::default()
         };
@@ -76,6 +87,7 @@ impl Chosen<Option<StageId>> {
         let ledger = project.plan(loaded)?.ledger;
         // A winner may be one only because a better candidate has failed.
         ledger.pipeline.warnings.iter().for_each(|warning| say(terminal::warning(plain(warning))));
+        warn_of_remote(&project);
         let is_meant = |&job: &JobId| stage.is_none_or(|it| it == ledger.pipeline.job(job).stage);
         let jobs = ledger.jobs().filter(is_meant).collect();
         Ok(Self { project, ledger, stage, jobs })
@@ -85,6 +97,18 @@ impl Chosen<Option<StageId>> {
 impl<Stage: Copy + Into<Option<StageId>>> Chosen<Stage> {
     pub fn outcomes(&self) -> impl Iterator<Item = (JobId, &Outcome)> {
         self.jobs.iter().map(|&job| (job, self.ledger.outcome(job)))
+    }
+
+    /// Fetches the results of these jobs, where they are only on the remote.
+    pub fn fetch(&mut self, jobs: &[JobId]) -> Result<()> {
+        self.project.fetch(&mut self.ledger, jobs)?;
+        warn_of_remote(&self.project);
+        Ok(())
+    }
+
+    /// Fetches the results of the chosen jobs, where they are only on the remote.
+    pub fn fetched(mut self) -> Result<Self> {
+        self.fetch(&self.jobs.clone()).map(|()| self)
     }
 
     /// Says what the other jobs depend on, if they are not all known.
@@ -116,6 +140,10 @@ impl<Stage: Copy + Into<Option<StageId>>> Chosen<Stage> {
         say("hint: `pipe run` with the same options makes it");
         Exit::Failure
     }
+}
+
+fn warn_of_remote(project: &Project) {
+    project.remote().warnings().iter().for_each(|it| say(terminal::warning(plain(it))));
 }
 
 /// Whether the `--where` arguments have this label, or do not name its axis. `number` is the

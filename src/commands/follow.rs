@@ -70,7 +70,7 @@ pub fn follow(jobs: &Jobs, out: &mut dyn Write) -> Result<Exit> {
     let unknown = loop {
         // This comes before the plan, so that a job that ends in between is in one of the two.
         let (live, started) = (store.live(), Instant::now());
-        let chosen = Chosen::find(jobs)?;
+        let chosen = Chosen::find(jobs)?.fetched()?;
         let unknown = chosen.unknown();
         printer.names_jobs |= chosen.jobs.len() > 1 || unknown.is_some();
         // After an edit of the pipeline, a job that was queued may be no more.

@@ -21,7 +21,7 @@ pub fn path(paths: &Paths, json: bool, out: &mut dyn Write) -> Result<Exit> {
 }
 
 fn present_paths(jobs: &AnyJobs, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let chosen @ Chosen { project, ledger, .. } = &Chosen::find_any(jobs)?;
+    let chosen @ Chosen { project, ledger, .. } = &Chosen::find_any(jobs)?.fetched()?;
     if json {
         json::jobs(out, chosen.jobs.iter().map(|&job| json::Job::new(project, ledger, job)), &[])?;
     } else {
@@ -115,7 +115,7 @@ fn publishing_stages(run: &Run, wanted: &AnyJobs) -> Result<Vec<String>> {
 }
 
 pub fn log(jobs: &Jobs, json: bool, out: &mut dyn Write) -> Result<Exit> {
-    let chosen @ Chosen { project, ledger, .. } = &Chosen::find(jobs)?;
+    let chosen @ Chosen { project, ledger, .. } = &Chosen::find(jobs)?.fetched()?;
     let log_of = |outcome: &Outcome| log_of(project.store(), outcome);
     if json {
         let job = |(job, outcome)| json::Job::new(project, ledger, job).with_log(log_of(outcome));

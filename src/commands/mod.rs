@@ -15,6 +15,7 @@ pub mod results;
 pub mod run;
 pub mod shell;
 pub mod stages;
+mod transfer;
 pub mod worker;
 
 use crate::cli::CacheFolder;

@@ -29,7 +29,11 @@ pub fn plan(work: &Work, check: bool, json: bool, out: &mut dyn Write) -> Result
     } else {
         Exit::Success
     };
-    pipeline.warnings.iter().for_each(|it| say(warning(plain(it))));
+    pipeline
+        .warnings
+        .iter()
+        .chain(&project.remote().warnings())
+        .for_each(|it| say(warning(plain(it))));
     if json {
         let rest = [
             ("seconds", json!((estimate.unknown == 0).then_some(estimate.seconds))),
@@ -77,9 +81,13 @@ pub fn plan(work: &Work, check: bool, json: bool, out: &mut dyn Write) -> Result
             format!("about {}, and {} never timed", duration(seconds), count(unknown, "job"))
         }
     };
+    let remote = match jobs().filter(|(_, it)| it.is_remote()).count() {
+        0 => String::new(),
+        remote => format!(" ({remote} on the remote)"),
+    };
     writeln!(
         out,
-        "{}: {cached} cached, {outdated} outdated, {waiting} waiting; {time}{later}",
+        "{}: {cached} cached{remote}, {outdated} outdated, {waiting} waiting; {time}{later}",
         count(jobs().count(), "job")
     )?;
     Ok(exit)
@@ -102,9 +110,10 @@ fn gist(outcome: &Outcome) -> String {
 }
 
 fn rows(pipeline: &Pipeline, gist: &str, jobs: &[(JobId, &Outcome)]) -> Vec<Vec<String>> {
-    let (first, Outcome { status, .. }) = jobs[0];
-    let status =
-        if *status == Status::Outdated { style(status).yellow() } else { style(status).dim() };
+    let (first, outcome) = jobs[0];
+    let word =
+        style(if outcome.is_remote() { "remote".into() } else { outcome.status.to_string() });
+    let status = if outcome.status == Status::Outdated { word.yellow() } else { word.dim() };
     let row = |name: String, seconds: Option<f64>, reason: &str| {
         vec![
             status.to_string(),

@@ -8,7 +8,7 @@ use crate::{
     terminal::{self, near, plain, say},
 };
 use anyhow::Result;
-use pipe_engine::{Finished, Project, Status, cluster::Calls, words};
+use pipe_engine::{Finished, Options, Project, Status, cluster::Calls, words};
 use serde_json::json;
 use std::{
     io::{self, Write},
@@ -21,9 +21,10 @@ const REPEATED: usize = 10;
 pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     let loaded = work.source.load()?;
     let options = work.options(&loaded.pipeline)?;
-    let project = Project::open(&loaded.pipeline, &options)?;
     let interrupt =
         if options.site.is_some() { interrupt::watch_keyboard() } else { interrupt::watch() }?;
+    let project =
+        Project::open(&loaded.pipeline, &Options { interrupt: Some(interrupt), ..options })?;
     let mut display = Display::new();
     let finished =
         match project.run(loaded, interrupt, &mut |ledger, event| display.show(ledger, event)) {
@@ -37,7 +38,7 @@ pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
             result => result?,
         };
     drop(display);
-    summarize(&finished);
+    summarize(&project, &finished);
     match report(&project, &finished, json, out) {
         // A reader that has gone must not hide a failure.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -47,7 +48,7 @@ pub fn run(work: &Work, json: bool, out: &mut dyn Write) -> Result<Exit> {
     }
 }
 
-fn summarize(finished: &Finished) {
+fn summarize(project: &Project, finished: &Finished) {
     let Finished { ledger, counts, seconds, .. } = finished;
     let jobs = || ledger.outcomes();
     finished.error.iter().for_each(terminal::error);
@@ -64,6 +65,13 @@ fn summarize(finished: &Finished) {
         words::count(jobs().count(), "job"),
         words::duration(*seconds)
     ));
+    let (fetched, left) =
+        (project.remote().fetched(), jobs().filter(|it| it.1.is_remote()).count());
+    if fetched.results + left > 0 {
+        let (results, size) =
+            (words::count(fetched.results, "result"), words::bytes(fetched.bytes));
+        say(format_args!("fetched {results} ({size}), and left {left} on the remote"));
+    }
     if let Some(Calls { submit, poll, cancel }) = finished.calls {
         say(format_args!(
             "calls to the scheduler: {submit} to submit, {poll} to poll, {cancel} to cancel"

@@ -18,7 +18,7 @@ const OFFERED: usize = 8;
 
 /// Ends the process with the status of the shell or the program, once that has started.
 pub fn shell(jobs: &Jobs, program: &[OsString]) -> Result<Exit> {
-    let chosen = Chosen::find(jobs)?;
+    let mut chosen = Chosen::find(jobs)?;
     let pipeline = &chosen.ledger.pipeline;
     let stage = pipeline.find_stage(&jobs.stage)?;
     pipeline.ensure_has_shell(stage)?;
@@ -33,6 +33,7 @@ pub fn shell(jobs: &Jobs, program: &[OsString]) -> Result<Exit> {
         (several, _) => bail!(choices(pipeline, several, !jobs.source.narrow.is_empty())),
     };
     let greeting = greeting(pipeline, job, program.is_empty());
+    chosen.fetch(&chosen.ledger.inputs(job))?;
     let status = chosen.project.shell(chosen.ledger, job, program, &mut |event| match event {
         ShellEvent::Entering => say(&greeting),
         ShellEvent::Note(note) => say(plain(&note)),

@@ -32,11 +32,12 @@ pub fn export(wanted: &Export, json: bool, out: &mut dyn Write) -> Result<Exit> 
         if let count @ 2.. = chosen.jobs.len() {
             bail!("there are {count} jobs, such as {}; pick one with --where", name(0));
         }
+        let (name, chosen) = (name(0), chosen.fetched()?);
         let Some(entry) = chosen.outcomes().find_map(|(_, outcome)| outcome.entry.as_ref()) else {
             return Ok(chosen.complain("result", |_| true));
         };
         let folder = chosen.project.store().path(entry);
-        convert(&folder, wanted.snapshot).with_context(|| format!("cannot export {}", name(0)))?
+        convert(&folder, wanted.snapshot).with_context(|| format!("cannot export {name}"))?
     };
     let path = &wanted.output;
     fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;

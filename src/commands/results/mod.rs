@@ -13,7 +13,12 @@ use crate::{
 };
 use anyhow::{Result, anyhow, ensure};
 use frame::Frame;
-use std::io::{self, IsTerminal, Write};
+use pipe_api::metrics::METRICS;
+use pipe_engine::{Outcome, pipeline::StageId, store::Entry};
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::Arc,
+};
 
 pub fn results(results: &Results, json: bool, out: &mut dyn Write) -> Result<Exit> {
     let Results { jobs: wanted, all_runs, over, sort, format } = results;
@@ -22,7 +27,7 @@ pub fn results(results: &Results, json: bool, out: &mut dyn Write) -> Result<Exi
         format != TableFormat::Parquet || !io::stdout().is_terminal(),
         "Parquet is not for a terminal; add `> results.parquet`"
     );
-    let chosen = (!all_runs).then(|| Chosen::find_any(wanted)).transpose()?;
+    let chosen = (!all_runs).then(|| with_metrics(Chosen::find_any(wanted)?)).transpose()?;
     let history = history::open(&wanted.source.file, &wanted.cache)?;
     let runs = history.runs();
     let jobs = match &chosen {
@@ -59,4 +64,13 @@ pub fn results(results: &Results, json: bool, out: &mut dyn Write) -> Result<Exi
         say(format_args!("hint: `pipe run` with the same options makes them{past}"));
     }
     Ok(Exit::Failure)
+}
+
+/// Fetches the results on the remote that will be rows of the table.
+fn with_metrics(mut chosen: Chosen<Option<StageId>>) -> Result<Chosen<Option<StageId>>> {
+    let has_metrics = |entry: &Arc<Entry>| entry.artifact.entries().any(|name| name == METRICS);
+    let is_row =
+        |outcome: &Outcome| chosen.stage.is_some() || outcome.entry.iter().any(has_metrics);
+    let rows = Vec::from_iter(chosen.outcomes().filter(|it| is_row(it.1)).map(|it| it.0));
+    chosen.fetch(&rows).map(|()| chosen)
 }

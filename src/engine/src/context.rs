@@ -1,12 +1,16 @@
 //! A project's cache and files, with the choices that bear on whether a job reruns.
 
 use crate::{
-    Digest, history::History, pipeline::StageId, seen::Checker, sources::Sources, store::Store,
+    Digest, history::History, pipeline::StageId, remote::Remote, seen::Checker, sources::Sources,
+    store::Store,
 };
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 pub(crate) struct Context {
     pub store: Store,
+    pub remote: Remote,
+    /// Whether every result is to be fetched, and not only those that are needed.
+    pub wants_all: bool,
     pub history: History,
     pub sources: Arc<Sources>,
     pub reports: PathBuf,

@@ -50,6 +50,12 @@ impl Hasher {
     }
 }
 
+impl From<Digest> for blake3::Hash {
+    fn from(digest: Digest) -> Self {
+        digest.0.into()
+    }
+}
+
 impl AsRef<[u8]> for Digest {
     fn as_ref(&self) -> &[u8] {
         &self.0

@@ -3,6 +3,7 @@
 use crate::{
     Outcome,
     pipeline::{Input, JobId, Pipeline, Question, Stage, StageId},
+    resolve::members,
 };
 
 pub struct Ledger {
@@ -45,6 +46,22 @@ impl Ledger {
         self.selected = selected;
         self.outcomes.resize(count, Outcome::default());
         new
+    }
+
+    /// By stage: whether its files are what the user is after. That is so if it publishes or is a
+    /// target, and without targets if no other stage reads it.
+    pub(crate) fn goals(&self) -> Vec<bool> {
+        let stages = &self.pipeline.stages;
+        let mut goals = vec![self.targets.is_empty(); stages.len()];
+        stages.iter().flat_map(|it| &it.inputs).for_each(|input| goals[input.0 as usize] = false);
+        self.targets.iter().for_each(|target| goals[target.0 as usize] = true);
+        goals.iter().zip(stages).map(|(is_goal, stage)| *is_goal || stage.publish).collect()
+    }
+
+    /// The jobs whose results a job reads.
+    pub fn inputs(&self, job: JobId) -> Vec<JobId> {
+        let inputs = self.pipeline.job(job).inputs.iter();
+        inputs.flat_map(|(_, input)| members(&self.pipeline, input)).copied().collect()
     }
 
     pub(crate) fn is_selected(&self, job: JobId) -> bool {

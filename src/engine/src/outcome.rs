@@ -1,6 +1,6 @@
 //! What became of a job, or would.
 
-use crate::{Digest, store::Entry};
+use crate::{Digest, remote::Manifest, store::Entry};
 use serde::Serialize;
 use std::{path::PathBuf, sync::Arc};
 
@@ -37,6 +37,20 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Its result, if the files are on this machine.
+    pub fn local(&self) -> Option<&Entry> {
+        self.entry.as_deref().filter(|entry| entry.manifest.is_none())
+    }
+
+    /// Whether it has a result whose files are only on the remote.
+    pub fn is_remote(&self) -> bool {
+        self.manifest().is_some()
+    }
+
+    pub(crate) fn manifest(&self) -> Option<&Arc<Manifest>> {
+        self.entry.as_ref()?.manifest.as_ref()
+    }
+
     /// A failed job's error, and any other's reason.
     pub fn explanation(&self) -> Option<&str> {
         let failure = self.failure.as_ref().filter(|_| self.status == Status::Failed);

@@ -181,7 +181,7 @@ impl History {
                 params: params.clone(),
                 is_winner: remarks.is_winner,
                 status: if has_failed { Status::Failed } else { outcome.status },
-                folder: entry.map(|entry| self.store.path(entry)),
+                folder: outcome.local().map(|entry| self.store.path(entry)),
                 seconds: entry.map(|entry| entry.seconds),
                 run: entry.and_then(|entry| first_runs.get(&entry.result).copied()),
             }

@@ -9,7 +9,9 @@ use crate::{
     pipeline::{Action, JobId, Pipeline},
     run_page::{self, MOST_ROWS, Phase},
     seen::Record,
-    snapshots, words,
+    snapshots,
+    store::Made,
+    words,
 };
 use maud::{Markup, html};
 use std::collections::{BTreeMap, HashMap};
@@ -58,6 +60,11 @@ pub fn render(context: &Context, finished: &Finished, started: f64, outdated: bo
         .scroll { (rows(context, pipeline, jobs, &unwatched)) }
     };
     run_page::frame(&pipeline.publish_name, Phase::Ended { has_logs: !failures.is_empty() }, body)
+}
+
+fn made(context: &Context, outcome: &Outcome) -> Option<Made> {
+    let remote = outcome.manifest().map(|it| it.details().made.clone());
+    remote.or_else(|| Some(context.store.details_of(outcome.local()?)?.made))
 }
 
 fn is_accepted(outcome: &Outcome) -> bool {
@@ -121,11 +128,11 @@ fn rows(
             @for &(job, outcome) in jobs.iter().take(MOST_ROWS) {
                 tr {
                     td { (pipeline.name(job)) }
-                    td.failed[outcome.status == Status::Failed] { (outcome.status) @if is_accepted(outcome) { ", accepted" } @if unwatched.contains_key(&job) { ", not watched" } }
+                    td.failed[outcome.status == Status::Failed] { (outcome.status) @if outcome.is_remote() { ", on the remote" } @if is_accepted(outcome) { ", accepted" } @if unwatched.contains_key(&job) { ", not watched" } }
                     td.why { (outcome.explanation().unwrap_or_default()) }
                     td.number { @if let Some(entry) = &outcome.entry { (words::duration(entry.seconds)) } }
                     td {
-                        @if let Some(made) = outcome.entry.as_ref().and_then(|it| context.store.details_of(it)).map(|it| it.made) {
+                        @if let Some(made) = made(context, outcome) {
                             span title=(made.build) { (words::time(made.time)) ", " (made.host) ", " (made.executor) ", " (made.device) }
                         }
                     }

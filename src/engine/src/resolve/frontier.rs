@@ -5,6 +5,7 @@ use crate::{
     pipeline::{Input, JobId},
 };
 use petgraph::{Direction, graph::NodeIndex};
+use std::collections::HashSet;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -56,6 +57,26 @@ impl Frontier {
     pub fn settle(&mut self, ledger: &Ledger, job: JobId) {
         self.marks[job.0 as usize] = Mark::Settled;
         self.pass(ledger, ledger.pipeline.node(Input::Job(job)));
+    }
+
+    /// Puts jobs that a wave has given back into the next one.
+    pub fn repeat(&mut self, jobs: &[JobId]) {
+        self.ready.extend(jobs);
+    }
+
+    /// Of these jobs, those that a wave has given and that are not settled yet.
+    pub fn under_way(&self, jobs: &[JobId]) -> HashSet<JobId> {
+        let ready: HashSet<_> = self.ready.iter().collect();
+        let is_out =
+            |job: &&JobId| self.marks[job.0 as usize] == Mark::Reached && !ready.contains(job);
+        jobs.iter().filter(is_out).copied().collect()
+    }
+
+    /// Makes these jobs wait for their inputs again, whether they are settled or not.
+    pub fn reopen(&mut self, ledger: &Ledger, jobs: &[JobId]) {
+        jobs.iter().for_each(|job| self.marks[job.0 as usize] = Mark::Unreached);
+        self.ready.retain(|job| self.marks[job.0 as usize] != Mark::Unreached);
+        self.grow(ledger);
     }
 
     fn pass(&mut self, ledger: &Ledger, node: NodeIndex) {

@@ -17,6 +17,9 @@ use crate::{
 };
 use std::sync::Arc;
 
+/// The reason of a job of which this cache knows nothing.
+pub const NEW: &str = "no earlier result";
+
 /// What a run writes to the cache for a job that it need not run.
 pub enum Save {
     Nothing,
@@ -214,7 +217,7 @@ impl Resolver<'_> {
         } else if self.past().job(&self.ledger.pipeline.name(job)).is_some() {
             "its earlier result has left the cache"
         } else {
-            "no earlier result"
+            NEW
         }
     }
 }

@@ -7,6 +7,8 @@
 //!                                │ │         ⇅ retry
 //!                                │ Edited ← Running ─→ Settled: ran or failed
 //! ```
+//!
+//! Any job goes back to `Waiting` if a result upstream of it could not be fetched from the remote.
 
 use super::progress::Pace;
 use crate::{pipeline::JobId, store::Lock};

@@ -80,8 +80,13 @@ impl<'a> Scheduler<'a> {
                     is_cached.then(|| walk.settle(job));
                 }),
                 Step::Grown(_) => {}
+                Step::Fetching(amount) => tell(walk.ledger(), Event::Fetching(amount)),
+                Step::Reopened(jobs) => {
+                    jobs.into_iter().for_each(|it| board.set(it, State::Waiting))
+                }
                 Step::Refused(error) => return Err(error),
             }
+            tell_of_remote(&walk, tell);
         }
         let left = Vec::from_iter(walk.ledger().jobs().filter(|&job| board.is_to_come(job)));
         let mut scheduler = Self {
@@ -198,13 +203,12 @@ impl<'a> Scheduler<'a> {
             if self.policy.is_stopped() {
                 self.walk.stop_growing();
             }
-            let edited = self.board.edited();
-            let step = match edited.is_empty() {
-                true => self.walk.step()?,
-                false => {
-                    self.walk.resolver.resolve(&edited).map(|()| Some(Step::Resolved(edited)))?
-                }
-            };
+            for job in self.board.edited() {
+                self.board.set(job, State::Waiting);
+                self.walk.resolve_again(job);
+            }
+            let step = self.walk.step()?;
+            tell_of_remote(&self.walk, self.tell);
             match step {
                 Some(Step::Resolved(wave)) => {
                     wave.into_iter().for_each(|job| self.board.set(job, State::Resolved))
@@ -212,6 +216,10 @@ impl<'a> Scheduler<'a> {
                 Some(Step::Grown(new)) => {
                     self.take_in(&new).unwrap_or_else(|error| self.refuse(error, true))
                 }
+                Some(Step::Fetching(amount)) => {
+                    (self.tell)(self.walk.ledger(), Event::Fetching(amount))
+                }
+                Some(Step::Reopened(jobs)) => self.reopen(&jobs, starting),
                 Some(Step::Refused(error)) => {
                     self.refuse(error, !self.walk.resolver.context.keep_going)
                 }
@@ -230,6 +238,18 @@ impl<'a> Scheduler<'a> {
                 }
             }
         }
+    }
+
+    /// Makes jobs wait for their inputs again, and holds back the overtaken ones that were to start.
+    fn reopen(&mut self, jobs: &[JobId], starting: &mut Vec<JobId>) {
+        let overtaken = Vec::from_iter(starting.extract_if(.., |job| self.walk.is_overtaken(*job)));
+        for job in overtaken {
+            self.pool.release(job);
+            self.settle(job);
+        }
+        let settled = Vec::from_iter(jobs.iter().copied().filter(|&it| !self.board.is_to_come(it)));
+        jobs.iter().for_each(|&job| self.board.set(job, State::Waiting));
+        self.take_in(&settled).unwrap_or_else(|error| self.refuse(error, true));
     }
 
     /// Notes that the jobs which were found cannot be run.
@@ -290,6 +310,10 @@ impl<'a> Scheduler<'a> {
 
     /// Whether the job is this run's to start. If not, it has been sent elsewhere or settled.
     fn claim(&mut self, job: JobId) -> Result<bool> {
+        if self.walk.is_overtaken(job) {
+            self.settle(job);
+            return Ok(false);
+        }
         if let Some(reason) = self.policy.objection(job) {
             self.skip(job, reason);
             return Ok(false);
@@ -388,8 +412,9 @@ impl<'a> Scheduler<'a> {
     /// Lets the jobs that need this one go on. Its followers take its outcome, or one takes its place.
     fn settle(&mut self, job: JobId) {
         self.board.followers(job).into_iter().for_each(|it| self.board.set(it, State::Resolved));
-        self.board.set(job, State::Settled);
-        self.settled += 1;
+        let is_overtaken = self.walk.is_overtaken(job);
+        self.board.set(job, if is_overtaken { State::Waiting } else { State::Settled });
+        self.settled += usize::from(!is_overtaken);
         self.forecast.remove(job);
         self.walk.settle(job);
     }
@@ -410,4 +435,9 @@ impl<'a> Scheduler<'a> {
         };
         (self.tell)(self.walk.ledger(), Event::Progress(progress));
     }
+}
+
+fn tell_of_remote(walk: &Walk, tell: &mut dyn FnMut(&Ledger, Event)) {
+    let warnings = walk.resolver.context.remote.warnings();
+    warnings.into_iter().for_each(|it| tell(walk.ledger(), Event::Warning(it)));
 }

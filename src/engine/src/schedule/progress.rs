@@ -13,6 +13,8 @@ pub enum Event<'a> {
     Retrying(JobId, &'a crate::Failure),
     /// Another run is doing this job.
     Elsewhere(JobId),
+    /// A download from the remote starts. No job starts until it is over.
+    Fetching(crate::remote::Moved),
     /// The running jobs have been asked to stop.
     Stopping,
     /// Sent before the first job starts, and several times a second while jobs run.

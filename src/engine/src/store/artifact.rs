@@ -38,6 +38,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// Of a result that is not on this machine.
+    pub(crate) fn unread(path: &str, content: Option<(Digest, bool)>) -> Self {
+        Self { path: path.into(), content, signature: None, has_strays: false }
+    }
+
     fn read(folder: &Path, path: &str, kind: fs::FileType) -> Result<Self> {
         if !kind.is_file() && !kind.is_dir() {
             bail!("`{path}` is neither a file nor a folder");
@@ -72,6 +77,7 @@ impl Entry {
             artifact: self.artifact.part(name),
             result: self.result.clone(),
             seen: self.seen.clone(),
+            manifest: self.manifest.clone(),
             ..*self
         }
     }
@@ -89,6 +95,15 @@ impl Artifact {
             Item::read(folder, path, entry.file_type())
         });
         items.collect::<Result<_>>().map(Self)
+    }
+
+    /// The same with today's signatures, for a folder whose content is known to be as listed.
+    pub(super) fn settled(&self, folder: &Path) -> io::Result<Self> {
+        let settle = |item: &Item| {
+            let signature = Signature::settle(&File::open(disk::below(folder, &*item.path))?)?;
+            Ok(Item { signature, ..item.clone() })
+        };
+        self.0.iter().map(settle).collect::<io::Result<_>>().map(Self)
     }
 
     /// The names in its own folder that are not hidden, in order.

@@ -7,12 +7,13 @@
 //! newest entry is in `keys/`, and the others are in `older/KEY/`.
 
 use super::{Artifact, Store};
-use crate::{Digest, digest::Hasher, disk, key::Field, machine};
+use crate::{Digest, digest::Hasher, disk, key::Field, machine, remote::Manifest};
 use serde::{Deserialize, Serialize};
 use std::{
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub(super) const OLDER: &str = "older";
@@ -34,6 +35,9 @@ pub struct Entry {
     /// one from before commands were watched.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub(crate) seen: Box<[Digest]>,
+    /// Only while the result is on the remote, and so has no folder.
+    #[serde(skip)]
+    pub(crate) manifest: Option<Arc<Manifest>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Keeps what a job makes of a private file from being opened to all who can read the cache.
 
-use super::Access;
+use super::{Access, Entry, Store};
 use crate::{Digest, machine};
 use std::{
     cell::OnceCell,
@@ -11,6 +11,23 @@ use std::{
 
 /// The permission of the group and of others to read.
 const READ_BY_OTHERS: u32 = 0o044;
+
+impl Access {
+    /// Who may read the cache, but not this file.
+    fn withheld(self, stat: &Metadata) -> u32 {
+        self.mode & READ_BY_OTHERS & !stat.mode()
+    }
+}
+
+impl Store {
+    /// Whether the result has a file or a folder that not all may read who can read the cache.
+    pub(crate) fn is_private(&self, entry: &Entry) -> bool {
+        let Ok(access) = self.access() else { return true };
+        let folder = self.path(entry);
+        let mut stats = entry.artifact.0.iter().flat_map(|it| fs::metadata(folder.join(&*it.path)));
+        stats.any(|stat| access.withheld(&stat) != 0)
+    }
+}
 
 /// The files that a job was given. They are looked at only once an output is about to be widened.
 pub struct Given<'a> {
@@ -29,7 +46,7 @@ impl<'a> Given<'a> {
     /// cache works. That is not safe if the job was given a file that someone has made private on
     /// purpose, or if the output is a copy of any private file.
     pub(super) fn stays_private(&self, path: &Path, stat: &Metadata, access: Access) -> bool {
-        let withheld = |stat: &Metadata| access.mode & READ_BY_OTHERS & !stat.mode();
+        let withheld = |stat: &Metadata| access.withheld(stat);
         if withheld(stat) == 0 {
             return false;
         }

@@ -1,4 +1,5 @@
-//! The site file: what a cluster needs to know, and no pipeline or key should.
+//! The site file: where the remote cache is and what a cluster needs to know, which no pipeline or
+//! key should hold.
 
 use super::{
     fields::{self, SITE},
@@ -24,6 +25,14 @@ pub fn load(file: &Path, scheduler: Scheduler) -> Result<Site, Diagnostic> {
         .file(file, None)
         .and_then(|node| read(&node, scheduler))
         .map_err(|it| sources.render(it))
+}
+
+/// Its `remote`, as written. No other setting is looked at.
+pub fn remote(file: &Path) -> Result<Option<String>, Diagnostic> {
+    let mut sources = Sources::default();
+    let read =
+        |node: Node| node.field("remote").map(|it| it.scalar("a folder or a URL")).transpose();
+    sources.file(file, None).and_then(read).map_err(|it| sources.render(it))
 }
 
 fn read(node: &Node, scheduler: Scheduler) -> Result<Site> {
