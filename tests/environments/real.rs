@@ -46,9 +46,8 @@ stages:
     .with("../theirs/six.py", "__version__ = 'leaked'")
     .with("pyproject.toml", &pyproject("'six==1.16.0'"));
     project.set_env("PYTHONPATH", project.outside.join("theirs").to_str().unwrap());
-    project
-        .sh(&format!("ln -s {:?} ../uv; mkdir ../bin; mv ../uv ../bin", tools().join("bin/uv")))
-        .exits(0);
+    // So that `uv run` finds uv, which a job would not in the conda environment of the tools.
+    project.sh(&format!("mkdir ../bin; ln -s {:?} ../bin", tools().join("bin/uv"))).exits(0);
     project.prefer(&["bin"]);
     project.sh("uv lock").exits(0);
     let (lock, first) = (project.read("uv.lock"), project.run(""));

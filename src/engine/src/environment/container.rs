@@ -5,7 +5,7 @@
 
 use super::{Needs, Run, ingredients::Ingredients, isolation};
 use crate::{disk, sources::Sources};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use pipe_api::Interrupted;
 use std::{
     ffi::OsString,
@@ -102,10 +102,11 @@ pub fn build(file: &Path, image: &Path, run: Run) -> Result<()> {
     let has_bash = ["bin", "usr/bin", "usr/local/bin"]
         .iter()
         .any(|folder| image.join(folder).join("bash").symlink_metadata().is_ok());
-    try_out().or_else(|error| {
-        ensure!(has_bash, "the image has no bash, which runs the commands");
-        Err(error)
-    })
+    let explain = |error: anyhow::Error| match has_bash {
+        true => error,
+        false => error.context("the image has no bash, which runs the commands"),
+    };
+    try_out().map_err(explain)
 }
 
 /// The arguments of the tool that come before the program to start in `image`.

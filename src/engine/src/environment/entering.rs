@@ -17,9 +17,11 @@ use std::{
 const OWN: &str = "PIPE_OWN_";
 /// It first puts the arguments aside, which an activation script could overwrite.
 const SAVE: &str = r#"pipe_arguments=("$@"); set --"#;
-const RESTORE: &str = r#"for pipe_name in "${!PIPE_OWN_@}"; do
+/// Bash would warn of an image without the job's locale, and Apptainer would set its own prompt.
+const RESTORE: &str = r#"unset PROMPT_COMMAND
+for pipe_name in "${!PIPE_OWN_@}"; do
     export "${pipe_name#PIPE_OWN_}=${!pipe_name}"; unset "$pipe_name"
-done
+done 2> /dev/null
 SHELL=$BASH exec "$BASH" "${pipe_arguments[@]}""#;
 
 /// Of the caller's variables that find things, only these mean the same in a container.

@@ -76,10 +76,12 @@ impl Environment {
         read(&recipe.path, sources, &mut ingredients)
             .with_context(|| format!("cannot use the environment `{recipe}`"))?;
 
-        // Unlike a key, a build belongs to one kind of machine, and may lead to its user's Python.
+        // Unlike a key, a build belongs to one path and one kind of machine, and may lead to its
+        // user's own Python.
         let mut hasher = Hasher::default();
         let user = rustix::process::getuid().as_raw();
         hasher.part(env::consts::OS).part(env::consts::ARCH).part(user.to_le_bytes());
+        hasher.part(area.as_os_str().as_encoded_bytes());
         for Field(kind, name, value) in &ingredients.fields {
             hasher.field(*kind, name, value);
         }
@@ -117,7 +119,7 @@ impl Environment {
         self.folder.join("env")
     }
 
-    /// Whether it has been built to the end, at this path, and is still as it was then.
+    /// Whether it has been built to the end, and is still as it was then.
     pub fn is_whole(&self) -> bool {
         fs::read(self.folder.join(WHOLE)).is_ok_and(|it| it == self.inventory().hex().as_bytes())
     }
@@ -150,11 +152,10 @@ impl Environment {
         Ok(fs::write(marker, &*self.inventory().hex())?)
     }
 
-    /// A hash of its path and of what is installed in it. It changes if the cache moves, if a
-    /// package is added or removed, if the Python behind it goes, or if a linked image is replaced.
+    /// A hash of what is installed in it. It changes if a package is added or removed, if the
+    /// Python behind it goes, or if a linked image is replaced.
     fn inventory(&self) -> Digest {
         let (prefix, mut hasher) = (self.prefix(), Hasher::default());
-        hasher.part(prefix.as_os_str().as_encoded_bytes());
         hasher.part([prefix.exists(), prefix.join("bin/python").exists()].map(u8::from));
         if let Some(image) = fs::metadata(&prefix).ok().filter(|it| it.is_file()) {
             let stamp = (image.len(), image.mtime(), image.mtime_nsec(), image.ctime());

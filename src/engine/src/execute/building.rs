@@ -117,7 +117,7 @@ impl Executor for Building<'_, '_> {
     }
 
     fn is_queued(&self, job: JobId) -> bool {
-        self.held.contains_key(&job) || self.next.is_queued(job)
+        self.next.is_queued(job)
     }
 
     fn interrupt(&mut self) {
