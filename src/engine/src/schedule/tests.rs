@@ -100,6 +100,7 @@ impl Executor for Fake<'_> {
                 let (key, artifact) = (task.key, Artifact::default());
                 Ending::Done(Entry {
                     seen: Box::default(),
+                    manifest: None,
                     key,
                     result: "000".into(),
                     artifact,
