@@ -138,3 +138,13 @@ fn htcondor_refuses_an_environment_that_its_nodes_could_not_see() {
     refused.says("`a` has an `environment`").says("`shared_file_system: true`");
     assert_eq!(project.marks("builds"), NOTHING);
 }
+
+#[test]
+fn a_second_clone_takes_the_result_from_a_remote_and_builds_nothing() {
+    let [first, second] = [(); 2].map(|()| uv_project(VERSION));
+    let remote = format!("--remote {:?}", first.outside.join("remote"));
+    first.run("");
+    first.sh(&format!("pipe cache push p.yaml {remote}")).exits(0);
+    assert_eq!(second.run(&remote).with_status("cached"), ["a"]);
+    assert_eq!((second.marks("builds").len(), built(&second)), (0, 0));
+}
