@@ -5,7 +5,8 @@ use crate::project::NOTHING;
 
 #[test]
 fn a_damaged_file_is_named_its_job_runs_and_the_next_push_mends_it() {
-    let harms: [(fn(&PathBuf, Vec<u8>), &str); 4] = [
+    type Harm = fn(&std::path::Path, Vec<u8>);
+    let harms: [(Harm, &str); 4] = [
         (|path, bytes| fs::write(path, vec![0; bytes.len()]).unwrap(), "does not match its hash"),
         (|path, bytes| fs::write(path, &bytes[1..]).unwrap(), "another size"),
         (|path, bytes| fs::write(path, bytes.repeat(2)).unwrap(), "another size"),

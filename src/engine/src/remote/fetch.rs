@@ -112,7 +112,12 @@ impl Remote {
     ) -> Result<(), Setback> {
         let path = folder.join(&*item.path);
         match item.file {
-            Some(file) => self.download_file(manifest, &format!("`{}`", item.path), file, &path),
+            Some(file) => self.download_file(
+                manifest,
+                &format!("`{}`", item.path.escape_debug()),
+                file,
+                &path,
+            ),
             None => Ok(fs::create_dir(path)?),
         }
     }
@@ -133,7 +138,7 @@ impl Remote {
                 Some(_) => Err(Error::WrongSize),
                 None => self.storage()?.download(
                     &file_object(blob.hash),
-                    file,
+                    &file,
                     blob.size,
                     blob.hash.into(),
                 ),

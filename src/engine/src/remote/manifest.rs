@@ -139,7 +139,7 @@ impl Manifest {
 
     /// What it is, for a message.
     pub(super) fn describe(&self, part: &str) -> String {
-        format!("{part} of a result of `{}`", self.details.stage)
+        format!("{part} of a result of `{}`", self.details.stage.escape_debug())
     }
 }
 

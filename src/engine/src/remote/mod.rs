@@ -74,6 +74,8 @@ struct State {
     sendings: Once<Result<(), Error>>,
     /// The records of what commands were seen to use.
     records: Once<Arc<Result<Vec<u8>, Error>>>,
+    /// Whether the remote lacked the key that was pushed last.
+    was_last_key_new: bool,
     warnings: IndexSet<String>,
     /// How many of the warnings have been taken.
     told: usize,

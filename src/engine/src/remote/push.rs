@@ -228,15 +228,19 @@ impl Remote {
             Err(error) if error.is_damage() => Ok(Some(None)),
             got => Ok::<_, Error>(got?.map(|bytes| Manifest::decode(&bytes, key).ok())),
         };
-        let first = match read(&object)? {
-            None if storage.put_new(&object, bytes.clone())? => return Ok(size),
-            // Another push has just written it.
-            None => read(&object)?.flatten(),
-            Some(first) => first,
-        };
+        // While the remote lacks one key after another, asking first would only double the requests.
+        let is_likely_new = self.state().was_last_key_new;
+        let mut first = if is_likely_new { None } else { read(&object)? };
+        let is_new = first.is_none() && storage.put_new(&object, bytes.clone())?;
+        self.state().was_last_key_new = is_new;
+        if is_new {
+            return Ok(size);
+        } else if first.is_none() {
+            first = read(&object)?;
+        }
         let is_it =
             |there: &Manifest| !force && there.items == manifest.items && there.log == manifest.log;
-        match first {
+        match first.flatten() {
             // That one may hold on a machine where this one does not, so it stays among the others.
             Some(first) if first.seen != manifest.seen => {
                 let own = other_object(key, &manifest.seen);
