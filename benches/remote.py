@@ -116,7 +116,7 @@ def round_trip(tool: Pipe | Dvc, state: Path) -> tuple[Cost, Cost]:
     subprocess.run([SERVER, "start", state], check=True)
     try:
         lines = (state / "env").read_text().splitlines()
-        os.environ.update(line.split("=", 1) for line in lines)
+        os.environ.update(line.partition("=")[::2] for line in lines)
         # DVC remembers what a remote has, so no two rounds share a name.
         remote = f"s3://lab/{uuid.uuid4()}"
         costs = settled(tool.push, remote), settled(tool.pull, remote)
@@ -136,7 +136,7 @@ def compare(pipe: str, label: str, count: int, size: int, rounds: int) -> list[t
         folder = Path(name)
         os.environ.update(DVC_NO_ANALYTICS="1", DVC_SITE_CACHE_DIR=str(folder / "site"))
         ours = Pipe(pipe, folder, count, size)
-        tools = ours, Dvc(folder, ours.files(ours.first))
+        tools: list[Pipe | Dvc] = [ours, Dvc(folder, ours.files(ours.first))]
         trips = [[round_trip(tool, folder / "server") for tool in tools] for _ in range(rounds)]
     ratios = []
     for direction, verb in enumerate(["push", "pull"]):
