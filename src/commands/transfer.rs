@@ -54,8 +54,14 @@ pub fn push(transfer: &Transfer, force: bool, json: bool, out: &mut dyn Write) -
     let Opened { project, loaded, address, interrupt } = open(transfer)?;
     project.store().require()?;
     address.create()?;
-    let ledger = project.plan(loaded)?.ledger;
-    let pushed = project.push(&ledger, force);
+    let (ledger, mut pushed) = project.push(loaded, force)?;
+    if pushed.elsewhere > 0 {
+        let (verb, them) = if pushed.elsewhere == 1 { ("is", "it") } else { ("are", "them") };
+        pushed.errors.push(format!(
+            "{} {verb} not here; `pipe cache pull` {them} first, from the remote that has {them}",
+            count(pushed.elsewhere, "result")
+        ));
+    }
 
     let mut withheld = IndexMap::<_, Vec<_>>::new();
     pushed.withheld.iter().for_each(|it| withheld.entry(it.reason).or_default().push(&it.job));
@@ -72,7 +78,15 @@ pub fn push(transfer: &Transfer, force: bool, json: bool, out: &mut dyn Write) -
         json::print(out, &all)?;
     } else {
         let (sent, size) = (count(pushed.sent.results, "result"), bytes(pushed.sent.bytes));
-        let line = format!("sent {sent} ({size}) to {address}; {} there already", pushed.present);
+        let mut line =
+            format!("sent {sent} ({size}) to {address}; {} there already", pushed.present);
+        if pushed.replaced > 0 {
+            line += &format!("; replaced {}", count(pushed.replaced, "result"));
+        }
+        if pushed.superseded > 0 {
+            let jobs = count(pushed.superseded, "job");
+            line += &format!("; the remote keeps its own result for {jobs} (--force replaces it)");
+        }
         writeln!(out, "{}{}", plain(&line), gaps(&ledger))?;
     }
     Ok(conclude(&pushed.errors, interrupt))

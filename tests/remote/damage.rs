@@ -17,7 +17,10 @@ fn a_damaged_file_is_named_its_job_runs_and_the_next_push_mends_it() {
         let (_first, clone) = (shared.filled_by(CHAIN), shared.project(CHAIN));
         let object = shared.object_with(IN_MODEL);
         harm(&object, fs::read(&object).unwrap());
-        pull(&shared.project(CHAIN), "").exits(1).says(words);
+        pull(&shared.project(CHAIN), "")
+            .exits(1)
+            .says(words)
+            .says("someone who has the result can mend it with `pipe cache push --force`");
 
         let run = clone.run("--set title=two").says(object.to_str().unwrap()).says(words);
         assert_eq!(run.ran(), ["model", "report"]);

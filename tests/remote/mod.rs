@@ -1,6 +1,7 @@
 //! The remote cache. Most tests use a folder; those in `s3` use a real server on loopback.
 
 mod damage;
+mod pushing;
 mod s3;
 mod secrets;
 mod sharing;

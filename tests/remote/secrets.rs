@@ -41,6 +41,18 @@ stages:
 }
 
 #[test]
+fn no_password_in_a_url_is_pushed_with_a_log() {
+    let yaml = r#"stages: {a: {run: 'echo "a@b $https_proxy, ftp://c/d@e $https_proxy"; touch "$out/x"'}}"#;
+    let shared = Shared::new();
+    let first = shared.project(yaml);
+    first.sh(&format!("https_proxy=http://u:p@{SECRET}@127.0.0.1:1 pipe run p.yaml")).exits(0);
+    push(&first, "").exits(0);
+    assert!(!is_on(&shared, SECRET));
+    let log = shared.project(yaml).sh("pipe log p.yaml a").exits(0).stdout;
+    assert_eq!(log, "a@b http://127.0.0.1:1, ftp://c/d@e http://127.0.0.1:1\n");
+}
+
+#[test]
 fn a_private_result_is_not_pushed() {
     let shared = Shared::new();
     let project = shared

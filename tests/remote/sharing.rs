@@ -137,6 +137,22 @@ fn what_a_command_was_seen_to_use_is_checked_where_it_is_fetched() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_change_to_what_was_left_on_the_remote_is_named() {
+    let yaml = CHAIN.replace("echo making data", "bash greet.sh");
+    let shared = Shared::new();
+    let [first, clone] = [(); 2].map(|()| shared.project(&yaml).with("greet.sh", "echo one"));
+    first.run("");
+    push(&first, "").exits(0);
+    assert_eq!(left(&clone.run("")), ["data", "model"]);
+    assert_eq!(clone.plan("--set rows=5").reason("data"), "rows: 20000 → 5");
+    clone.write("greet.sh", "echo other");
+    assert!(clone.plan("").reason("data").contains("greet.sh"));
+    fs::remove_file(clone.root.join("site.yaml")).unwrap();
+    assert!(clone.run("").reason("data").contains("greet.sh"));
+}
+
+#[test]
 fn a_forced_job_runs_and_its_push_replaces_the_remotes_result() {
     let yaml = "stages: {a: {run: 'od -N 16 /dev/urandom > \"$out/x\"'}}";
     let shared = Shared::new();

@@ -3,7 +3,7 @@
 use crate::{
     Ledger, Outcome, Project, Status,
     pipeline::{JobId, Loaded},
-    remote::{Moved, Offer, Pushed, Remote},
+    remote::{Moved, Offer, Pushed, Remote, Search},
     resolve::{Needed, fetch, remote_jobs},
     store::Workspace,
 };
@@ -15,16 +15,42 @@ impl Project {
         &self.context.remote
     }
 
-    /// Sends the results that a plan has found on this machine. With `force`, it sends them even
-    /// where the remote seems to have them.
-    pub fn push(&self, planned: &Ledger, force: bool) -> Pushed {
+    /// Sends the pipeline's results that are on this machine. With `force`, it sends them whatever
+    /// the remote has.
+    pub fn push(
+        &self,
+        Loaded { pipeline, growth }: Loaded,
+        force: bool,
+    ) -> Result<(Ledger, Pushed)> {
+        let mut walk = self.walk(pipeline, growth, None)?;
+        // What comes before a fault, such as a `select` with no winner, is still sent.
+        let fault = walk.finish(&mut drop).err();
+        let planned = walk.resolver.ledger;
+        let elsewhere = self.count_elsewhere(&planned);
         let mut keys = HashSet::new();
         let offers = planned.outcomes().filter_map(|(job, outcome)| {
             let entry = outcome.local().filter(|entry| keys.insert(entry.key))?;
             let pass_env = &planned.pipeline.job(job).spec.pass_env;
             Some(Offer { job: planned.pipeline.name(job), entry, pass_env })
         });
-        self.remote().push(&Vec::from_iter(offers), force)
+        let mut pushed = Pushed {
+            elsewhere,
+            ..self.remote().push(&Vec::from_iter(offers), force, &self.context.checker())
+        };
+        pushed.errors.extend(fault.map(|error| format!("{error:#}")));
+        Ok((planned, pushed))
+    }
+
+    /// How many results were left on a remote, and are not on this one.
+    fn count_elsewhere(&self, planned: &Ledger) -> usize {
+        let (remote, checker) = (self.remote(), self.context.checker());
+        let left = planned.outcomes().filter_map(|(_, outcome)| Some(outcome.manifest()?.key));
+        let is_elsewhere = |&key: &_| {
+            remote.remembered(key).is_some()
+                && !matches!(remote.ask(key, &checker), Search::Found(_))
+        };
+        let left = Vec::from_iter(left.collect::<HashSet<_>>());
+        remote.each(&left, is_elsewhere).into_iter().filter(|it| *it).count()
     }
 
     /// Resolves the jobs and fetches what a run would, but runs nothing. `tell` hears of each

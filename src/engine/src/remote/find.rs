@@ -23,14 +23,27 @@ impl Remote {
         !self.is_off && (self.storage.is_some() || self.store.has_manifests())
     }
 
-    /// A result of the key that holds on this machine.
+    /// A result of the key that holds on this machine. A remembered one spares the request.
     pub(crate) fn find(&self, key: Digest, checker: &Checker) -> Search {
+        let kept = self.remembered(key).filter(|_| self.refusal(key).is_none());
+        match kept.map(|it| self.check(it, checker)) {
+            Some(found @ Search::Found(_)) => found,
+            kept => match (self.ask(key, checker), kept) {
+                (Search::Missing, Some(stale @ Search::Stale(_))) => stale,
+                (answer, _) => answer,
+            },
+        }
+    }
+
+    /// The manifest of a result that an earlier run has left on a remote.
+    pub(crate) fn remembered(&self, key: Digest) -> Option<Manifest> {
+        Manifest::decode(&self.store.manifest(key).filter(|_| !self.is_off)?, key).ok()
+    }
+
+    /// As [`Self::find`], but only what the remote has now counts.
+    pub(crate) fn ask(&self, key: Digest, checker: &Checker) -> Search {
         if let Some(reason) = self.refusal(key) {
             return Search::Refused(reason);
-        }
-        let kept = self.store.manifest(key).and_then(|bytes| Manifest::decode(&bytes, key).ok());
-        if let Some(found @ Search::Found(_)) = kept.map(|it| self.check(it, checker)) {
-            return found;
         }
         if self.storage.is_none() {
             return Search::Missing;
@@ -81,6 +94,13 @@ impl Remote {
             }
         }
         Search::Found(Arc::new(manifest))
+    }
+
+    /// Whether a run on this machine could take the result. It warns of nothing.
+    pub(super) fn holds(&self, manifest: &Manifest, checker: &Checker) -> bool {
+        manifest.seen.iter().all(|&name| {
+            self.record(name).as_deref().is_ok_and(|it| checker.objections(name, it).is_none())
+        })
     }
 
     /// From the cache if it is there.

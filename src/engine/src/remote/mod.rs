@@ -160,7 +160,10 @@ impl Remote {
                 (format!("cannot fetch {what}: {why}"), "its result could not be fetched".into())
             }
             Error::Missing | Error::WrongSize | Error::WrongHash | Error::Unsound(_) => (
-                format!("{remote}/{object}, which is {what}, is damaged: {error}"),
+                format!(
+                    "{remote}/{object}, which is {what}, is damaged: {error}; someone who has the \
+                     result can mend it with `pipe cache push --force`"
+                ),
                 "its result on the remote is damaged".into(),
             ),
         };

@@ -9,6 +9,7 @@ use crate::{
     Digest,
     execute::redact,
     key::Kind,
+    seen::Checker,
     store::{Details, Entry},
 };
 use indexmap::IndexMap;
@@ -38,6 +39,12 @@ pub struct Pushed {
     pub sent: Moved,
     /// How many results the remote had already.
     pub present: usize,
+    /// How many of those that were sent took the place of a result with other files.
+    pub replaced: usize,
+    /// How many were not sent, because the remote keeps another result for their key.
+    pub superseded: usize,
+    /// How many were left on another remote, and so are neither here nor on this one.
+    pub elsewhere: usize,
     pub withheld: Vec<Withheld>,
     /// Why the push is not complete.
     pub errors: Vec<String>,
@@ -61,17 +68,55 @@ struct Parcel {
     manifest: Manifest,
     /// What the manifest names and does not enclose, but for its records.
     apart: Vec<(Blob, Source)>,
+    /// Whether this cache only got it from a remote.
+    is_fetched: bool,
+}
+
+impl Parcel {
+    /// Whether it may take the place of a result on the remote.
+    fn supersedes(&self, there: &Manifest, force: bool) -> bool {
+        force || !self.is_fetched && self.manifest.details.made.time > there.details.made.time
+    }
+
+    /// What is to be done where the remote has `there` in its place.
+    fn meets(&self, there: Option<&Manifest>, force: bool) -> Placing {
+        let Some(there) = there else { return Placing::Added };
+        match (there.items == self.manifest.items, self.supersedes(there, force)) {
+            (true, true) if force || there.log != self.manifest.log => Placing::Added,
+            (true, _) => Placing::Present,
+            (false, true) => Placing::Replaced,
+            (false, false) => Placing::Superseded,
+        }
+    }
+}
+
+/// What becomes of a result's manifest.
+#[derive(Clone, Copy, PartialEq)]
+enum Placing {
+    Added,
+    /// It takes the place of one with other files.
+    Replaced,
+    /// The remote has one with the same files.
+    Present,
+    /// The remote has one with other files, which stays.
+    Superseded,
+}
+
+impl Placing {
+    fn is_written(self) -> bool {
+        matches!(self, Self::Added | Self::Replaced)
+    }
 }
 
 enum Sending {
     Withheld(&'static str),
     /// With the bytes that were written for it, which are none if the remote had it all.
-    Done(u64),
+    Done(Placing, u64),
 }
 
 impl Remote {
     /// With `force`, everything is sent, whatever the remote seems to have.
-    pub(crate) fn push(&self, offers: &[Offer], force: bool) -> Pushed {
+    pub(crate) fn push(&self, offers: &[Offer], force: bool, checker: &Checker) -> Pushed {
         let mut pushed = Pushed::default();
         let records = self.push_records(offers, force);
         pushed.sent.bytes = records.values().flatten().sum();
@@ -82,14 +127,16 @@ impl Remote {
                 return Ok(Sending::Withheld(reason));
             }
             offer.entry.seen.iter().try_for_each(|name| records[name].clone().map(drop))?;
-            self.send(self.pack(offer, details)?, force).map(Sending::Done)
+            self.send(&self.pack(offer, details)?, force, checker)
         };
         for (offer, sending) in offers.iter().zip(self.each(offers, push)) {
             let job = offer.job.clone();
             match sending {
                 Ok(Sending::Withheld(reason)) => pushed.withheld.push(Withheld { job, reason }),
-                Ok(Sending::Done(0)) => pushed.present += 1,
-                Ok(Sending::Done(bytes)) => {
+                Ok(Sending::Done(Placing::Superseded, _)) => pushed.superseded += 1,
+                Ok(Sending::Done(_, 0)) => pushed.present += 1,
+                Ok(Sending::Done(placing, bytes)) => {
+                    pushed.replaced += usize::from(placing == Placing::Replaced);
                     pushed.sent.results += 1;
                     pushed.sent.bytes += bytes;
                 }
@@ -150,7 +197,7 @@ impl Remote {
     fn pack(
         &self,
         Offer { entry, pass_env, .. }: &Offer,
-        details: Details,
+        mut details: Details,
     ) -> Result<Parcel, Error> {
         let (folder, mut sources, mut items) = (self.store.path(entry), Vec::new(), Vec::new());
         for item in &entry.artifact.0 {
@@ -188,11 +235,12 @@ impl Remote {
             enclosed.insert(blob.hash, bytes);
         }
         let (&Entry { key, seconds, accepted, .. }, seen) = (*entry, entry.seen.clone());
+        let is_fetched = std::mem::take(&mut details.made.fetched);
         let manifest = Manifest { key, seconds, accepted, seen, items, log, details, enclosed };
-        Ok(Parcel { manifest, apart })
+        Ok(Parcel { manifest, apart, is_fetched })
     }
 
-    /// With `${NAME}` in the place of each proxy's address.
+    /// With `${NAME}` in the place of each proxy's address, and no URL's user or password.
     fn read_log(&self, entry: &Entry, pass_env: &[String]) -> Result<Option<Vec<u8>>, Error> {
         let Ok(mut file) = File::open(self.store.log(entry)) else { return Ok(None) };
         // The job may have printed one of those values, and they are not known any more.
@@ -203,7 +251,7 @@ impl Remote {
             (file.metadata()?.len().saturating_sub(MOST_LOG_BYTES), Vec::new());
         file.seek(SeekFrom::Start(start))?;
         file.read_to_end(&mut bytes)?;
-        let text = redact(&String::from_utf8_lossy(&bytes), &[]);
+        let text = without_logins(&redact(&String::from_utf8_lossy(&bytes), &[]));
         Ok(Some(match text.split_once(['\n', '\r']).filter(|_| start > 0) {
             Some((_, whole_lines)) => {
                 format!("(the start of this log was not pushed)\n{whole_lines}").into()
@@ -212,50 +260,85 @@ impl Remote {
         }))
     }
 
-    /// Gives the bytes that were written.
-    fn send(&self, Parcel { manifest, apart }: Parcel, force: bool) -> Result<u64, Error> {
-        let sent = self.each(&apart, |(blob, source)| self.send_file(*blob, source, force));
+    fn send(&self, parcel: &Parcel, force: bool, checker: &Checker) -> Result<Sending, Error> {
+        let Parcel { manifest, apart, .. } = parcel;
+        // One request may spare the upload of files that no manifest would name.
+        if !apart.is_empty()
+            && !self.state().was_last_key_new
+            && let Some(Some(first)) =
+                self.read_manifest(&key_object(manifest.key), manifest.key)?
+            && parcel.meets(Some(&first), force) == Placing::Superseded
+            && (first.seen == manifest.seen || self.holds(&first, checker))
+        {
+            return Ok(Sending::Done(Placing::Superseded, 0));
+        }
+        let sent = self.each(apart, |(blob, source)| self.send_file(*blob, source, force));
         let sent: u64 = sent.into_iter().sum::<Result<_, _>>()?;
-        Ok(sent + self.send_manifest(&manifest, force)?)
+        let bytes = manifest.encode();
+        let placing = self.send_manifest(parcel, &bytes, force, checker)?;
+        let written = if placing.is_written() { bytes.len() as u64 } else { 0 };
+        Ok(Sending::Done(placing, sent + written))
     }
 
-    /// Makes it the key's first manifest, unless the remote has it. Gives the bytes that were written.
-    fn send_manifest(&self, manifest: &Manifest, force: bool) -> Result<u64, Error> {
-        let (storage, key, bytes) = (self.storage()?, manifest.key, manifest.encode());
-        let (object, size) = (key_object(key), bytes.len() as u64);
-        // `Some(None)` is an object that is no sound manifest.
-        let read = |object: &str| match storage.get(object, MOST_BYTES) {
+    /// `Some(None)` is an object that is no sound manifest.
+    fn read_manifest(&self, object: &str, key: Digest) -> Result<Option<Option<Manifest>>, Error> {
+        match self.storage()?.get(object, MOST_BYTES) {
             Err(error) if error.is_damage() => Ok(Some(None)),
-            got => Ok::<_, Error>(got?.map(|bytes| Manifest::decode(&bytes, key).ok())),
-        };
+            got => Ok(got?.map(|bytes| Manifest::decode(&bytes, key).ok())),
+        }
+    }
+
+    /// Writes the manifest, which `bytes` encode, unless the remote has it or one that is to stay.
+    fn send_manifest(
+        &self,
+        parcel: &Parcel,
+        bytes: &[u8],
+        force: bool,
+        checker: &Checker,
+    ) -> Result<Placing, Error> {
+        let (storage, Manifest { key, seen, .. }) = (self.storage()?, &parcel.manifest);
+        let (object, read) = (key_object(*key), |object: &str| self.read_manifest(object, *key));
         // While the remote lacks one key after another, asking first would only double the requests.
         let is_likely_new = self.state().was_last_key_new;
         let mut first = if is_likely_new { None } else { read(&object)? };
-        let is_new = first.is_none() && storage.put_new(&object, bytes.clone())?;
+        let is_new = first.is_none() && storage.put_new(&object, bytes.into())?;
         self.state().was_last_key_new = is_new;
         if is_new {
-            return Ok(size);
+            return Ok(Placing::Added);
         } else if first.is_none() {
             first = read(&object)?;
         }
-        let is_it =
-            |there: &Manifest| !force && there.items == manifest.items && there.log == manifest.log;
         match first.flatten() {
-            // That one may hold on a machine where this one does not, so it stays among the others.
-            Some(first) if first.seen != manifest.seen => {
-                let own = other_object(key, &manifest.seen);
-                if read(&own)?.flatten().is_some_and(|it| is_it(&it)) {
-                    return Ok(0);
+            // Each may hold on a machine where the other does not, so both stay.
+            Some(first) if first.seen != *seen => {
+                // If that one holds here too, as another clone's does, runs take only the first.
+                let contest =
+                    self.holds(&first, checker).then(|| parcel.meets(Some(&first), force));
+                if contest == Some(Placing::Superseded) {
+                    return Ok(Placing::Superseded);
                 }
-                storage.put(&other_object(key, &first.seen), first.encode())?;
-                storage.put(&object, bytes.clone())?;
-                // A push at the same time may replace the first without having seen this one.
-                storage.put(&own, bytes)?;
+                let own = other_object(*key, seen);
+                let placing = parcel.meets(read(&own)?.flatten().as_ref(), force);
+                if placing.is_written() {
+                    if parcel.supersedes(&first, force) {
+                        storage.put(&other_object(*key, &first.seen), first.encode())?;
+                        storage.put(&object, bytes.into())?;
+                    }
+                    // A push at the same time may replace the first without having seen this one.
+                    storage.put(&own, bytes.into())?;
+                }
+                Ok(contest
+                    .filter(|it| *it == Placing::Replaced && placing.is_written())
+                    .unwrap_or(placing))
             }
-            Some(first) if is_it(&first) => return Ok(0),
-            _ => storage.put(&object, bytes)?,
+            first => {
+                let placing = parcel.meets(first.as_ref(), force);
+                if placing.is_written() {
+                    storage.put(&object, bytes.into())?;
+                }
+                Ok(placing)
+            }
         }
-        Ok(size)
     }
 
     /// Gives the bytes that were written.
@@ -288,4 +371,14 @@ impl Remote {
         };
         cell.get_or_init(send).clone().map(|()| written)
     }
+}
+
+/// `text` without the `user:password@` of any URL. A user's name alone goes too: it may be a token.
+fn without_logins(text: &str) -> String {
+    let ends_host = |it: char| it.is_whitespace() || "/\"<>".contains(it);
+    let parts = text.split("://").enumerate().map(|(index, part)| {
+        let authority = part.split(ends_host).next().filter(|_| index > 0);
+        authority.and_then(|it| it.rfind('@')).map_or(part, |at| &part[at + 1..])
+    });
+    Vec::from_iter(parts).join("://")
 }

@@ -1,11 +1,16 @@
 //! Which results a run takes from the remote, and which it can leave there.
 
-use super::{Resolver, members, reason::abridge};
+use super::{
+    Resolver,
+    judge::{GONE, NEW},
+    members,
+    reason::abridge,
+};
 use crate::{
     Digest, Ledger, Outcome, Status,
     context::Context,
     pipeline::JobId,
-    remote::{Manifest, Moved, Search},
+    remote::{Manifest, Moved, Remote, Search},
     store::Workspace,
 };
 use indexmap::{IndexMap, IndexSet};
@@ -33,7 +38,10 @@ impl Resolver<'_> {
         }
         let keys: IndexSet<Digest> = open.iter().filter_map(|&job| self.outcome(job).key).collect();
         let (keys, checker) = (Vec::from_iter(keys), &self.checker);
-        let searches = remote.each(&keys, |&key| remote.find(key, checker));
+        // A remembered result may have been replaced since, and a pull is to bring today's.
+        let is_pull = self.context.wants_all && self.workspace.is_some();
+        let search = if is_pull { Remote::ask } else { Remote::find };
+        let searches = remote.each(&keys, |&key| search(remote, key, checker));
         let searches: HashMap<_, _> = keys.into_iter().zip(searches).collect();
         for job in open {
             let outcome = self.ledger.outcome_mut(job);
@@ -43,7 +51,7 @@ impl Resolver<'_> {
                     outcome.entry = Some(Arc::new(manifest.entry()));
                     self.keyed.remove(&job);
                 }
-                Search::Stale(changes) if outcome.reason.as_deref() == Some(super::judge::NEW) => {
+                Search::Stale(changes) if matches!(outcome.reason.as_deref(), Some(NEW | GONE)) => {
                     let changes = abridge(changes.iter().cloned());
                     outcome.reason =
                         Some(format!("the remote's result does not hold here: {changes}"));

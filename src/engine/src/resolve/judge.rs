@@ -19,6 +19,8 @@ use std::sync::Arc;
 
 /// The reason of a job of which this cache knows nothing.
 pub const NEW: &str = "no earlier result";
+/// The reason of a job that had a result, of which this cache knows no more.
+pub const GONE: &str = "its earlier result has left the cache";
 
 /// What a run writes to the cache for a job that it need not run.
 pub enum Save {
@@ -188,7 +190,8 @@ impl Resolver<'_> {
         earlier: &Earlier,
         key: Digest,
     ) -> Option<Rerun> {
-        let details = self.context.store.details(key)?;
+        let left_on_remote = || Some(self.context.remote.remembered(key)?.details().clone());
+        let details = self.context.store.details(key).or_else(left_on_remote)?;
         let fields = self.fields(job, files);
         let mut changes = compare(&details.fields, &fields);
         changes.retain(|change| counts(change.kind));
@@ -215,7 +218,7 @@ impl Resolver<'_> {
         if self.context.store.failure_log(key).exists() {
             "it did not finish last time"
         } else if self.past().job(&self.ledger.pipeline.name(job)).is_some() {
-            "its earlier result has left the cache"
+            GONE
         } else {
             NEW
         }

@@ -58,6 +58,9 @@ pub struct Made {
     pub device: String,
     /// The version of `pipe` and of its compiler.
     pub build: String,
+    /// Whether it came into this cache from a remote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) fetched: bool,
 }
 
 impl Made {
@@ -69,6 +72,7 @@ impl Made {
             executor: executor.into(),
             device,
             build,
+            fetched: false,
         }
     }
 }

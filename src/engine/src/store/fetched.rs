@@ -70,6 +70,8 @@ impl Workspace {
         let (artifact, unsynced) = (entry.artifact.settled(&place)?, Some(machine::boot()));
         let entry = Entry { result: result.into(), artifact, unsynced, manifest: None, ..entry };
         log.map(|log| fs::rename(log, self.store.log(&entry))).transpose()?;
-        self.point(entry, details, Earlier::WinIf(holds))
+        let mut details = details.clone();
+        details.made.fetched = true;
+        self.point(entry, &details, Earlier::WinIf(holds))
     }
 }
