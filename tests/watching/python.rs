@@ -125,6 +125,10 @@ fn an_edit_to_an_editable_install_reruns_though_only_its_bytecode_was_opened() {
     project.pip("uninstall -y theirs").is_cached("first");
     let reason = project.does("echo 'VALUE = 2' > ../mine/src/used/core.py").reruns("2");
     assert_eq!(reason, "file ../mine/src/used/core.py changed");
+    // Python by itself would take the old bytecode, as the size and the time are the same.
+    let edit =
+        "touch -r core.py ../old; echo 'VALUE = 3' > core.py; touch -r ../old core.py; rm ../old";
+    project.does(&format!("cd ../mine/src/used; {edit}")).reruns("3");
     // An installed package comes before an editable one.
     project.pip("install my_library==1").reruns("1");
 }

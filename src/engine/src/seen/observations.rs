@@ -354,6 +354,15 @@ impl Observer for Observations {
         if access == Access::Probe && python::is_below_site(path) {
             return;
         }
+        // The record will name today's source, so Python must compile that.
+        let is_python =
+            |it: PathBuf| it.file_name().is_some_and(|it| it.as_bytes().starts_with(b"python"));
+        if access == Access::Read
+            && python::is_outdated_bytecode(path)
+            && program().is_some_and(is_python)
+        {
+            fs::remove_file(path).ok();
+        }
         // Trackers ask Git whether the project has changes, and it then looks at every file.
         self.has_asked_git |= path.as_os_str().as_bytes().ends_with(b"/.git/index");
         let is_gits = self.has_asked_git

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -62,6 +63,16 @@ pub fn source_of(bytecode: &Path) -> Option<PathBuf> {
     let name = bytecode.file_name()?.to_str()?.strip_suffix(".pyc")?;
     let (module, _tag) = name.split_once('.')?;
     Some(bytecode.parent()?.with_file_name(format!("{module}.py")))
+}
+
+/// Whether this is bytecode that was written before its source last changed. Python compares only
+/// the source's size and whole seconds, and so misses a quick edit. An installer keeps its own in step.
+pub fn is_outdated_bytecode(path: &Path) -> bool {
+    let is_older = || {
+        let (bytecode, source) = (fs::metadata(path).ok()?, fs::metadata(source_of(path)?).ok()?);
+        Some((bytecode.mtime(), bytecode.mtime_nsec()) < (source.ctime(), source.ctime_nsec()))
+    };
+    is_bytecode(path) && !is_installed(path) && is_older() == Some(true)
 }
 
 /// Whether it is part of a package's metadata that says nothing of the package's own code or
