@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,3 +62,35 @@ def judge(targets: list[tuple[str, float, float]]) -> int:
         verdict = "met" if figure <= limit else "MISSED"
         print(f"{name:46} {figure:9.3f}   at most {limit:<5g} {verdict}")
     return int(any(figure > limit for _, figure, limit in targets))
+
+
+@dataclass(frozen=True)
+class Race:
+    """One task, in `pipe` and in its fastest peer. `pipe` should be `target` times as fast."""
+
+    task: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    target: float = 2
+
+    @property
+    def speed(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+def tabulate(races: Iterable[Race]) -> int:
+    """Prints a Markdown table, a row as each race ends. Gives 1 if any target is missed."""
+    print("| Task | `pipe` | Fastest peer | Speed | Target |\n|---|---|---|---|---|")
+    missed = False
+    for race in races:
+        verdict = "" if race.speed >= race.target else ", **missed**"
+        missed |= bool(verdict)
+        times = f"{duration(race.seconds)} | {race.peer}: {duration(race.peer_seconds)}"
+        ratios = f"{race.speed:.2f}× | {race.target:.3g}×{verdict}"
+        print(f"| {race.task} | {times} | {ratios} |", flush=True)
+    return int(missed)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
