@@ -228,8 +228,8 @@ fn editing_a_figure_or_another_stages_format_retrains_nothing() {
     needed.sort();
     needed.dedup();
     assert_eq!(
-        needed,
-        ["api", "format-model", "format-signals", "format-table", "gan", "learning", "nn"]
+        needed.join(" "),
+        "api fft format-model format-signals format-table gan learning nn vectors"
     );
 }
 

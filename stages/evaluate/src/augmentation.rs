@@ -1,9 +1,9 @@
 //! The `evaluate.augmentation` stage: do generated positives help a classifier of a rare class?
 
 use crate::{
-    classifier::{BATCH, Classifier, Training, standardise},
+    classifier::{BATCH, Classifier, Training, standardised},
     network::{Network, UPDATE},
-    sets::{self, FEWEST, draw_rows, no_holdout},
+    sets::{self, FEWEST, draw_signals, no_holdout},
 };
 use anyhow::{Result, ensure};
 use pipe_api::{
@@ -101,7 +101,7 @@ impl Stage for Augmentation {
             "{rare} positives, {added} generated and {common} negatives train; {side} of each class test"
         ));
 
-        let (mut rng, mut values, mut targets) =
+        let (mut rng, mut rows, mut targets) =
             (ChaCha8Rng::seed_from_u64(self.seed), Vec::new(), Vec::new());
         // The generated signals come last, so that no other draw depends on them.
         let parts = [
@@ -112,13 +112,11 @@ impl Stage for Augmentation {
             (&fake, added, true),
         ];
         for (set, count, label) in parts {
-            draw_rows(&mut rng, set.count(), count)
-                .into_iter()
-                .for_each(|row| values.extend(set.row(row)));
+            rows.extend(draw_signals(&mut rng, set, count));
             targets.resize(targets.len() + count, f32::from(label));
         }
         let plan = self.classifier.plan(&real.shape, 1)?;
-        standardise(&mut values, (rare + common) * plan.inputs[0]);
+        let values = standardised(&rows, rare + common);
         drop((real, negatives, fake, tests));
 
         let (measured, first_fake) = (0..rare + common, rare + common + 2 * side);

@@ -10,6 +10,7 @@ use pipe_nn::{
     Initialization, Mode, Plan, State, Term, Update,
     cuda::Products,
 };
+use pipe_vectors::{sums::sum_pairs, widest};
 
 pub(crate) const BATCH: usize = 64;
 
@@ -48,14 +49,27 @@ struct Course<'a, B: Backend> {
     unlogged: Vec<String>,
 }
 
-/// Gives the first so many values a mean of 0 and a variance of 1, and moves the rest alike.
-pub(crate) fn standardise(values: &mut [f32], count: usize) {
-    let mean = |of: &dyn Fn(f64) -> f64| {
-        values[..count].iter().map(|&it| of(it.into())).sum::<f64>() / count as f64
-    };
-    let level = mean(&|value| value);
-    let deviation = mean(&|value| (value - level).powi(2)).sqrt().max(f64::MIN_POSITIVE);
-    values.iter_mut().for_each(|value| *value = ((f64::from(*value) - level) / deviation) as f32);
+/// Joins the signals. The first `count` get a mean of 0 and a variance of 1 together, and the rest
+/// are moved alike.
+pub(crate) fn standardised(rows: &[&[f32]], count: usize) -> Vec<f32> {
+    let (measured, size) = (&rows[..count], rows[0].len());
+    let mean = |total: f64| total / (count * size) as f64;
+    let level = mean(measured.iter().map(|row| sum_pairs(row, row, |it, _| f64::from(it))).sum());
+    let square = |value: f32, _| (f64::from(value) - level).powi(2);
+    let deviation = mean(measured.iter().map(|row| sum_pairs(row, row, square)).sum()).sqrt();
+    let scale = deviation.max(f64::MIN_POSITIVE).recip();
+    let mut values = vec![0.0; rows.len() * size];
+    widest(
+        #[inline(always)]
+        || {
+            for (standard, row) in values.chunks_mut(size).zip(rows) {
+                for (standard, &value) in standard.iter_mut().zip(*row) {
+                    *standard = ((f64::from(value) - level) * scale) as f32;
+                }
+            }
+        },
+    );
+    values
 }
 
 impl Classifier<'_> {

@@ -1,9 +1,10 @@
 //! The `evaluate.features` stage.
 
 use crate::{
+    drawn::Drawn,
     floor::{Evaluation, Subject},
-    profile::Profile,
-    sets::{self, COMPARED, Sides, median},
+    profile::{Profile, Profiler},
+    sets::{self, COMPARED, median},
 };
 use anyhow::Result;
 use pipe_api::{
@@ -18,6 +19,8 @@ use serde::{Deserialize, Serialize};
 
 /// The features of every signal that was drawn.
 const FEATURES: &str = "features.csv";
+/// The samples that are held in memory at a time. So many stay in the cache.
+const HELD: usize = 1 << 17;
 /// Each feature, with its column's unit if the sample rate is known, and if it is not.
 const NAMES: [(&str, [&str; 2]); 4] = [
     ("peak_frequency", ["_hertz", "_cycles_per_sample"]),
@@ -72,29 +75,27 @@ impl Evaluation for Features {
     const FLOOR_ABOUT: &str = "Gives evaluate.features's metrics for real signals";
 
     fn measure(&self, job: &Job, subject: Subject) -> Result<()> {
-        let sides = Sides::read(job, subject)?;
-        let shape = &sides.real.shape;
-        check_series(shape)?;
-        let drawn = sides.draw(job, self.count, &mut ChaCha8Rng::seed_from_u64(self.seed));
-        let side = drawn[0].len();
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        let drawn = Drawn::new(job, subject, self.count, &mut rng)?;
+        check_series(&drawn.shape)?;
+        let (side, length, sample_rate) = (drawn.side(), drawn.shape[0], drawn.sample_rate);
         if let Some(too_few) = sets::too_few(job, side, "metrics") {
             return metrics::write(job.out, &too_few);
         }
-        let profiles =
-            Profile::of_each(job, &drawn.concat(), shape, |at| job.progress(at, 2 * side))?;
-        let rate = sides.sample_rate.unwrap_or(1.0);
-        let values: Vec<_> = profiles.iter().map(|it| features(it, shape[0], rate)).collect();
+        let rate = sample_rate.unwrap_or(1.0);
+        let values: Vec<_> =
+            profiles(job, drawn)?.iter().map(|it| features(it, length, rate)).collect();
 
         let mut metrics = Metrics::from([("signals".into(), side as f64)]);
         let mut table = Table::default();
         table.0.insert("generated".into(), [vec![0.0; side], vec![1.0; side]].concat());
         // One frequency bin, or one sample. An amplitude has no such least step.
-        let resolutions = [rate / shape[0] as f64, rate / shape[0] as f64, 1.0 / rate, 0.0];
+        let resolutions = [rate / length as f64, rate / length as f64, 1.0 / rate, 0.0];
         for (at, (name, units)) in NAMES.into_iter().enumerate() {
             let mut column: Vec<f64> = values.iter().map(|features| features[at]).collect();
-            let unit = units[usize::from(sides.sample_rate.is_none())];
+            let unit = units[usize::from(sample_rate.is_none())];
             table.0.insert(format!("{name}{unit}"), column.clone());
-            column.chunks_mut(side).for_each(|values| values.sort_by(f64::total_cmp));
+            column.chunks_mut(side).for_each(|values| values.sort_unstable_by(f64::total_cmp));
             let (real, generated) = column.split_at(side);
             metrics.insert(format!("{name}_median"), median(generated));
             metrics.insert(format!("{name}_error"), error(real, generated, resolutions[at]));
@@ -104,6 +105,23 @@ impl Evaluation for Features {
         }
         metrics::write(job.out, &metrics)
     }
+}
+
+/// Of the real series, and then of the generated ones.
+fn profiles(job: &Job, drawn: Drawn) -> Result<Vec<Profile>> {
+    let (profiler, length, count) = (Profiler::new(&drawn.shape), drawn.shape[0], 2 * drawn.side());
+    let (mut held, mut profiles) = (Vec::new(), Vec::with_capacity(count));
+    drawn.scan(|signal| {
+        held.extend_from_slice(signal);
+        let before = profiles.len();
+        if held.len() >= HELD || before + held.len() / length == count {
+            let rows = Vec::from_iter(held.chunks(length));
+            profiles.extend(profiler.describe(job, &rows, |at| job.progress(before + at, count))?);
+            held.clear();
+        }
+        Ok(())
+    })?;
+    Ok(profiles)
 }
 
 /// In the order of [`NAMES`], for a signal of `length` samples.

@@ -9,6 +9,7 @@ use anyhow::Result;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, metrics};
 use pipe_format_signals::Signals;
 use pipe_nn::{Activation, Conv, Dense, Draws, Layer, Optimizer, Plan, Update};
+use pipe_vectors::sums::largest;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
@@ -105,7 +106,7 @@ impl Score {
         let [reals, fakes] = sides.draw(job, self.count, &mut ChaCha8Rng::seed_from_u64(self.seed));
         let rows: Vec<&[f32]> = reals.into_iter().zip(fakes).flat_map(<[_; 2]>::from).collect();
         // At the scale of strain the CNN would learn nothing, and so give a perfect score.
-        let peak = sides.real.peak().max(f32::MIN_POSITIVE);
+        let peak = largest(&sides.real.values, f32::abs).max(f32::MIN_POSITIVE);
         let mut values = rows.concat();
         values.iter_mut().for_each(|value| *value /= peak);
         Ok(Signals { values, shape: sides.real.shape })

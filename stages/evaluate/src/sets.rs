@@ -2,11 +2,12 @@
 
 use crate::floor::Subject;
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashSet;
 use pipe_api::{Interrupted, Job, SettingError, metrics::Metrics};
 use pipe_format_signals::{Meta, Signals};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
 /// Stands in place of an evaluation's metrics, and holds how many signals there were.
 pub const TOO_FEW: &str = "too_few_signals";
@@ -27,20 +28,36 @@ pub(crate) struct Sides {
 
 impl Sides {
     pub fn read(job: &Job, subject: Subject) -> Result<Self> {
-        let rate = same_sample_rate(job, ["real", subject.input()])?;
+        let sample_rate = compared_sample_rate(job, subject)?;
         let real = read(job, "real", Signals::read_held_out)?;
         let fake = read(job, subject.input(), Signals::read)?;
         same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
-        Ok(Self { real, fake, sample_rate: rate.filter(|&rate| rate > 0.0) })
+        Ok(Self { real, fake, sample_rate })
     }
 
-    /// Equally many real and generated signals: `count`, or as many as the smaller side has.
+    /// The signals that [`draw_sides`] picks.
     pub fn draw(&self, job: &Job, count: usize, rng: &mut ChaCha8Rng) -> [Vec<&[f32]>; 2] {
-        let (real, fake) = (self.real.count(), self.fake.count());
-        let side = count.min(real).min(fake);
-        job.log(format!("{side} each of {real} real and {fake} generated signals"));
-        [&self.real, &self.fake].map(|set| draw_signals(rng, set, side))
+        let [real, fake] = draw_sides(job, [self.real.count(), self.fake.count()], count, rng);
+        [(&self.real, real), (&self.fake, fake)]
+            .map(|(set, rows)| rows.into_iter().map(|row| set.row(row)).collect())
     }
+}
+
+/// The rate of the two sides in hertz, if either states it.
+pub(crate) fn compared_sample_rate(job: &Job, subject: Subject) -> Result<Option<f64>> {
+    Ok(same_sample_rate(job, ["real", subject.input()])?.filter(|&rate| rate > 0.0))
+}
+
+/// Equally many rows of the real and the generated side: `count`, or as many as the smaller has.
+pub(crate) fn draw_sides(
+    job: &Job,
+    [real, fake]: [usize; 2],
+    count: usize,
+    rng: &mut ChaCha8Rng,
+) -> [Vec<usize>; 2] {
+    let side = count.min(real).min(fake);
+    job.log(format!("{side} each of {real} real and {fake} generated signals"));
+    [real, fake].map(|total| draw_rows(rng, total, side))
 }
 
 /// Checks the setting for the most signals a side.
@@ -98,10 +115,11 @@ pub(crate) fn no_holdout(input: &str) -> String {
 
 /// How many distinct signals are both in `some` sets and in `others`.
 pub(crate) fn count_shared(some: &[&Signals], others: &[&Signals]) -> usize {
-    fn rows<'a>(sets: &[&'a Signals]) -> HashSet<&'a [u8]> {
-        sets.iter().flat_map(|set| set.rows()).map(bytemuck::cast_slice).collect()
+    fn rows<'a>(sets: &[&'a Signals]) -> impl Iterator<Item = &'a [u8]> {
+        sets.iter().flat_map(|set| set.rows()).map(bytemuck::cast_slice)
     }
-    rows(some).intersection(&rows(others)).count()
+    let mut unmet: HashSet<&[u8]> = rows(some).collect();
+    rows(others).filter(|row| unmet.remove(row)).count()
 }
 
 /// Refuses test signals that a classifier would also train on.

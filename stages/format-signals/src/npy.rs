@@ -48,6 +48,8 @@ pub struct Array<'a> {
     /// The bytes of one number.
     width: usize,
     decode: Decoder,
+    /// Whether the numbers are stored as this machine's f32, and so need no decoding.
+    is_native: bool,
     body: Body<'a>,
 }
 
@@ -93,7 +95,10 @@ impl<'a> Array<'a> {
         let spare = (held - size * count as u64) * width;
         ensure!(spare == 0, "{spare} bytes follow the {count} rows in its header; save one array");
         let (order, width) = (header.order(), width as usize);
-        Ok(Self { count, shape, axes, order, width, decode, body })
+        let is_native = dtype.type_char() == TypeChar::Float
+            && width == size_of::<f32>()
+            && dtype.endianness() == npyz::Endianness::of_machine();
+        Ok(Self { count, shape, axes, order, width, decode, is_native, body })
     }
 
     /// Takes each column of a matrix as a signal.
@@ -131,7 +136,36 @@ impl<'a> Array<'a> {
             }
             rows.iter().zip(chosen.chunks(size)).try_for_each(|(&row, it)| each(row, it))?;
         }
-        // An archive compares its checksum at a member's end.
+        self.finish()
+    }
+
+    /// Shows `each` all rows, `rows` at a time, with the number of the first.
+    pub fn scan_blocks(
+        mut self,
+        rows: usize,
+        mut each: impl FnMut(usize, &[f32]) -> Result<()>,
+    ) -> Result<()> {
+        let (count, size) = (self.count, self.shape.iter().product::<usize>());
+        let (mut bytes, mut block) = (Vec::new(), Vec::new());
+        if self.order == Order::C {
+            for first in (0..count).step_by(rows) {
+                self.numbers(rows.min(count - first) * size, &mut bytes, &mut block)?;
+                each(first, &block)?;
+            }
+            return self.finish();
+        }
+        self.scan(&Vec::from_iter(0..count), |row, signal| {
+            block.extend_from_slice(signal);
+            if (row + 1).is_multiple_of(rows) || row + 1 == count {
+                each(row - row % rows, &block)?;
+                block.clear();
+            }
+            Ok(())
+        })
+    }
+
+    /// An archive compares its checksum at a member's end.
+    fn finish(mut self) -> Result<()> {
         if let Body::Stream(stream) = &mut self.body {
             io::copy(stream, &mut io::sink())?;
         }
@@ -139,6 +173,10 @@ impl<'a> Array<'a> {
     }
 
     fn numbers(&mut self, count: usize, bytes: &mut Vec<u8>, values: &mut Vec<f32>) -> Result<()> {
+        if self.is_native {
+            values.resize(count, 0.0);
+            return Ok(self.body.reader().read_exact(bytemuck::cast_slice_mut(values))?);
+        }
         bytes.resize(count * self.width, 0);
         self.body.reader().read_exact(bytes)?;
         values.clear();

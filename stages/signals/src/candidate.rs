@@ -1,5 +1,6 @@
 //! A pulsar candidate's plots: the pulse's phase across, and time or frequency down.
 
+use crate::taps::{Tap, weighted_sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,24 +20,35 @@ pub enum Plot {
 /// Resizes rows of `width` values to a square, bilinearly. An axis that shrinks is averaged, so that
 /// no narrow pulse is missed, as in Pillow.
 pub fn resize(image: &[f64], width: usize, side: usize) -> Vec<f64> {
-    let turned = resize_and_turn(image, width, side);
-    resize_and_turn(&turned, image.len() / width, side)
+    let height = image.len() / width;
+    let columns = resize_height(&transpose(image, width), height, side);
+    resize_height(&transpose(&columns, height), side, side)
 }
 
-/// Each row, at its new length, becomes a column.
-fn resize_and_turn(image: &[f64], width: usize, side: usize) -> Vec<f64> {
-    let scale = width as f64 / side as f64;
-    let reach = scale.max(1.0);
-    let mut turned = Vec::with_capacity(side * image.len() / width);
-    for centre in (0..side).map(|at| (at as f64 + 0.5) * scale - 0.5) {
-        let near = (centre - reach).ceil() as usize..((centre + reach) as usize + 1).min(width);
-        let weights: Vec<f64> =
-            near.clone().map(|at| 1.0 - (at as f64 - centre).abs() / reach).collect();
-        let total: f64 = weights.iter().sum();
-        let mean = |row: &[f64]| {
-            row[near.clone()].iter().zip(&weights).map(|(a, b)| a * b).sum::<f64>() / total
-        };
-        turned.extend(image.chunks(width).map(mean));
+/// The columns of an image whose rows have `width` values.
+fn transpose(image: &[f64], width: usize) -> Vec<f64> {
+    let mut columns = Vec::with_capacity(image.len());
+    for column in 0..width {
+        columns.extend(image.chunks_exact(width).map(|row| row[column]));
     }
-    turned
+    columns
+}
+
+/// Makes `new_height` rows, each a weighted mean of the old rows near it.
+fn resize_height(image: &[f64], width: usize, new_height: usize) -> Vec<f64> {
+    let height = image.len() / width;
+    let scale = height as f64 / new_height as f64;
+    let reach = scale.max(1.0);
+    let (mut resized, mut taps) = (vec![0.0; new_height * width], Vec::new());
+    for (at, row) in resized.chunks_mut(width).enumerate() {
+        let centre = (at as f64 + 0.5) * scale - 0.5;
+        let near = (centre - reach).ceil() as usize..((centre + reach) as usize + 1).min(height);
+        let weight = |old: usize| 1.0 - (old as f64 - centre).abs() / reach;
+        taps.clear();
+        taps.extend(near.map(|old| Tap { offset: old * width, weight: weight(old) }));
+        let total: f64 = taps.iter().map(|tap| tap.weight).sum();
+        taps.iter_mut().for_each(|tap| tap.weight /= total);
+        weighted_sum(row, &taps, image);
+    }
+    resized
 }

@@ -8,12 +8,14 @@ mod inject;
 mod input;
 mod load;
 mod noise_curve;
+mod normal;
 mod params;
 mod preprocess;
 mod samples;
 mod scratch;
 mod simulate;
 mod spectrum;
+mod taps;
 
 pub use controls::{Blend, Roll};
 pub use extract::Extract;

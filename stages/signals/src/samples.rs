@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use pipe_api::{Job, SettingError};
 use pipe_format_signals::{SIGNALS, npy};
+use pipe_vectors::{sums::peak, vectorised};
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -12,12 +13,18 @@ pub(crate) const MAX_COUNT: usize = 10_000_000;
 pub(crate) const MAX_SAMPLES: usize = 1 << 31;
 /// The samples that one call of [`Job::parallel`] works through: a fraction of a second.
 const CHUNK: usize = 1 << 22;
+/// A chunk that holds no more samples than this stays in the CPU's cache until it is written.
+const CACHED: usize = 1 << 17;
+/// But a chunk needs so many rows to keep all cores busy.
+const ENOUGH_ROWS: usize = 128;
 
 /// Divides by the largest magnitude.
 pub(crate) fn normalize(samples: &mut [f64]) -> Result<()> {
-    let peak = samples.iter().fold(0.0, |peak, sample| sample.abs().max(peak));
+    let peak = peak(samples);
     ensure!(peak > 0.0, "it is zero throughout, so it cannot be scaled to a peak of 1");
-    samples.iter_mut().for_each(|sample| *sample /= peak);
+    vectorised!(for sample in samples {
+        *sample /= peak;
+    });
     Ok(())
 }
 
@@ -36,14 +43,22 @@ pub(crate) fn median(sizes: &mut [f64]) -> f64 {
 
 /// Denormals become zero: arithmetic on them is many times slower, and a pulse's tails pass
 /// through them.
+#[inline(always)]
 pub(crate) fn flush(sample: f32) -> f32 {
     if sample.abs() < f32::MIN_POSITIVE { 0.0 } else { sample }
 }
 
 /// Rounds to the artifact's precision.
 pub(crate) fn store(samples: &[f64], row: &mut [f32]) -> Result<()> {
-    row.iter_mut().zip(samples).for_each(|(stored, &sample)| *stored = flush(sample as f32));
-    ensure!(row.iter().all(|sample| sample.is_finite()), "it is not finite as float32");
+    let is_finite = vectorised!({
+        let mut is_finite = true;
+        for (stored, &sample) in row.iter_mut().zip(samples) {
+            *stored = flush(sample as f32);
+            is_finite &= stored.is_finite();
+        }
+        is_finite
+    });
+    ensure!(is_finite, "it is not finite as float32");
     Ok(())
 }
 
@@ -52,9 +67,14 @@ pub(crate) fn check_sample_rate(rate: f64) -> Result<(), SettingError> {
     SettingError::unless(rate.is_finite() && rate > 0.0, "sample_rate", message)
 }
 
-/// How many rows make a chunk, if the work on one row computes `cost` samples.
-pub(crate) fn rows_per_chunk(cost: usize) -> usize {
-    CHUNK.div_ceil(cost)
+/// In the precision that the work is done in.
+pub(crate) fn widen(row: &[f32]) -> Vec<f64> {
+    vectorised!(row.iter().map(|&sample| f64::from(sample)).collect())
+}
+
+/// How many rows of `size` samples make a chunk, if the work on one row computes `cost` samples.
+pub(crate) fn rows_per_chunk(size: usize, cost: usize) -> usize {
+    CHUNK.div_ceil(cost.max(size)).min(ENOUGH_ROWS.max(CACHED / size))
 }
 
 /// Calls `work` on each row of `size` values and its index, in parallel, and fails as the first
@@ -82,7 +102,7 @@ pub(crate) fn write_signals<T: Send>(
     mut each: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let size: usize = shape.iter().product();
-    let rows = rows_per_chunk(cost.max(size));
+    let rows = rows_per_chunk(size, cost);
     let mut writer = npy::Writer::create(&job.out.join(SIGNALS))?;
     for first in (0..count).step_by(rows) {
         let end = count.min(first + rows);

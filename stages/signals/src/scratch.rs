@@ -1,15 +1,21 @@
 //! Keeps rows on disk until their order is known, so that no set has to fit in memory.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use npyz::{AutoSerialize, WriterBuilder};
 use pipe_api::Job;
 use std::{
     fs::{self, File},
-    io::{BufWriter, Read, Seek, SeekFrom, Write},
+    io::{BufWriter, Write},
     marker::PhantomData,
+    os::unix::fs::FileExt,
     path::PathBuf,
 };
+
+/// The bytes that are written at once.
+const BUFFER: usize = 1 << 18;
+/// The bytes before the first row. An `.npy` header is padded to a multiple of 64, and ours take two.
+const HEADER: usize = 128;
 
 /// Rows of equal length in a temporary file, which is removed when this is dropped.
 pub struct Scratch<T> {
@@ -23,7 +29,10 @@ impl<T: Pod + AutoSerialize> Scratch<T> {
     /// The file lies in the job's output folder, and is named after `name`.
     pub fn create(job: &Job, name: &str) -> Result<Self> {
         let path = job.out.join(format!("{name}.scratch"));
-        let writer = BufWriter::with_capacity(1 << 18, File::create(&path)?);
+        let file =
+            File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
+        let mut writer = BufWriter::with_capacity(BUFFER, file);
+        writer.write_all(&[0; HEADER])?;
         Ok(Self { path, writer, count: 0, number: PhantomData })
     }
 
@@ -37,19 +46,54 @@ impl<T: Pod + AutoSerialize> Scratch<T> {
     /// Writes the `rows`, each of this `shape`, to the job's `.npy` file `name`, in the order given.
     pub fn save(&mut self, job: &Job, name: &str, shape: &[usize], rows: &[usize]) -> Result<()> {
         self.writer.flush()?;
-        let mut source = File::open(&self.path)?;
-        let mut array = BufWriter::with_capacity(1 << 18, File::create(job.out.join(name))?);
+        self.write_array(job, &File::create(job.out.join(name))?, shape, rows, 0)
+    }
+
+    /// As [`Self::save`]. If the rows are in the order in which they came, the temporary file itself
+    /// becomes the array, which spares a copy.
+    pub fn finish(mut self, job: &Job, name: &str, shape: &[usize], rows: &[usize]) -> Result<()> {
+        if !rows.is_sorted_by(|a, b| a < b) {
+            return self.save(job, name, shape, rows);
+        }
+        self.writer.flush()?;
+        // The others move towards the start, so none is overwritten before it is read.
+        let in_place = rows.iter().enumerate().take_while(|&(place, &row)| place == row).count();
+        self.write_array(job, self.writer.get_ref(), shape, rows, in_place)?;
+        Ok(fs::rename(&self.path, job.out.join(name))?)
+    }
+
+    /// Makes `array` an `.npy` file of the `rows`, of which it has the first `present` already.
+    fn write_array(
+        &self,
+        job: &Job,
+        array: &File,
+        shape: &[usize],
+        rows: &[usize],
+        present: usize,
+    ) -> Result<()> {
         let axes = Vec::from_iter([&rows.len()].into_iter().chain(shape).map(|&axis| axis as u64));
         let options = npyz::WriteOptions::new_header_only().dtype(T::default_dtype()).shape(&axes);
-        options.writer(&mut array).write_header_only()?;
-        let mut bytes = vec![0; shape.iter().product::<usize>() * size_of::<T>()];
-        for (done, &row) in rows.iter().enumerate() {
+        let mut header = Vec::new();
+        options.writer(&mut header).write_header_only()?;
+        ensure!(header.len() == HEADER, "cannot write an array of shape {axes:?}");
+        array.write_all_at(&header, 0)?;
+
+        let row_bytes = shape.iter().product::<usize>() * size_of::<T>();
+        let start_of = |row: usize| (HEADER + row * row_bytes) as u64;
+        let batch_rows = BUFFER.div_ceil(row_bytes);
+        let (mut bytes, mut done) = (vec![0; batch_rows * row_bytes], present);
+        for batch in rows[present..].chunks(batch_rows) {
             job.progress(done, rows.len())?;
-            source.seek(SeekFrom::Start((row * bytes.len()) as u64))?;
-            source.read_exact(&mut bytes)?;
-            array.write_all(&bytes)?;
+            let mut filled = 0;
+            for neighbours in batch.chunk_by(|&a, &b| a + 1 == b) {
+                let part = &mut bytes[filled..][..neighbours.len() * row_bytes];
+                self.writer.get_ref().read_exact_at(part, start_of(neighbours[0]))?;
+                filled += part.len();
+            }
+            array.write_all_at(&bytes[..filled], start_of(done))?;
+            done += batch.len();
         }
-        Ok(array.flush()?)
+        Ok(array.set_len(start_of(rows.len()))?)
     }
 }
 

@@ -3,6 +3,8 @@
 
 use crate::samples::median;
 use pipe_fft::{ComplexToReal, Float, RealToComplex, num_complex::Complex64};
+use pipe_vectors::sums::sum;
+use rayon::prelude::*;
 use std::{f64::consts::PI, sync::Arc};
 
 pub(crate) struct Fourier {
@@ -27,8 +29,9 @@ impl Fourier {
         spectrum
     }
 
-    pub fn inverse(&self, spectrum: impl Iterator<Item = Complex64>) -> Vec<f64> {
-        let mut spectrum: Vec<_> = spectrum.map(|bin| bin / self.len() as f64).collect();
+    pub fn inverse(&self, mut spectrum: Vec<Complex64>) -> Vec<f64> {
+        let scale = (self.len() as f64).recip();
+        spectrum.iter_mut().for_each(|bin| *bin *= scale);
         let mut samples = self.inverse.make_output_vec();
         self.inverse
             .process(&mut spectrum, &mut samples)
@@ -58,7 +61,7 @@ impl Welch {
     }
 
     /// The variance that white noise would need to have each bin's power. A glitch moves the median
-    /// of the segments little.
+    /// of the segments little. Call it within `Job::parallel`.
     pub fn power(&self, samples: &[f64]) -> Vec<f64> {
         let length = self.fourier.len();
         let spectrum = |segment: &[f64]| -> Vec<f64> {
@@ -66,23 +69,23 @@ impl Welch {
                 centred(segment).zip(&self.window).map(|(sample, weight)| sample * weight);
             self.fourier.forward(windowed.collect()).iter().map(Complex64::norm_sqr).collect()
         };
-        let spectra: Vec<_> = samples.windows(length).step_by(length / 2).map(spectrum).collect();
+        let spectra: Vec<_> =
+            samples.par_windows(length).step_by(length / 2).map(spectrum).collect();
         let count = spectra.len();
         // The median of exponential variables over their mean (Allen et al. 2012, appendix B).
         let terms = 1..=(count - 1) / 2 * 2 + 1;
         let bias: f64 = terms.map(|term| [-1.0, 1.0][term % 2] / term as f64).sum();
         let scale = bias * self.window.iter().map(|weight| weight * weight).sum::<f64>();
-        let mut column = vec![0.0; count];
-        let of_bin = |bin: usize| {
+        let of_bin = |column: &mut Vec<f64>, bin: usize| {
             column.iter_mut().zip(&spectra).for_each(|(power, spectrum)| *power = spectrum[bin]);
-            median(&mut column) / scale
+            median(column) / scale
         };
-        (0..=length / 2).map(of_bin).collect()
+        (0..length / 2 + 1).into_par_iter().map_init(|| vec![0.0; count], of_bin).collect()
     }
 }
 
 /// Without their mean.
 pub(crate) fn centred(samples: &[f64]) -> impl Iterator<Item = f64> {
-    let mean = samples.iter().sum::<f64>() / samples.len() as f64;
+    let mean = sum(samples) / samples.len() as f64;
     samples.iter().map(move |sample| sample - mean)
 }

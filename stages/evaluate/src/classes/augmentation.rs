@@ -11,6 +11,7 @@ use pipe_api::{
     metrics::{self, Metrics},
 };
 use pipe_format_signals::Signals;
+use pipe_vectors::sums::energy;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -88,7 +89,6 @@ impl ClassAugmentation {
 /// Notices that only one of the two sets was put in noise.
 fn warn_of_other_scale(job: &Job, real: &Signals, fake: &Signals) -> Result<()> {
     let [real, fake] = [real, fake].map(|set| {
-        let energy = |row: &[f32]| row.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>();
         let mut energies = Vec::from_iter(set.rows().map(energy));
         energies.sort_by(f64::total_cmp);
         (sets::median(&energies) / set.size() as f64).sqrt()

@@ -112,7 +112,7 @@ impl Labelled {
 
     pub fn of_class(&self, class: usize) -> Signals {
         let rows = self.signals.rows().zip(&self.classes).filter(|(_, own)| **own == class);
-        let values = rows.flat_map(|(row, _)| row).copied().collect();
+        let values = Vec::from_iter(rows.map(|(row, _)| row)).concat();
         Signals { shape: self.signals.shape.clone(), values }
     }
 

@@ -2,7 +2,7 @@
 
 use super::labelled::{Labelled, largest};
 use crate::{
-    classifier::{Classifier, standardise},
+    classifier::{Classifier, standardised},
     network::{Network, UPDATE},
     sets::{self, COMPARED},
 };
@@ -47,8 +47,8 @@ impl Recipe<'_> {
             trainings.push((name, balanced_rows(&classes, class_count)));
         }
         let all = || training.iter().map(|(_, set)| set).chain(tested);
-        let mut values = Vec::from_iter(all().flat_map(|set| &set.signals.values).copied());
-        standardise(&mut values, first.values.len());
+        let rows = Vec::from_iter(all().flat_map(|set| set.signals.rows()));
+        let values = standardised(&rows, first.count());
         let targets = &Vec::from_iter(all().flat_map(|set| &set.shares).copied());
         let test = &Vec::from_iter(classes.len()..targets.len() / class_count);
         let (steps, draws) = (self.steps, Draws::new(self.seed).named("classes"));

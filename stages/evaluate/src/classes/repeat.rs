@@ -44,7 +44,7 @@ impl Stage for Repeat {
     fn run(&self, job: &Job) -> Result<()> {
         let signals = sets::read(job, "signals", Signals::read)?;
         self.check_count(&signals.shape)?;
-        let values = signals.rows().cycle().take(self.count).flatten().copied().collect();
+        let values = Vec::from_iter(signals.rows().cycle().take(self.count)).concat();
         Signals { shape: signals.shape.clone(), values }.write(job.out)?;
         sets::read(job, "signals", |folder| {
             if folder.join(PARAMS).exists() {

@@ -1,7 +1,10 @@
 //! Whether generated signals lie nearer to the training set than new real signals do.
 
-use super::neighbours::{Distances, Points, mean_signal};
-use crate::{floor::Subject, sets::median};
+use crate::{
+    floor::Subject,
+    neighbours::{self, Points, Query, Rank, mean_signal},
+    sets::median,
+};
 use pipe_api::{Interrupted, Job, metrics::Metrics};
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -28,28 +31,30 @@ pub(super) fn measure(
     job: &Job,
     Sets { training, reference, generated }: Sets,
     subject: Subject,
-    done: impl Fn(usize) -> Result<(), Interrupted>,
+    done: impl Fn(f64) -> Result<(), Interrupted>,
 ) -> Result<Metrics, Interrupted> {
     let real = [&training[..], &reference].concat();
     let all_equal = real.iter().all(|row| *row == real[0]);
     let centre = if all_equal { vec![0.0; real[0].len()] } else { mean_signal(&real) };
-    let (references, count) = (reference.len(), training.len());
-    let (measured, training) =
-        (Points::new([reference, generated].concat()), Points::new(training));
-    let (own, theirs) = (measured.squares_from(&centre), training.squares_from(&centre));
-    let nearest = |at: usize, distances: &Distances| {
-        let is_real = at < references || subject == Subject::Real;
-        let among = (0..count).filter(|&row| !(is_real && distances.is_within(row, 0.0)));
-        distances.least_relative(own[at], &theirs, among)
+    let to = &Points::new(job, &training, &centre);
+    // In ascending order. `before` signals have been measured already.
+    let distances = |rows: &[&[f32]], is_real: bool, before: usize| {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rank = if is_real { Rank::RelativeToDifferent } else { Rank::Relative };
+        let query = Query { from: &Points::new(job, rows, &centre), to, rank, wanted: 1 };
+        let all = (reference.len() + generated.len()) as f64;
+        let done = |share| done((before as f64 + share * rows.len() as f64) / all);
+        let [found] = neighbours::search(job, [query], done)?;
+        let mut distances = Vec::from_iter(found.iter().flatten().map(|it| it.key.sqrt()));
+        distances.sort_by(f64::total_cmp);
+        Ok(distances)
     };
-    let distances = measured.scan(job, &training, nearest, done)?;
-    let sorted = |distances: &[Option<f64>]| {
-        let mut found: Vec<f64> = distances.iter().flatten().copied().collect();
-        found.sort_by(f64::total_cmp);
-        found
-    };
-    let (reference, generated) = distances.split_at(references);
-    Ok(compare(&sorted(reference), &sorted(generated)))
+    Ok(compare(
+        &distances(&reference, true, 0)?,
+        &distances(&generated, subject == Subject::Real, reference.len())?,
+    ))
 }
 
 /// Both lists of distances ascend.

@@ -1,7 +1,6 @@
 //! The `evaluate.distribution` stage.
 
 mod copying;
-mod neighbours;
 mod resemblance;
 mod spectrum;
 mod two_sample;
@@ -101,14 +100,16 @@ impl Distribution {
         let [real, fake] = sides.draw(job, self.count, &mut rng);
         let (side, drawn, shape) = (real.len(), [&real[..], &fake[..]], &sides.real.shape);
         // The first half of the progress is the comparison, and the second the search for copies.
-        let done = |points: usize| job.progress(points.min(4 * side), 4 * side);
-        let spectra = (side >= FEWEST && shape.len() == 1).then(|| Spectra::of(drawn));
+        let done = |share: f64| job.progress((share * 1000.0) as usize, 1000);
+        let has_spectra = side >= FEWEST && shape.len() == 1;
+        let spectra = has_spectra.then(|| job.parallel(|| Spectra::of(drawn)));
         let mut metrics = match sets::too_few(job, side, "comparison but for copies") {
             Some(too_few) => too_few,
             None => {
-                let resembles = resemblance::resemble_real(job, drawn, shape, || done(0))?;
+                let resembles = resemblance::resemble_real(job, drawn, shape, || done(0.0))?;
                 let unlike = resembles.iter().filter(|&&resembles| !resembles).count();
                 job.log(format!("{unlike} resemble no real signal in size, length and frequency"));
+                let done = |share| done(share / 2.0);
                 let mut metrics =
                     two_sample::compare(job, drawn, &resembles, self.neighbours, &mut rng, done)?;
                 metrics.insert("signals".into(), side as f64);
@@ -116,7 +117,7 @@ impl Distribution {
             }
         };
         metrics.extend(spectra.as_ref().map(|it| ("spectral_error".into(), it.error())));
-        metrics.extend(self.find_copies(job, sides, apart, subject, |at| done(2 * side + at))?);
+        metrics.extend(self.find_copies(job, sides, apart, subject, |it| done(0.5 + it / 2.0))?);
         Ok((metrics, spectra))
     }
 
@@ -128,7 +129,7 @@ impl Distribution {
         sides: &Sides,
         apart: Option<&Signals>,
         subject: Subject,
-        done: impl Fn(usize) -> Result<(), Interrupted>,
+        done: impl Fn(f64) -> Result<(), Interrupted>,
     ) -> Result<Metrics> {
         let training = apart.unwrap_or(&sides.real);
         sets::same_shape(COMPARED, [Some(&training.shape), Some(&sides.fake.shape)])?;

@@ -4,7 +4,10 @@
 //! from each other than either is from silence, so the balls of sparse real signals hold silence,
 //! and signals that are too quiet or run backwards.
 
-use crate::{profile::Profile, sets::map_chunks};
+use crate::{
+    profile::{Profile, Profiler},
+    sets::map_chunks,
+};
 use pipe_api::{Interrupted, Job};
 
 /// Traits that differ by no more than this factor always count as alike.
@@ -42,14 +45,19 @@ pub(super) fn resemble_real(
     shape: &[usize],
     done: impl Fn() -> Result<(), Interrupted>,
 ) -> Result<Vec<bool>, Interrupted> {
+    let profiler = Profiler::new(shape);
     let traits = |rows| -> Result<Vec<Traits>, Interrupted> {
-        Ok(Profile::of_each(job, rows, shape, |_| done())?.iter().map(Traits::of).collect())
+        Ok(profiler.describe(job, rows, |_| done())?.iter().map(Traits::of).collect())
     };
     let (real, fake) = (traits(sides[0])?, traits(sides[1])?);
     let tolerance = |at: usize| {
         // The least of these is the signal's difference from itself.
-        let mut differences: Vec<f64> = real.iter().map(|it| it.difference(&real[at])).collect();
-        differences.select_nth_unstable_by(NEIGHBOURS, f64::total_cmp).1.max(TOLERANCE.ln())
+        let differences = real.iter().map(|it| it.difference(&real[at]));
+        let least = TOLERANCE.ln();
+        if differences.clone().filter(|&it| it <= least).nth(NEIGHBOURS).is_some() {
+            return least;
+        }
+        *Vec::from_iter(differences).select_nth_unstable_by(NEIGHBOURS, f64::total_cmp).1
     };
     let tolerances = map_chunks(job, real.len(), CHUNK, tolerance, |_| done())?;
     let resembles = |at: usize| {

@@ -20,14 +20,15 @@ fn mean_power(rows: &[&[f32]]) -> Vec<f64> {
     let mut mean = vec![0.0; fft.complex_len()];
     for row in rows {
         let power = power_spectrum(row.iter().copied().map(f64::from).collect(), &*fft);
-        mean.iter_mut().zip(power).for_each(|(mean, power)| *mean += power / rows.len() as f64);
+        mean.iter_mut().zip(power).for_each(|(mean, power)| *mean += power);
     }
-    mean
+    mean.into_iter().map(|sum| sum / rows.len() as f64).collect()
 }
 
 impl Spectra {
+    /// It uses rayon.
     pub fn of(sides: [&[&[f32]]; 2]) -> Self {
-        let powers = sides.map(mean_power);
+        let powers: [_; 2] = rayon::join(|| mean_power(sides[0]), || mean_power(sides[1])).into();
         let peak = powers[0].iter().copied().fold(0.0, f64::max);
         let decibels = |power: f64| 10.0 * (power / peak + QUIET).log10();
         let [real, generated] = powers.map(|powers| powers.into_iter().map(decibels).collect());

@@ -50,12 +50,18 @@ impl Bank {
             && f64::from_bits(bound) >= best.peak.height
         {
             let Node { template, ref spectrum, .. } = self.0[start];
-            let peak = filter.peak(signal, spectrum, &mut space);
             best.tried += 1;
-            if (peak.height, best.template) > (best.peak.height, template) {
-                best = Best { template, peak, ..best };
-            }
-            let angle = (peak.height + ROUNDING).min(1.0).acos();
+            let height = match filter.upper_bound(signal, spectrum, &mut space) {
+                Some(bound) if bound < best.peak.height => bound,
+                _ => {
+                    let peak = filter.peak(signal, spectrum, &mut space);
+                    if (peak.height, best.template) > (best.peak.height, template) {
+                        best = Best { template, peak, ..best };
+                    }
+                    peak.height
+                }
+            };
+            let angle = (height + ROUNDING).min(1.0).acos();
             for half in halves(start..end).into_iter().filter(|half| !half.is_empty()) {
                 let own = (angle - self.0[half.start].reach).max(0.0).cos() + ROUNDING;
                 balls.push((own.to_bits().min(bound), half.start, half.end));

@@ -4,6 +4,10 @@ use pipe_fft::{
     Fft, Float, RealToComplex,
     num_complex::{Complex32, Complex64},
 };
+use pipe_vectors::{
+    sums::{LANES, largest, sum_pairs},
+    widest,
+};
 use std::{
     f64::consts::{PI, TAU},
     sync::Arc,
@@ -11,19 +15,46 @@ use std::{
 
 /// Lags tried for each sample before the search between them.
 const OVERSAMPLING: usize = 4;
+/// Far more than a transform in f32 can change a match by, which is about 1e-6.
+const SINGLE_PRECISION: f64 = 1e-4;
 
 /// A signal's bins between 0 Hz and the Nyquist frequency, without either, scaled to a norm of 1.
-pub(super) struct Spectrum(Vec<Complex32>);
+/// It holds the real parts and then the imaginary ones, each followed by zeros up to whole vectors.
+pub(super) struct Spectrum(Vec<f32>);
 
 impl Spectrum {
+    fn new(band: &[Complex64], norm: f64) -> Self {
+        let mut values = vec![0.0; 2 * band.len().next_multiple_of(LANES)];
+        let (half, scale) = (values.len() / 2, norm.recip());
+        let (real, imaginary) = values.split_at_mut(half);
+        for ((re, im), bin) in real.iter_mut().zip(imaginary).zip(band) {
+            (*re, *im) = ((bin.re * scale) as f32, (bin.im * scale) as f32);
+        }
+        Self(values)
+    }
+
+    #[inline(always)]
+    fn parts(&self) -> (&[f32], &[f32]) {
+        self.0.split_at(self.0.len() / 2)
+    }
+
+    #[inline(always)]
+    fn bins(&self) -> impl Iterator<Item = Complex32> {
+        let (real, imaginary) = self.parts();
+        real.iter().zip(imaginary).map(|(&re, &im)| Complex32::new(re, im))
+    }
+
     fn products(&self, template: &Self) -> impl Iterator<Item = Complex64> {
-        let wide = |value: &Complex32| Complex64::new(value.re.into(), value.im.into());
-        self.0.iter().zip(&template.0).map(move |(own, other)| wide(own) * wide(other).conj())
+        let wide = |value: Complex32| Complex64::new(value.re.into(), value.im.into());
+        self.bins().zip(template.bins()).map(move |(own, other)| wide(own) * wide(other).conj())
     }
 
     /// At the best phase, with no shift. The match is never less.
     pub fn overlap(&self, other: &Self) -> f64 {
-        self.products(other).sum::<Complex64>().norm()
+        let dot = |a, b| sum_pairs(a, b, |a: f32, b| f64::from(a) * f64::from(b));
+        let ((own_re, own_im), (other_re, other_im)) = (self.parts(), other.parts());
+        let imaginary = dot(own_im, other_re) - dot(own_re, other_im);
+        Complex64::new(dot(&self.0, &other.0), imaginary).norm_sqr().sqrt()
     }
 }
 
@@ -38,18 +69,26 @@ pub(super) struct Peak {
 pub(super) struct Filter {
     forward: Arc<dyn RealToComplex<f64>>,
     inverse: Arc<dyn Fft<f64>>,
+    /// For [`Self::upper_bound`].
+    rough_inverse: Arc<dyn Fft<f32>>,
 }
 
 /// The buffers of one thread.
 pub(super) struct Workspace {
     series: Vec<Complex64>,
     scratch: Vec<Complex64>,
+    rough_series: Vec<Complex32>,
+    rough_scratch: Vec<Complex32>,
 }
 
 impl Filter {
     pub fn new(length: usize, subsample: bool) -> Self {
         let lags = if subsample { length * OVERSAMPLING } else { length };
-        Self { forward: Float::real_forward(length), inverse: Float::inverse(lags) }
+        Self {
+            forward: Float::real_forward(length),
+            inverse: Float::inverse(lags),
+            rough_inverse: Float::inverse(length),
+        }
     }
 
     /// `None` if the signal has nothing in the band but rounding errors.
@@ -57,19 +96,48 @@ impl Filter {
         let mut samples: Vec<f64> = signal.iter().copied().map(f64::from).collect();
         let mut bins = self.forward.make_output_vec();
         self.forward.process(&mut samples, &mut bins).expect("the signal has the filter's length");
-        let norm = |bins: &[Complex64]| bins.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
+        let norm = |bins: &[Complex64]| sum_pairs(bins, bins, |bin, _| bin.norm_sqr()).sqrt();
         let band = &bins[1..signal.len().div_ceil(2)];
         let scale = norm(band);
-        let narrow =
-            |bin: &Complex64| Complex32::new((bin.re / scale) as f32, (bin.im / scale) as f32);
-        (scale > 1e-12 * norm(&bins)).then(|| Spectrum(band.iter().map(narrow).collect()))
+        (scale > 1e-12 * norm(&bins)).then(|| Spectrum::new(band, scale))
     }
 
     pub fn workspace(&self) -> Workspace {
         Workspace {
             series: Vec::with_capacity(self.inverse.len()),
             scratch: vec![Complex64::ZERO; self.inverse.get_inplace_scratch_len()],
+            rough_series: vec![Complex32::ZERO; self.rough_inverse.len()],
+            rough_scratch: vec![Complex32::ZERO; self.rough_inverse.get_inplace_scratch_len()],
         }
+    }
+
+    /// A little more than the height of the [`Self::peak`], in a fraction of its time. There is
+    /// none if shifts between samples count.
+    pub fn upper_bound(
+        &self,
+        signal: &Spectrum,
+        template: &Spectrum,
+        space: &mut Workspace,
+    ) -> Option<f64> {
+        if self.inverse.len() > self.rough_inverse.len() {
+            return None;
+        }
+        let filled = signal.parts().0.len().min(space.rough_series.len());
+        let (band, rest) = space.rough_series.split_at_mut(filled);
+        widest(
+            #[inline(always)]
+            || {
+                for ((product, own), other) in
+                    band.iter_mut().zip(signal.bins()).zip(template.bins())
+                {
+                    *product = own * other.conj();
+                }
+            },
+        );
+        rest.fill(Complex32::ZERO);
+        self.rough_inverse.process_with_scratch(&mut space.rough_series, &mut space.rough_scratch);
+        let power = largest(&space.rough_series, |value| value.norm_sqr());
+        Some(f64::from(power).sqrt() + SINGLE_PRECISION)
     }
 
     pub fn peak(&self, signal: &Spectrum, template: &Spectrum, space: &mut Workspace) -> Peak {

@@ -12,15 +12,16 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use bank::{Bank, Best};
 use filter::Filter;
+use foldhash::HashSet;
 use pipe_api::{
     InputSpec, Job, Outline, Outlines, SettingError, Stage,
     metrics::{self, Metrics},
 };
 use pipe_format_signals::Signals;
 use pipe_format_table::Table;
+use pipe_vectors::sums::squared_distance;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 
 const COMPARED: [&str; 2] = ["fake", "templates"];
 
@@ -159,6 +160,5 @@ fn refuse_copies(held: &Signals, templates: &Signals) -> Result<()> {
 }
 
 fn rmse(a: &[f32], b: &[f32]) -> f64 {
-    let squares = a.iter().zip(b).map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2));
-    (squares.sum::<f64>() / a.len() as f64).sqrt()
+    (squared_distance(a, b) / a.len() as f64).sqrt()
 }

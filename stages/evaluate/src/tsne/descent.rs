@@ -1,6 +1,11 @@
 //! Gradient descent on the KL divergence, with momentum, gains and early exaggeration.
 
-use super::{Position, affinities::Affinities, repulsion};
+use super::{
+    Position,
+    affinities::{Affinities, LANES, Links},
+    repulsion,
+};
+use pipe_vectors::widest;
 use rayon::prelude::*;
 
 const EXAGGERATION: f32 = 12.0;
@@ -42,32 +47,45 @@ impl<'a> Descent<'a> {
         let (pushes, total) = repulsion::forces(&self.positions);
         let points = (&self.positions, &self.affinities.0, pushes).into_par_iter();
         let slopes = points.with_min_len(64).map(|(&position, row, push)| {
-            let pull = row.iter().fold([0.0; 2], |[x, y], &(other, p)| {
-                let ([dx, dy], square) = self.offset(position, other);
-                let force = p / (1.0 + square);
-                [x + force * dx, y + force * dy]
-            });
+            let pull = widest(
+                #[inline(always)]
+                || self.pull(position, row),
+            );
             [0, 1].map(|axis| 4.0 * (exaggeration * pull[axis] - push[axis] / total as f32))
         });
         slopes.collect()
     }
 
+    /// Σ p w (y − y′) over a point's neighbours.
+    #[inline(always)]
+    fn pull(&self, [x, y]: Position, row: &[Links]) -> Position {
+        let (mut pull_x, mut pull_y) = ([0.0; LANES], [0.0; LANES]);
+        let last = self.positions.len().checked_sub(1).expect("there are points");
+        for Links { others, affinities } in row {
+            for lane in 0..LANES {
+                // The `min` changes nothing, but spares a bounds check that would stop vectorising.
+                let [other_x, other_y] = self.positions[(others[lane] as usize).min(last)];
+                let (dx, dy) = (x - other_x, y - other_y);
+                let force = affinities[lane] / (1.0 + dx * dx + dy * dy);
+                pull_x[lane] += force * dx;
+                pull_y[lane] += force * dy;
+            }
+        }
+        [pull_x.iter().sum(), pull_y.iter().sum()]
+    }
+
     pub fn divergence(&self) -> f64 {
         let (_, total) = repulsion::forces(&self.positions);
         let rows = self.positions.iter().zip(&self.affinities.0);
-        let terms = rows.flat_map(|(&position, row)| {
-            row.iter().map(move |&(other, p)| {
-                let (p, square) = (f64::from(p), f64::from(self.offset(position, other).1));
+        let terms = rows.flat_map(|(&[x, y], row)| {
+            let links = row.iter().flat_map(|it| it.others.into_iter().zip(it.affinities));
+            links.filter(|&(_, p)| p > 0.0).map(move |(other, p)| {
+                let [other_x, other_y] = self.positions[other as usize];
+                let square = f64::from((x - other_x).powi(2) + (y - other_y).powi(2));
+                let p = f64::from(p);
                 p * (p * total * (1.0 + square)).ln()
             })
         });
         terms.sum()
-    }
-
-    /// From another point to `position`, and the square of its length.
-    fn offset(&self, [x, y]: Position, other: u32) -> (Position, f32) {
-        let [other_x, other_y] = self.positions[other as usize];
-        let (dx, dy) = (x - other_x, y - other_y);
-        ([dx, dy], dx * dx + dy * dy)
     }
 }

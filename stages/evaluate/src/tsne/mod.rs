@@ -4,23 +4,27 @@
 
 mod affinities;
 mod descent;
-mod points;
 mod repulsion;
+mod start;
 
-use crate::sets::{self, draw_rows, map_chunks};
+use crate::{
+    drawn::Drawn,
+    floor::Subject,
+    neighbours::{self, Points, Query, mean_signal},
+    sets::{self, COMPARED, map_chunks},
+};
 use affinities::Affinities;
 use anyhow::Result;
 use descent::Descent;
-use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
+use pipe_api::{InputSpec, Interrupted, Job, Outline, Outlines, SettingError, Stage};
 use pipe_format_signals::Signals;
 use pipe_format_table::Table;
-use points::Points;
+use pipe_vectors::sums::largest;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const COMPARED: [&str; 2] = ["real", "fake"];
 /// Of each side. Finding neighbours takes time in its square.
 const MAX_COUNT: usize = 50_000;
 
@@ -46,33 +50,44 @@ impl Default for Tsne {
     }
 }
 
-impl Tsne {
-    /// The signals that each side gets, if the smaller side has `fewest`.
-    fn side(&self, fewest: usize) -> Result<usize, SettingError> {
-        let message = "an embedding needs 2 or more real signals, and as many generated ones";
-        SettingError::unless(fewest >= 2, "", message)?;
-        Ok(self.count.min(fewest))
-    }
+/// Refuses a side of so few signals that there is nothing to embed.
+fn check_side(count: usize) -> Result<(), SettingError> {
+    let message = "an embedding needs 2 or more real signals, and as many generated ones";
+    SettingError::unless(count >= 2, "", message)
+}
 
-    fn points(&self, job: &Job, rng: &mut ChaCha8Rng) -> Result<Points> {
-        sets::same_sample_rate(job, COMPARED)?;
-        let real = sets::read(job, "real", Signals::read_held_out)?;
-        let fake = sets::read(job, "fake", Signals::read)?;
-        sets::same_shape(COMPARED, [Some(&real.shape), Some(&fake.shape)])?;
-        let side = self.side(real.count().min(fake.count()))?;
-        job.log(format!(
-            "{side} each of {} real and {} generated signals",
-            real.count(),
-            fake.count()
-        ));
-        let mut values = Vec::with_capacity(2 * side * real.size());
-        for set in [&real, &fake] {
-            for row in draw_rows(rng, set.count(), side) {
-                values.extend(set.row(row));
-            }
-        }
-        Ok(Points::new(Signals { shape: real.shape, values }))
+/// The real signals and then the generated. All are scaled by one factor, which t-SNE does not
+/// notice, and what is too small to matter is dropped. Then no square overflows, vanishes or is a
+/// slow denormal.
+fn read_scaled(drawn: Drawn) -> Result<Signals> {
+    let shape = drawn.shape.clone();
+    let mut values = Vec::with_capacity(2 * drawn.side() * shape.iter().product::<usize>());
+    drawn.scan(|signal| {
+        values.extend_from_slice(signal);
+        Ok(())
+    })?;
+    let peak = largest(&values, f32::abs);
+    for value in &mut values {
+        *value = if value.abs() > 1e-9 * peak { *value / peak } else { 0.0 };
     }
+    Ok(Signals { shape, values })
+}
+
+/// `done` hears what share of the work is done.
+fn affinities(
+    job: &Job,
+    rows: &[&[f32]],
+    mean: &[f32],
+    perplexity: f64,
+    done: impl Fn(f64) -> Result<(), Interrupted>,
+) -> Result<Affinities, Interrupted> {
+    let wanted = ((3.0 * perplexity) as usize + 1).min(rows.len() - 1);
+    let [found] =
+        neighbours::search(job, [Query::within(&Points::new(job, rows, mean), wanted)], &done)?;
+    let row = |point: usize| affinities::conditional(&found[point], perplexity);
+    let conditional = map_chunks(job, rows.len(), 4096, row, |_| done(1.0))?;
+    drop(found);
+    Ok(job.parallel(|| Affinities::new(conditional)))
 }
 
 impl Stage for Tsne {
@@ -95,14 +110,16 @@ impl Stage for Tsne {
         let [real, fake] = COMPARED.map(|input| inputs.get(input));
         sets::same_shape(COMPARED, [real.shape.as_deref(), fake.shape.as_deref()])?;
         let compared = if real.holdout == Some(0) { real.count } else { real.holdout };
-        compared.into_iter().chain(fake.count).min().map(|fewest| self.side(fewest)).transpose()?;
+        compared.into_iter().chain(fake.count).min().map(check_side).transpose()?;
         Ok(Outline::default())
     }
 
     fn run(&self, job: &Job) -> Result<()> {
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        let points = self.points(job, &mut rng)?;
-        let count = points.count();
+        let drawn = Drawn::new(job, Subject::Generated, self.count, &mut rng)?;
+        check_side(drawn.side())?;
+        let signals = read_scaled(drawn)?;
+        let count = signals.count();
         let perplexity = self.perplexity.min((count - 1) as f64 / 3.0);
         if perplexity < self.perplexity {
             job.log(format!("the perplexity is cut to {perplexity:.1} for only {count} signals"));
@@ -110,17 +127,13 @@ impl Stage for Tsne {
 
         // For the progress, finding the neighbours counts as much as the descent.
         let total = 2 * self.iterations;
-        let blocks = count.div_ceil(points::BLOCK);
-        let neighbours = ((3.0 * perplexity) as usize + 1).min(count - 1);
-        let rows = |block| -> Vec<_> {
-            let nearest = points.nearest(block, neighbours).into_iter();
-            nearest.map(|nearest| affinities::conditional(&nearest, perplexity)).collect()
-        };
-        let done = |done| job.progress(self.iterations * done / blocks, total);
-        let rows = map_chunks(job, blocks, 16, rows, done)?;
-        let affinities = Affinities::new(rows.into_iter().flatten().collect());
+        let done = |share| job.progress((share * self.iterations as f64) as usize, total);
+        let rows = Vec::from_iter(signals.rows());
+        let mean = mean_signal(&rows);
+        let affinities = affinities(job, &rows, &mean, perplexity, done)?;
+        let positions = job.parallel(|| start::positions(signals, &mean, &mut rng));
 
-        let mut descent = Descent::new(&affinities, points.start(&mut rng), self.iterations);
+        let mut descent = Descent::new(&affinities, positions, self.iterations);
         for iteration in 0..self.iterations {
             job.parallel(|| descent.step(iteration));
             job.progress(self.iterations + iteration + 1, total)?;

@@ -4,10 +4,11 @@
 //! one in each lane of a vector.
 
 use super::Position;
+use pipe_vectors::widest;
 use rayon::prelude::*;
 use std::ops::Range;
 
-const LEAF: usize = 8;
+const LEAF: usize = 16;
 /// The greatest ratio of a cell's diagonal to its distance at which it acts as one.
 const ANGLE: f32 = 0.5;
 
@@ -29,7 +30,7 @@ pub(super) fn forces(positions: &[Position]) -> (Vec<Position>, f64) {
     let mut bodies: Vec<Body> = positions.iter().copied().zip(0..).collect();
     let mut cells = Vec::new();
     divide(&mut bodies, 0, &mut cells);
-    let leaves = bodies.par_chunks(LEAF).with_min_len(8);
+    let leaves = bodies.par_chunks(LEAF).with_min_len(4);
     let leaves: Vec<Sums> = leaves.map(|leaf| walk(leaf, &cells, &bodies)).collect();
 
     let (mut pushes, mut total) = (vec![[0.0; 2]; positions.len()], 0.0);
@@ -78,7 +79,7 @@ struct Sums {
 
 fn walk(leaf: &[Body], cells: &[Cell], bodies: &[Body]) -> Sums {
     let [low, high] = corners(leaf);
-    let mut masses: Vec<(Position, f32)> = Vec::with_capacity(256);
+    let mut masses: Vec<(Position, f32)> = Vec::with_capacity(512);
     let mut at = 0;
     while let Some(cell) = cells.get(at) {
         let gap = |axis: usize| {
@@ -97,16 +98,22 @@ fn walk(leaf: &[Body], cells: &[Cell], bodies: &[Body]) -> Sums {
 
     let lanes = |axis: usize| std::array::from_fn(|lane| leaf[lane % leaf.len()].0[axis]);
     let (xs, ys): ([f32; LEAF], [f32; LEAF]) = (lanes(0), lanes(1));
-    let mut sums = Sums::default();
-    for ([x, y], mass) in masses {
-        for lane in 0..LEAF {
-            let (dx, dy) = (xs[lane] - x, ys[lane] - y);
-            let w = 1.0 / (1.0 + dx * dx + dy * dy);
-            sums.weight[lane] += mass * w;
-            sums.push_x[lane] += mass * w * w * dx;
-            sums.push_y[lane] += mass * w * w * dy;
-        }
-    }
+    let sums = widest(
+        #[inline(always)]
+        || {
+            let mut sums = Sums::default();
+            for &([x, y], mass) in &masses {
+                for lane in 0..LEAF {
+                    let (dx, dy) = (xs[lane] - x, ys[lane] - y);
+                    let w = 1.0 / (1.0 + dx * dx + dy * dy);
+                    sums.weight[lane] += mass * w;
+                    sums.push_x[lane] += mass * w * w * dx;
+                    sums.push_y[lane] += mass * w * w * dy;
+                }
+            }
+            sums
+        },
+    );
     // Each point has met itself, with a weight of 1 and no push.
     Sums { weight: sums.weight.map(|weight| weight - 1.0), ..sums }
 }

@@ -4,6 +4,7 @@
 mod blend;
 mod nearest;
 mod roll;
+mod sketch;
 
 pub use blend::Blend;
 pub use roll::Roll;

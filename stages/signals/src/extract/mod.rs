@@ -269,8 +269,8 @@ impl Stage for Extract {
         );
         notes.iter().for_each(|note| job.log(note));
         job.log(format!("extracted {} signals", params.rows.len()));
-        signals.save(job, SIGNALS, &[self.length], &rows)?;
-        psds.save(job, PSD, &[psd_bins], &rows)?;
+        signals.finish(job, SIGNALS, &[self.length], &rows)?;
+        psds.finish(job, PSD, &[psd_bins], &rows)?;
         params.write(&job.out.join(PARAMS))?;
         Meta { sample_rate: rate, source: Some(Source::Real), notes, ..Meta::default() }
             .write(job.out)

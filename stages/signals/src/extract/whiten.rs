@@ -51,21 +51,24 @@ impl Whitener {
         let gain = |(bin, power): (usize, &f64)| {
             if bin < self.removed { 0.0 } else { power.sqrt().recip() }
         };
-        let response =
-            self.welch.fourier.inverse(power.iter().enumerate().map(gain).map(Complex64::from));
+        let response = self
+            .welch
+            .fourier
+            .inverse(power.iter().enumerate().map(gain).map(Complex64::from).collect());
 
         // Symmetric about its tap number `reach`.
         let tap = |at: usize| response[at.abs_diff(self.reach)] * self.welch.window[at];
         let filter = self.product.forward((0..2 * self.reach).map(tap).collect());
         let spectrum = self.product.forward(centred(&stretch[needed.clone()]).collect());
-        let whitened = self.product.inverse(spectrum.iter().zip(filter).map(|(a, b)| a * b));
+        let whitened =
+            self.product.inverse(spectrum.iter().zip(filter).map(|(a, b)| a * b).collect());
         let samples = whitened[2 * self.reach..needed.len()].to_vec();
         Ok(Whitened { samples, psd: self.welch.one_sided_density(&power) })
     }
 }
 
 /// The [`Welch::power`] of as much of a stretch as has no gap, around its `needed` part. From bin
-/// number `first` up there must be noise.
+/// number `first` up there must be noise. Call it within `Job::parallel`.
 pub fn power_around(
     welch: &Welch,
     stretch: &[f64],

@@ -1,29 +1,14 @@
 //! The strain that signals are added to: a user's file, or Gaussian noise of a PSD.
 
 use super::{Inject, psd::Psd};
-use crate::{extract::strain::Strain, spectrum::Fourier};
+use crate::{extract::strain::Strain, normal::white_noise, spectrum::Fourier};
 use anyhow::Result;
 use pipe_api::Job;
-use rand::RngExt;
-use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use std::{
-    f64::consts::{PI, TAU},
-    ops::Range,
-};
+use std::{f64::consts::PI, ops::Range};
 
 /// The least seconds in a segment of Gaussian noise, whose inverse is the finest detail of its PSD.
 const SEGMENT: f64 = 16.0;
-
-/// Of variance 1, by the Box-Muller transform.
-pub(super) fn white_noise(rng: &mut ChaCha8Rng, length: usize) -> Vec<f64> {
-    let pair = || {
-        let radius = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt();
-        let (sin, cos) = (TAU * rng.random::<f64>()).sin_cos();
-        [radius * cos, radius * sin]
-    };
-    std::iter::repeat_with(pair).flatten().take(length).collect()
-}
 
 pub(super) enum Background<'a> {
     Real(&'a Strain),
@@ -66,18 +51,23 @@ impl<'a> Gaussian<'a> {
     /// Segment number `index` has its middle at `index` half-lengths.
     fn segment(&self, index: usize) -> Vec<f64> {
         let white = white_noise(&mut self.inject.rng(b"noise", index), self.window.len());
-        let spectrum = self.fourier.forward(white);
-        let coloured = spectrum.iter().zip(&self.gains).map(|(bin, gain)| bin * gain);
-        self.fourier.inverse(coloured).iter().zip(&self.window).map(|(a, b)| a * b).collect()
+        let mut spectrum = self.fourier.forward(white);
+        spectrum.iter_mut().zip(&self.gains).for_each(|(bin, gain)| *bin *= gain);
+        let mut samples = self.fourier.inverse(spectrum);
+        samples.iter_mut().zip(&self.window).for_each(|(sample, weight)| *sample *= weight);
+        samples
     }
 
     fn samples(&self, samples: Range<usize>) -> Vec<f64> {
         let half = self.window.len() / 2;
         let indices = samples.start / half..=samples.end.div_ceil(half);
         let segments: Vec<_> = indices.into_par_iter().map(|index| self.segment(index)).collect();
-        let sums = segments
-            .windows(2)
-            .flat_map(|pair| pair[0][half..].iter().zip(&pair[1]).map(|(a, b)| a + b));
-        sums.skip(samples.start % half).take(samples.len()).collect()
+        let mut sums = Vec::with_capacity(segments.len() * half);
+        for pair in segments.windows(2) {
+            sums.extend(pair[0][half..].iter().zip(&pair[1]).map(|(a, b)| a + b));
+        }
+        sums.drain(..samples.start % half);
+        sums.truncate(samples.len());
+        sums
     }
 }

@@ -16,6 +16,7 @@ use pipe_api::Job;
 use std::ops::Range;
 
 pub(super) struct Estimates<'a> {
+    job: &'a Job<'a>,
     strain: &'a Strain,
     welch: Welch,
     /// The samples that give an estimate, where there are so many.
@@ -37,13 +38,13 @@ pub(super) struct Estimate {
 }
 
 impl<'a> Estimates<'a> {
-    pub fn new(inject: &Inject, job: &Job, strain: &'a Strain) -> Result<Self> {
+    pub fn new(inject: &Inject, job: &'a Job<'a>, strain: &'a Strain) -> Result<Self> {
         let segment = (inject.welch.segment * strain.rate) as usize;
         ensure!(segment <= MAX_STRETCH, "`welch.segment` is over {MAX_STRETCH} samples");
         let fft = 2 * (inject.welch.fft * strain.rate / 2.0).round() as usize;
         ensure!(fft >= 8, "at {} Hz, `welch.fft` has under 8 samples", strain.rate);
         let (welch, rows) = (Welch::new(fft, strain.rate), Scratch::create(job, PSD)?);
-        Ok(Self { strain, welch, segment, rows, latest: None, samples: Vec::new(), first: 0 })
+        Ok(Self { job, strain, welch, segment, rows, latest: None, samples: Vec::new(), first: 0 })
     }
 
     /// For injections in order of time. Near ones share an estimate.
@@ -59,8 +60,9 @@ impl<'a> Estimates<'a> {
             None => {
                 self.hold(stretch.clone())?;
                 let within = needed.start - stretch.start..needed.end - stretch.start;
-                let power =
-                    power_around(&self.welch, &self.samples, within, 1).map_err(misplaced)?;
+                let (welch, samples) = (&self.welch, &self.samples);
+                let power = self.job.parallel(|| power_around(welch, samples, within, 1));
+                let power = power.map_err(misplaced)?;
                 let bins = self.welch.one_sided_density(&power);
                 let response = shaper.response(&Psd::from_bins(&bins, self.strain.rate));
                 Estimate { response, row: self.rows.push(&bins)?, stretch, made_for: needed.start }
@@ -82,8 +84,8 @@ impl<'a> Estimates<'a> {
         Ok(())
     }
 
-    pub fn save(mut self, job: &Job) -> Result<()> {
+    pub fn save(self) -> Result<()> {
         let rows = Vec::from_iter(0..self.latest.map_or(0, |it| it.row + 1));
-        self.rows.save(job, PSD, &[self.welch.fourier.len() / 2 + 1], &rows)
+        self.rows.finish(self.job, PSD, &[self.welch.fourier.len() / 2 + 1], &rows)
     }
 }

@@ -110,7 +110,7 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
     truth.writer.flush()?;
     job.log(format!("injected {count} signals into {} s of strain", timeline.length as f64 / rate));
     match spectrum {
-        Spectrum::Estimated(estimates) => estimates.save(job),
+        Spectrum::Estimated(estimates) => estimates.save(),
         Spectrum::Given(_) => Ok(()),
     }
 }

@@ -1,9 +1,8 @@
 //! `output: signals`: each signal in its own stretch of white noise of variance 1.
 
-use super::{
-    Inject, background::white_noise, columns::renamed, series_length, shaping::Preparation,
-};
+use super::{Inject, columns::renamed, series_length, shaping::Preparation};
 use crate::{
+    normal::white_noise,
     params::{ParamsReader, write_row},
     preprocess::input::Input,
     samples::{MAX_SAMPLES, map_chunk, rows_per_chunk, store},
@@ -11,6 +10,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use pipe_api::Job;
 use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, npy};
+use pipe_vectors::sums::energy;
 use std::ops::Range;
 
 pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
@@ -27,7 +27,7 @@ pub(super) fn run(inject: &Inject, job: &Job) -> Result<()> {
     let create = |part: &(_, &str, _)| npy::Writer::create(&job.out.join(part.1));
     let mut writers = parts.iter().map(create).collect::<Result<Vec<_>>>()?;
     let mut mostly_lost = 0;
-    input.chunks(rows_per_chunk(length.max(old_length)), |first, before| {
+    input.chunks(rows_per_chunk(length.max(old_length), length), |first, before| {
         let rows = before.len() / old_length;
         let mut after = vec![0.0; rows * length];
         let are_lost = map_chunk(job, first, &mut after, length, |row, stored| {
@@ -59,7 +59,7 @@ fn add_noise(
     // Seeding by the samples keeps a training set and a test set from sharing their noise.
     let mut noisy = white_noise(&mut inject.rng(bytemuck::cast_slice(signal), row), stored.len());
     let (whole, signal) = (preparation.whole_energy(signal), preparation.apply(signal));
-    let norm = signal.iter().map(|sample| sample * sample).sum::<f64>().sqrt();
+    let norm = energy(&signal).sqrt();
     let is_mostly_lost = super::losses::check(norm * norm / whole)?;
     let scale = inject.draw_snr(row) / norm;
     noisy.iter_mut().zip(signal).for_each(|(noisy, sample)| *noisy += scale * sample);

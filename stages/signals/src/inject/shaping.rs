@@ -6,6 +6,7 @@ use crate::{
     spectrum::Fourier,
 };
 use anyhow::{Context, Result};
+use pipe_vectors::sums::energy;
 use std::f64::consts::FRAC_PI_2;
 
 /// The seconds by which an injection reaches beyond each end of its signal.
@@ -51,7 +52,7 @@ impl Preparation {
         let (rate, resample) = (known_rate(rate)?, Resample { rate: new_rate });
         let length = resample.check("sample_rate", Some(length), Some(rate))?;
         let length = length.expect("the old length and rate are known");
-        let filter = Some(resample.filter(rate));
+        let filter = Some(resample.filter(window.len(), rate));
         Ok(Self { window, filter, length, highest: STOP_BAND * rate / 2.0 })
     }
 
@@ -63,8 +64,7 @@ impl Preparation {
 
     /// The sum of squares that a prepared signal would have if it lost nothing.
     pub fn whole_energy(&self, signal: &[f32]) -> f64 {
-        let squares = signal.iter().map(|&it| f64::from(it).powi(2)).sum::<f64>();
-        squares * self.length as f64 / signal.len() as f64
+        energy(signal) * self.length as f64 / signal.len() as f64
     }
 }
 
@@ -137,12 +137,12 @@ impl Shaper {
     pub fn shape(&self, signal: &[f32], response: &Response) -> (Vec<f64>, f64) {
         let mut padded = vec![0.0; self.padding];
         padded.extend(self.preparation.apply(signal));
-        let spectrum = self.fourier.forward(padded);
+        let mut spectrum = self.fourier.forward(padded);
         let counted = spectrum.iter().zip(&response.gains).filter(|(_, gain)| **gain > 0.0);
         let kept =
             2.0 * counted.map(|(bin, _)| bin.norm_sqr()).sum::<f64>() / self.fourier.len() as f64;
-        let filtered = spectrum.iter().zip(&response.gains).map(|(bin, gain)| bin * gain);
-        let samples = self.fourier.inverse(filtered);
+        spectrum.iter_mut().zip(&response.gains).for_each(|(bin, gain)| *bin *= gain);
+        let samples = self.fourier.inverse(spectrum);
         let strain = samples.iter().zip(&self.window).map(|(sample, weight)| sample * weight);
         (strain.collect(), kept / self.preparation.whole_energy(signal))
     }

@@ -76,9 +76,11 @@ impl<'a> StrainFile<'a> {
     /// Moves the first `count` samples in memory to disk.
     fn write(&mut self, count: usize) -> Result<()> {
         if count > 0 {
-            let parts = self.noise.drain(..count).zip(self.injected.drain(..count));
-            let sums = Vec::from_iter(parts.map(|(noise, injected)| noise + injected));
-            self.series.write_slice(&[self.written as u64], &[count as u64], &sums)?;
+            let sums = &mut self.noise[..count];
+            sums.iter_mut().zip(&self.injected).for_each(|(noise, injected)| *noise += injected);
+            self.series.write_slice(&[self.written as u64], &[count as u64], sums)?;
+            self.noise.drain(..count);
+            self.injected.drain(..count);
             self.written += count;
         }
         Ok(self.job.progress(self.written, self.length)?)

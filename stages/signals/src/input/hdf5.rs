@@ -241,30 +241,57 @@ fn read_as<T: ReadNumeric>(dataset: &Dataset, start: &[u64], extent: &[u64]) -> 
     })
 }
 
-/// Samples, by the CF conventions that netCDF and xarray follow: a fill value becomes NaN, and
-/// then `scale_factor` and `add_offset` apply.
-pub fn read_samples(dataset: &Dataset, start: &[u64], extent: &[u64]) -> Result<Vec<f64>> {
-    let stated = |name| dataset.attr(name).ok().and_then(|it| numbers(&it));
-    let mut gaps =
-        Vec::from_iter(["_FillValue", "missing_value"].into_iter().filter_map(stated).flatten());
-    if let FillValue::UserDefined(bytes) = dataset.fill_value()? {
-        // Many writers set HDF5's own fill value to 0, which is also an ordinary sample.
-        gaps.extend(decode(&dataset.datatype()?, &bytes).filter(|&it| it != 0.0));
+/// What the stored numbers mean, by the CF conventions that netCDF and xarray follow.
+struct Encoding {
+    /// The numbers that stand for a missing sample.
+    gaps: Vec<f64>,
+    scale: Option<f64>,
+    offset: Option<f64>,
+}
+
+impl Encoding {
+    fn of(dataset: &Dataset) -> Result<Self> {
+        let stated = |name| dataset.attr(name).ok().and_then(|it| numbers(&it));
+        let mut gaps = Vec::from_iter(
+            ["_FillValue", "missing_value"].into_iter().filter_map(stated).flatten(),
+        );
+        if let FillValue::UserDefined(bytes) = dataset.fill_value()? {
+            // Many writers set HDF5's own fill value to 0, which is also an ordinary sample.
+            gaps.extend(decode(&dataset.datatype()?, &bytes).filter(|&it| it != 0.0));
+        }
+        let (scale, offset) =
+            (attribute(dataset, "scale_factor"), attribute(dataset, "add_offset"));
+        Ok(Self { gaps, scale, offset })
     }
+
+    fn is_scaled(&self) -> bool {
+        self.scale.or(self.offset).is_some()
+    }
+}
+
+/// Samples: a fill value becomes NaN, and then `scale_factor` and `add_offset` apply.
+pub fn read_samples(dataset: &Dataset, start: &[u64], extent: &[u64]) -> Result<Vec<f64>> {
+    let encoding = Encoding::of(dataset)?;
     let mut values = read_stored(dataset, start, extent)?;
-    for gap in gaps {
+    for &gap in &encoding.gaps {
         // The attribute is often float64 where the array is float32.
         values.iter_mut().filter(|it| **it as f32 == gap as f32).for_each(|it| *it = f64::NAN);
     }
-    let (scale, offset) = (attribute(dataset, "scale_factor"), attribute(dataset, "add_offset"));
-    if scale.or(offset).is_some() {
-        values.iter_mut().for_each(|it| *it = *it * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
+    if encoding.is_scaled() {
+        let (scale, offset) = (encoding.scale.unwrap_or(1.0), encoding.offset.unwrap_or(0.0));
+        values.iter_mut().for_each(|it| *it = *it * scale + offset);
     }
     Ok(values)
 }
 
 /// As [`read_samples`], in single precision.
 pub fn read_region(dataset: &Dataset, start: &[u64], extent: &[u64]) -> Result<Vec<f32>> {
+    let encoding = Encoding::of(dataset)?;
+    let is_single = matches!(dataset.datatype()?, Type::FloatingPoint { size: 4, .. });
+    if is_single && encoding.gaps.is_empty() && !encoding.is_scaled() {
+        check_storage(dataset, extent)?;
+        return read_as(dataset, start, extent);
+    }
     Ok(read_samples(dataset, start, extent)?.into_iter().map(|it| it as f32).collect())
 }
 

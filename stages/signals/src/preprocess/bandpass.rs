@@ -2,11 +2,14 @@
 
 use pipe_api::SettingError;
 use pipe_fft::num_complex::Complex64;
+use pipe_vectors::vectorised;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 
 const MAX_ORDER: usize = 16;
+/// Each output waits for the one before it, so a vector holds one sample of each of so many signals.
+pub(super) const LANES: usize = 8;
 
 /// Keeps a band of frequencies. The amplitude at each edge is halved.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +31,7 @@ fn four() -> usize {
 }
 
 /// (b₀ + b₁/z + b₂/z²) / (1 + a₁/z + a₂/z²)
+#[derive(Clone, Copy)]
 struct Section {
     b: [f64; 3],
     a: [f64; 2],
@@ -116,30 +120,104 @@ impl Bandpass {
 }
 
 impl Filter {
+    /// For signals of one length.
+    pub fn apply(&self, signals: &mut [&mut Vec<f64>]) {
+        let (groups, rest) = signals.as_chunks_mut::<LANES>();
+        groups.iter_mut().for_each(|group| self.apply_together(group));
+        rest.iter_mut().for_each(|signal| self.apply_together(std::array::from_mut(signal)));
+    }
+
     /// The ends are continued by their point reflections, as in SciPy's `sosfiltfilt`.
-    pub fn apply(&self, samples: &mut [f64]) {
-        let (last, padding) = (samples.len() - 1, self.padding);
-        let before = (1..=padding).rev().map(|at| 2.0 * samples[0] - samples[at]);
-        let after = (1..=padding).map(|at| 2.0 * samples[last] - samples[last - at]);
-        let mut padded: Vec<f64> = before.chain(samples.iter().copied()).chain(after).collect();
-        for _ in 0..2 {
-            self.sections.iter().for_each(|section| section.run(&mut padded));
-            padded.reverse();
+    fn apply_together<const N: usize>(&self, signals: &mut [&mut Vec<f64>; N]) {
+        let (length, padding) = (signals[0].len(), self.padding);
+        let signals = signals.each_mut().map(|signal| &mut signal[..length]);
+        vectorised!({
+            let mut padded = vec![[0.0; N]; length + 2 * padding];
+            let (first, last) = (padding, padding + length - 1);
+            for (at, samples) in padded[first..=last].iter_mut().enumerate() {
+                for lane in 0..N {
+                    samples[lane] = signals[lane][at];
+                }
+            }
+            for at in 1..=padding {
+                padded[first - at] = reflect(padded[first + at], padded[first]);
+                padded[last + at] = reflect(padded[last - at], padded[last]);
+            }
+            self.pass(padded[0], padded.iter_mut());
+            self.pass(padded[last + padding], padded.iter_mut().rev());
+            for (at, samples) in padded[first..=last].iter().enumerate() {
+                for lane in 0..N {
+                    signals[lane][at] = samples[lane];
+                }
+            }
+        });
+    }
+
+    /// Runs all sections over the `series`, as if its `first` samples had always been there.
+    #[inline(always)]
+    fn pass<'a, const N: usize>(
+        &self,
+        mut first: [f64; N],
+        series: impl Iterator<Item = &'a mut [f64; N]>,
+    ) {
+        let mut states = [[[0.0; N]; 2]; MAX_ORDER];
+        for (section, state) in self.sections.iter().zip(&mut states) {
+            *state = section.steady_state(first);
+            first = section.step(first, &mut state.clone());
         }
-        samples.copy_from_slice(&padded[padding..=padding + last]);
+        for samples in series {
+            let mut values = *samples;
+            for (section, state) in self.sections.iter().zip(&mut states) {
+                values = section.step(values, state);
+            }
+            *samples = values;
+        }
     }
 }
 
+fn reflect<const N: usize>(points: [f64; N], centres: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|lane| 2.0 * centres[lane] - points[lane])
+}
+
 impl Section {
-    /// Starts as if the first sample had always been there.
-    fn run(&self, samples: &mut [f64]) {
-        let (Self { b, a }, first) = (self, samples[0]);
-        let steady = first * (b[0] + b[1] + b[2]) / (1.0 + a[0] + a[1]);
-        let mut state = [steady - b[0] * first, b[2] * first - a[1] * steady];
-        for sample in samples {
-            let output = b[0] * *sample + state[0];
-            state = [b[1] * *sample - a[0] * output + state[1], b[2] * *sample - a[1] * output];
-            *sample = output;
+    /// The state that a constant `input` leads to.
+    fn steady_state<const N: usize>(&self, input: [f64; N]) -> [[f64; N]; 2] {
+        let Self { b, a } = self;
+        let output = |input: f64| input * (b[0] + b[1] + b[2]) / (1.0 + a[0] + a[1]);
+        [input.map(|it| output(it) - b[0] * it), input.map(|it| b[2] * it - a[1] * output(it))]
+    }
+
+    /// One sample of each signal, in the transposed direct form II.
+    #[inline(always)]
+    fn step<const N: usize>(&self, input: [f64; N], state: &mut [[f64; N]; 2]) -> [f64; N] {
+        let (Self { b, a }, [mut near, mut far]) = (*self, *state);
+        let mut output = [0.0; N];
+        for lane in 0..N {
+            output[lane] = b[0] * input[lane] + near[lane];
+            near[lane] = b[1] * input[lane] - a[0] * output[lane] + far[lane];
+            far[lane] = b[2] * input[lane] - a[1] * output[lane];
+        }
+        *state = [near, far];
+        output
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng};
+
+    #[test]
+    fn a_signal_is_filtered_alike_alone_and_among_others() {
+        let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        for order in [1, 4, MAX_ORDER] {
+            let filter = Bandpass { low: Some(9.0), high: Some(40.0), order }.filter(128.0);
+            let draw = |_| Vec::from_iter((0..101).map(|_| rng.random_range(-1.0..1.0)));
+            let mut together = Vec::from_iter((0..LANES + 2).map(draw));
+            let mut alone = together.clone();
+            filter.apply(&mut Vec::from_iter(&mut together));
+            alone.iter_mut().for_each(|signal| filter.apply(&mut [signal]));
+            assert_eq!(together, alone);
         }
     }
 }

@@ -1,7 +1,11 @@
 //! Wavelet thresholding that does not depend on where the signal starts.
 
-use crate::samples::median;
+use crate::{
+    samples::median,
+    taps::{Tap, weighted_sum},
+};
 use pipe_api::SettingError;
+use pipe_vectors::{sums::energy, vectorised};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::f64::consts::FRAC_1_SQRT_2;
@@ -94,37 +98,31 @@ impl Denoise {
     /// The stationary transform with periodic ends, which is a tight frame at any length: its
     /// transpose inverts it. Gives the recovered SNR: the norm of what is kept, with each scale
     /// measured against its own noise.
-    pub fn apply(&self, samples: &mut Vec<f64>) -> f64 {
+    pub fn apply(&self, samples: &mut [f64]) -> f64 {
         let length = samples.len();
         let levels = self.levels.unwrap_or((length / COARSEST).max(2).ilog2());
         let low = SYM4.map(|tap| tap * FRAC_1_SQRT_2);
         let high: [f64; 8] = std::array::from_fn(|at| low[7 - at] * [1.0, -1.0][at % 2]);
-        let add = |sum: &mut [f64], taps: &[f64; 8], input: &[f64], level: u32, back: bool| {
-            for (at, tap) in taps.iter().enumerate() {
-                let lag = (at << level) % length;
-                let (head, tail) = input.split_at(if back { lag } else { length - lag });
-                let (start, end) = sum.split_at_mut(tail.len());
-                start.iter_mut().zip(tail).for_each(|(sum, value)| *sum += tap * value);
-                end.iter_mut().zip(head).for_each(|(sum, value)| *sum += tap * value);
-            }
-        };
-        let (mut details, mut scales) = (Vec::new(), Vec::new());
+        // The filters of a level have their taps 2^level samples apart.
+        let reach = |level: u32| (SYM4.len() - 1) << level;
+        let (mut details, mut scales, mut source) = (Vec::new(), Vec::new(), Vec::new());
         for level in 0..levels {
-            let [smooth, mut detail] = [&low, &high].map(|taps| {
-                let mut sum = vec![0.0; length];
-                add(&mut sum, taps, samples, level, false);
-                sum
-            });
+            source.clear();
+            extend_periodically(&mut source, samples, length - reach(level) % length, reach(level));
+            let looking_back = |weights: [f64; 8]| taps(weights, |at| reach(level) - (at << level));
+            let mut detail = vec![0.0; length];
+            weighted_sum(&mut detail, &looking_back(high), &source);
+            weighted_sum(samples, &looking_back(low), &source);
             scales.push(self.shrink(&mut detail, level + 1));
             details.push(detail);
-            *samples = smooth;
         }
         scales.push(self.shrink(samples, levels));
         for (level, detail) in (0..levels).zip(details).rev() {
-            let mut sum = vec![0.0; length];
-            add(&mut sum, &low, samples, level, true);
-            add(&mut sum, &high, &detail, level, true);
-            *samples = sum;
+            source.clear();
+            extend_periodically(&mut source, samples, 0, reach(level));
+            let of_detail = taps(high, |at| source.len() + (at << level));
+            extend_periodically(&mut source, &detail, 0, reach(level));
+            weighted_sum(samples, [taps(low, |at| at << level), of_detail].as_flattened(), &source);
         }
         recovered_snr(&scales)
     }
@@ -137,17 +135,29 @@ impl Denoise {
         let limit = self.threshold * noise;
         // Each halving of the band halves the variance that white noise leaves in it.
         let variance = noise * noise * f64::from(halvings).exp2();
-        let mut scale = Scale { variance, inner: 0.0, at_ends: 0.0 };
+        let values = &mut *coefficients;
+        vectorised!(for value in values {
+            *value = if value.abs() > limit { *value - limit * (limit / *value) } else { 0.0 };
+        });
         // A coefficient depends on this many samples before it.
         let reach = (SYM4.len() - 1) * ((1 << halvings) - 1);
         let end = coefficients.len() / END;
-        let inner = end + reach..coefficients.len() - end;
-        for (at, value) in coefficients.iter_mut().enumerate() {
-            *value = if value.abs() > limit { *value - limit * (limit / *value) } else { 0.0 };
-            let energy = if inner.contains(&at) { &mut scale.inner } else { &mut scale.at_ends };
-            *energy += *value * *value;
-        }
-        scale
+        let (rest, at_end) = coefficients.split_at(coefficients.len() - end);
+        let (at_start, inner) = rest.split_at(rest.len().min(end + reach));
+        Scale { variance, inner: energy(inner), at_ends: energy(at_start) + energy(at_end) }
+    }
+}
+
+fn taps(weights: [f64; 8], offset: impl Fn(usize) -> usize) -> [Tap; 8] {
+    std::array::from_fn(|at| Tap { offset: offset(at), weight: weights[at] })
+}
+
+/// Appends the `period` from sample `first` on, round and round, for its length and `extra` samples.
+fn extend_periodically(series: &mut Vec<f64>, period: &[f64], mut first: usize, extra: usize) {
+    let end = series.len() + period.len() + extra;
+    while series.len() < end {
+        let part = &period[std::mem::take(&mut first)..];
+        series.extend_from_slice(&part[..part.len().min(end - series.len())]);
     }
 }
 

@@ -58,19 +58,16 @@ impl<'a> Input<'a> {
         rows: usize,
         mut each: impl FnMut(usize, &[f32]) -> Result<()>,
     ) -> Result<()> {
-        let mut chunk = Vec::new();
+        let size = self.shape.iter().product();
         let arrays = [(SIGNALS, 0..self.count), (HOLDOUT, self.count..self.total)];
         for (name, numbers) in arrays.into_iter().filter(|it| !it.1.is_empty()) {
-            open(self.folder, name)?.scan(&Vec::from_iter(0..numbers.len()), |row, signal| {
-                if let Some(fault) = not_finite(signal) {
-                    bail!("cannot read {name}: row {row} {fault}");
+            open(self.folder, name)?.scan_blocks(rows, |first, chunk| {
+                for (row, signal) in (first..).zip(chunk.chunks(size)) {
+                    if let Some(fault) = not_finite(signal) {
+                        bail!("cannot read {name}: row {row} {fault}");
+                    }
                 }
-                chunk.extend_from_slice(signal);
-                if (row + 1).is_multiple_of(rows) || row + 1 == numbers.len() {
-                    each(numbers.start + row - row % rows, &chunk)?;
-                    chunk.clear();
-                }
-                Ok(())
+                each(numbers.start + first, chunk)
             })?;
         }
         Ok(())

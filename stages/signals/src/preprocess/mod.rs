@@ -12,7 +12,7 @@ mod step;
 
 use crate::{
     input::{label::fold, quoted, some_of},
-    samples::{MAX_COUNT, MAX_SAMPLES, map_chunk, rows_per_chunk, store},
+    samples::{MAX_COUNT, MAX_SAMPLES, rows_per_chunk, store},
     scratch::Scratch,
 };
 use anyhow::{Context, Result, ensure};
@@ -21,6 +21,7 @@ use energy::Energy;
 use input::Input;
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage, WARNINGS};
 use pipe_format_signals::{HOLDOUT, HOLDOUT_PARAMS, Meta, PARAMS, SIGNALS, Source};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use split::{Split, rank};
@@ -82,6 +83,9 @@ impl Holdout {
         Ok(held)
     }
 }
+
+/// Longer signals go through the steps one by one, since a group of them would take much memory.
+const LONGEST_IN_GROUPS: usize = 1 << 16;
 
 /// The signals that came through the steps, numbered from 0.
 struct Processed {
@@ -168,25 +172,42 @@ impl Preprocess {
             shares: Vec::new(),
         };
         let input_size: usize = input.shape.iter().product();
-        let cost = size.max(input_size) * self.steps.len().max(1);
-        input.chunks(rows_per_chunk(cost), |first, before| {
-            let signal = |row: usize| &before[(row - first) * input_size..][..input_size];
-            let work = |row: usize, stored: &mut [f32]| {
-                let mut samples = Vec::from_iter(signal(row).iter().copied().map(f64::from));
-                let Some(shares) = chain.apply(&mut samples)? else { return Ok(None) };
-                store(&samples, stored).map(|()| Some(shares))
-            };
+        let longest = size.max(input_size);
+        let group = if longest <= LONGEST_IN_GROUPS { bandpass::LANES } else { 1 };
+        let rows = rows_per_chunk(longest, longest * self.steps.len()).next_multiple_of(group);
+        let work = |(before, after): (&[f32], &mut [f32])| {
+            let signals = chain.apply(before.chunks(input_size));
+            let rows = before.chunks(input_size).zip(after.chunks_mut(size));
+            signals
+                .into_iter()
+                .zip(rows)
+                .map(|(signal, (before, after))| {
+                    if !signal.is_kept? {
+                        return Ok(None);
+                    }
+                    store(&signal.samples, after)?;
+                    let hash = XxHash3_128::oneshot(bytemuck::cast_slice(after));
+                    anyhow::Ok(Some((
+                        rank(self.seed, bytemuck::cast_slice(before)),
+                        hash,
+                        signal.shares,
+                    )))
+                })
+                .collect::<Vec<_>>()
+        };
+        input.chunks(rows, |first, before| {
             let mut after = vec![0.0; before.len() / input_size * size];
-            let results = map_chunk(job, first, &mut after, size, |row, stored| {
-                work(row, stored).with_context(|| input.describe(row))
-            })?;
+            let groups =
+                before.par_chunks(group * input_size).zip(after.par_chunks_mut(group * size));
+            let results: Vec<_> = job.parallel(|| groups.flat_map_iter(work).collect());
             let end = first + results.len();
-            for ((row, shares), stored) in (first..).zip(results).zip(after.chunks(size)) {
-                let Some(shares) = shares else { continue };
+            for ((row, result), stored) in (first..).zip(results).zip(after.chunks(size)) {
+                let result = result.with_context(|| input.describe(row))?;
+                let Some((rank, hash, shares)) = result else { continue };
                 done.samples.push(stored)?;
                 done.rows.push(row);
-                done.ranks.push(rank(self.seed, bytemuck::cast_slice(signal(row))));
-                done.hashes.push(XxHash3_128::oneshot(bytemuck::cast_slice(stored)));
+                done.ranks.push(rank);
+                done.hashes.push(hash);
                 done.shares.extend(shares);
             }
             Ok(job.progress(end, total)?)
@@ -295,12 +316,16 @@ impl Stage for Preprocess {
         // Equal rows of `simulate` are independent draws, as when all its parameters are fixed.
         let may_leak = meta.waveform.is_none() && !split.held.is_empty();
         let copies = if may_leak { done.drop_held_copies(&mut split) } else { None };
-        let parts = [(split.training, SIGNALS, PARAMS), (split.held, HOLDOUT, HOLDOUT_PARAMS)];
-        for (signals, array, table) in parts.into_iter().filter(|part| !part.0.is_empty()) {
-            done.samples.save(job, array, shape, &signals)?;
-            let rows = Vec::from_iter(signals.into_iter().map(|signal| done.rows[signal]));
-            input.copy_params(job, table, &rows)?;
+        for (signals, table) in [(&split.training, PARAMS), (&split.held, HOLDOUT_PARAMS)] {
+            if !signals.is_empty() {
+                let rows = Vec::from_iter(signals.iter().map(|&signal| done.rows[signal]));
+                input.copy_params(job, table, &rows)?;
+            }
         }
+        if !split.held.is_empty() {
+            done.samples.save(job, HOLDOUT, shape, &split.held)?;
+        }
+        done.samples.finish(job, SIGNALS, shape, &split.training)?;
 
         let energy = Energy::new(&self.steps, &done.shares);
         energy.write(job.out)?;

@@ -1,5 +1,6 @@
 //! The Savitzky-Golay filter, with the edges of SciPy's `mode="interp"`.
 
+use crate::taps::{Tap, weighted_sum};
 use pipe_api::SettingError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,30 +50,28 @@ impl Savgol {
         }
         let mut weights = vec![0.0; self.window];
         basis.iter().for_each(|polynomial| add(&mut weights, polynomial[middle], polynomial));
-        Filter { basis, weights }
+        let taps = weights.into_iter().enumerate().map(|(offset, weight)| Tap { offset, weight });
+        Filter { basis, taps: taps.collect() }
     }
 }
 
 pub(super) struct Filter {
     /// Polynomials of rising degree that are orthonormal over the window.
     basis: Vec<Vec<f64>>,
-    /// Of a window's samples in the fit's value at its middle.
-    weights: Vec<f64>,
+    /// The weights of a window's samples in the fit's value at its middle.
+    taps: Vec<Tap>,
 }
 
 impl Filter {
     /// Within half a window of an end, the samples follow the fit to the window at that end.
-    pub fn apply(&self, samples: &mut [f64]) {
-        let (length, window) = (samples.len(), self.weights.len());
+    pub fn apply(&self, source: &[f64]) -> Vec<f64> {
+        let (length, window) = (source.len(), self.taps.len());
         let half = window / 2;
-        let source = samples.to_vec();
-        let inner = &mut samples[half..length - half];
-        inner.fill(0.0);
-        for (offset, &weight) in self.weights.iter().enumerate() {
-            add(inner, weight, &source[offset..]);
-        }
+        let mut samples = vec![0.0; length];
+        weighted_sum(&mut samples[half..length - half], &self.taps, source);
         samples[..half].copy_from_slice(&self.fit(&source[..window])[..half]);
         samples[length - half..].copy_from_slice(&self.fit(&source[length - window..])[half + 1..]);
+        samples
     }
 
     fn fit(&self, window: &[f64]) -> Vec<f64> {
@@ -106,8 +105,7 @@ mod tests {
             let value = |x: f64| terms.iter().fold(0.0, |sum, term| sum * x + term);
             let given: Vec<f64> =
                 (0..length).map(|at| value(2.0 * at as f64 / length as f64 - 1.0)).collect();
-            let mut filtered = given.clone();
-            Savgol { window, order }.filter().apply(&mut filtered);
+            let filtered = Savgol { window, order }.filter().apply(&given);
             let close = given.iter().zip(&filtered).all(|(a, b)| (a - b).abs() < 1e-9);
             assert!(close, "window {window}, order {order}, length {length}");
         }

@@ -31,12 +31,18 @@ pub(super) struct Crop {
     length: usize,
 }
 
-/// A step, ready for one signal after another. `denoise` gives the SNR that it recovered.
-pub(super) type Operation = Box<dyn Fn(&mut Vec<f64>) -> Result<Option<f64>> + Sync>;
+/// A step, ready for one group of signals after another. It gives each signal's outcome.
+pub(super) type Operation = Box<dyn Fn(&mut [&mut Vec<f64>]) -> Vec<Outcome> + Sync>;
+/// `denoise` gives the SNR that it recovered.
+type Outcome = Result<Option<f64>>;
 
-fn filter(apply: impl Fn(&mut Vec<f64>) + Sync + 'static) -> Operation {
-    Box::new(move |samples| {
-        apply(samples);
+fn one_by_one(apply: impl Fn(&mut Vec<f64>) -> Outcome + Sync + 'static) -> Operation {
+    Box::new(move |signals| signals.iter_mut().map(|samples| apply(samples)).collect())
+}
+
+fn filter(apply: impl Fn(&[f64]) -> Vec<f64> + Sync + 'static) -> Operation {
+    one_by_one(move |samples| {
+        *samples = apply(samples);
         Ok(None)
     })
 }
@@ -110,22 +116,26 @@ impl Step {
     pub fn operation(&self, before: &Outline) -> Operation {
         let rate = || before.sample_rate.expect("the rate was checked").into_inner();
         match self {
-            Self::Normalize => Box::new(|samples| normalize(samples).map(|()| None)),
-            &Self::Denoise(denoise) => Box::new(move |samples| Ok(Some(denoise.apply(samples)))),
+            Self::Normalize => one_by_one(|samples| normalize(samples).map(|()| None)),
+            &Self::Denoise(denoise) => one_by_one(move |samples| Ok(Some(denoise.apply(samples)))),
             Self::Savgol(savgol) => {
                 let savgol = savgol.filter();
                 filter(move |samples| savgol.apply(samples))
             }
             Self::Bandpass(bandpass) => {
                 let bandpass = bandpass.filter(rate());
-                filter(move |samples| bandpass.apply(samples))
+                Box::new(move |signals| {
+                    bandpass.apply(signals);
+                    signals.iter().map(|_| Ok(None)).collect()
+                })
             }
             Self::Resample(resample) => {
-                let resampler = resample.filter(rate());
-                filter(move |samples| *samples = resampler.apply(samples))
+                let length = before.shape.as_ref().expect("the shape is known")[0];
+                let resampler = resample.filter(length, rate());
+                filter(move |samples| resampler.apply(samples))
             }
             &Self::Crop(Crop { length }) => {
-                filter(move |samples| *samples = samples[centre(samples.len(), length)].to_vec())
+                filter(move |samples| samples[centre(samples.len(), length)].to_vec())
             }
         }
     }

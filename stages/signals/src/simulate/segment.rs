@@ -3,6 +3,7 @@
 use super::{MAX_LENGTH, waveforms::Grid};
 use pipe_api::SettingError;
 use pipe_fft::{ComplexToReal, Fft, Float, num_complex::Complex64};
+use pipe_vectors::{elementary::phasor, sums, vectorised};
 use std::{
     f64::consts::TAU,
     ops::Range,
@@ -42,34 +43,33 @@ impl Segment {
         (lowest / self.frequency(1)).ceil() as usize..self.length / 2
     }
 
-    /// A spectrum of zeros below `lowest` hertz, then `values`, then zeros.
-    pub fn spectrum(&self, lowest: f64, values: impl Iterator<Item = Complex64>) -> Vec<Complex64> {
+    /// A spectrum of zeros, in which `fill` may set the bins from `lowest` hertz up.
+    pub fn spectrum(&self, lowest: f64, fill: impl FnOnce(&mut [Complex64])) -> Vec<Complex64> {
         let mut spectrum = Vec::with_capacity(self.length / 2 + 1);
-        spectrum.resize(self.bins_from(lowest).start, Complex64::ZERO);
-        spectrum.extend(values);
         spectrum.resize(self.length / 2, Complex64::ZERO);
+        fill(spectrum.get_mut(self.bins_from(lowest)).unwrap_or_default());
         spectrum
     }
 
     /// The time, in seconds, at which the analytic signal is largest, and its phase then.
     pub fn peak(&self, spectrum: &[Complex64]) -> (f64, f64) {
-        let mut analytic = spectrum.to_vec();
+        let mut analytic = Vec::with_capacity(self.length);
+        analytic.extend_from_slice(spectrum);
         analytic.resize(self.length, Complex64::ZERO);
         let plan = || Float::inverse(self.length);
         self.analytic.get_or_init(plan).process(&mut analytic);
-        let power = analytic.iter().map(Complex64::norm_sqr).enumerate();
-        let (nearest, _) = power.fold((0, 0.0), |best, it| if it.1 > best.1 { it } else { best });
+        let power = Vec::from_iter(analytic.iter().map(Complex64::norm_sqr));
+        let highest = sums::peak(&power);
+        let nearest = power.iter().position(|&it| it == highest).unwrap_or(0);
 
         // Newton's method on |z|², in samples. z′ = iωΣ₁ and z″ = −ω²Σ₂.
         let omega = TAU / self.length as f64;
         let (mut at, mut steps) = (nearest as f64, 0);
+        let terms = &mut analytic[..spectrum.len()];
         loop {
-            let mut sums = [Complex64::ZERO; 3];
-            for (bin, (value, turn)) in spectrum.iter().zip(turns(0.0, omega * at)).enumerate() {
-                let (term, bin) = (value * turn, bin as f64);
-                sums = [sums[0] + term, sums[1] + term * bin, sums[2] + term * (bin * bin)];
-            }
-            let [z, first, second] = sums;
+            terms.copy_from_slice(spectrum);
+            rotate(terms, 0.0, at / self.length as f64);
+            let [z, first, second] = moments(terms);
             let slope = -(z.conj() * first).im;
             let curvature = omega * (first.norm_sqr() - (z.conj() * second).re);
             let step = if curvature < 0.0 { (-slope / curvature).clamp(-0.5, 0.5) } else { 0.0 };
@@ -83,8 +83,7 @@ impl Segment {
 
     /// The signal with this spectrum, delayed by `delay` seconds and with `phase` added.
     pub fn signal(&self, mut spectrum: Vec<Complex64>, delay: f64, phase: f64) -> Vec<f64> {
-        let turns = turns(phase, -TAU * self.frequency(1) * delay);
-        spectrum.iter_mut().zip(turns).for_each(|(value, turn)| *value *= turn);
+        rotate(&mut spectrum, phase / TAU, -self.frequency(1) * delay);
         spectrum[0] = Complex64::ZERO;
         spectrum.push(Complex64::ZERO);
         let mut samples = vec![0.0; self.length];
@@ -95,8 +94,31 @@ impl Segment {
     }
 }
 
-/// exp(i (start + k step)) for k = 0, 1, …
-fn turns(start: f64, step: f64) -> impl Iterator<Item = Complex64> {
-    let step = Complex64::cis(step);
-    std::iter::successors(Some(Complex64::cis(start)), move |turn| Some(turn * step))
+/// Multiplies value number k by exp(2πi (start + k step)).
+fn rotate(values: &mut [Complex64], start: f64, step: f64) {
+    /// Each factor is that at the start of its block times one that all blocks share.
+    const BLOCK: usize = 128;
+    vectorised!({
+        let (mut cosines, mut sines) = ([0.0; BLOCK], [0.0; BLOCK]);
+        for at in 0..BLOCK {
+            Complex64 { re: cosines[at], im: sines[at] } = phasor(f64::from(at as i32) * step);
+        }
+        for (index, block) in values.chunks_mut(BLOCK).enumerate() {
+            let at_start = phasor(start + (index * BLOCK) as f64 * step);
+            for (value, (&cos, &sin)) in block.iter_mut().zip(cosines.iter().zip(&sines)) {
+                *value *= at_start * Complex64::new(cos, sin);
+            }
+        }
+    });
+}
+
+/// The sums over k of value number k times 1, times k, and times k².
+fn moments(values: &[Complex64]) -> [Complex64; 3] {
+    let mut sums = [Complex64::ZERO; 3];
+    let mut k = 0.0;
+    for value in values {
+        sums = [sums[0] + value, sums[1] + value * k, sums[2] + value * (k * k)];
+        k += 1.0;
+    }
+    sums
 }

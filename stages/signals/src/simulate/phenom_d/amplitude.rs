@@ -5,6 +5,7 @@ use super::{
     fits::{self, Remnant},
     polynomial, tangent,
 };
+use pipe_vectors::elementary::exp;
 use std::f64::consts::PI;
 
 const INSPIRAL_END: f64 = 0.014;
@@ -27,9 +28,10 @@ struct Merger {
 }
 
 impl Merger {
+    #[inline(always)]
     fn at(&self, f: f64) -> f64 {
         let x = (f - self.ringdown) / self.width;
-        self.height * (-self.decay * x).exp() / (x * x + 1.0)
+        self.height * exp(-self.decay * x) / (x * x + 1.0)
     }
 
     fn peak(&self) -> f64 {
@@ -59,6 +61,7 @@ impl Amplitude {
         Self { inspiral, intermediate, peak, merger }
     }
 
+    #[inline(always)]
     pub fn at(&self, f: Frequency) -> f64 {
         if f.value < INSPIRAL_END {
             polynomial(self.inspiral, f.cube_root)

@@ -12,7 +12,8 @@ use amplitude::Amplitude;
 use fits::Remnant;
 use phase::Phase;
 use pipe_fft::num_complex::Complex64;
-use std::ops::Mul;
+use pipe_vectors::elementary::phasor;
+use std::{f64::consts::TAU, ops::Mul};
 
 /// G M☉ / c³, in seconds.
 pub(super) const SOLAR_MASS: f64 = 4.925_490_947_641_267e-6;
@@ -31,8 +32,9 @@ impl PhenomD {
     }
 
     /// h̃(f) f^(7/6) in LAL's sign convention, up to a constant factor and a shift in time.
+    #[inline(always)]
     pub fn at(&self, f: Frequency) -> Complex64 {
-        Complex64::from_polar(self.amplitude.at(f), -self.phase.at(f))
+        phasor(self.phase.at(f) * -TAU.recip()) * self.amplitude.at(f)
     }
 }
 
@@ -55,6 +57,7 @@ impl Frequency {
 impl Mul for Frequency {
     type Output = Self;
 
+    #[inline(always)]
     fn mul(self, other: Self) -> Self {
         Self {
             value: self.value * other.value,
@@ -66,6 +69,7 @@ impl Mul for Frequency {
 }
 
 /// Σ terms[k] x^k
+#[inline(always)]
 fn polynomial<const N: usize>(terms: [f64; N], x: f64) -> f64 {
     terms.iter().rev().fold(0.0, |sum, term| sum * x + term)
 }

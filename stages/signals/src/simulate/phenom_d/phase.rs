@@ -5,9 +5,11 @@ use super::{
     fits::{self, Remnant},
     polynomial, tangent,
 };
+use pipe_vectors::elementary::atan;
 use std::f64::consts::{EULER_GAMMA, PI};
 
 const INSPIRAL_END: f64 = 0.018;
+const CUBE_ROOT_OF_PI: f64 = 1.464_591_887_561_523_4;
 
 /// The pieces leave out their common factor 1 / η. The later two also leave out the straight
 /// lines of their ansatz, which the joins determine.
@@ -39,6 +41,7 @@ impl Phase {
         phase
     }
 
+    #[inline(always)]
     pub fn at(&self, f: Frequency) -> f64 {
         let piece = if f.value < INSPIRAL_END {
             self.inspiral(f)
@@ -54,25 +57,28 @@ impl Phase {
         self.remnant.ringdown / 2.0
     }
 
+    #[inline(always)]
     fn inspiral(&self, f: Frequency) -> f64 {
-        let (v, ln_v) = (PI.cbrt() * f.cube_root, (PI.ln() + f.ln) / 3.0);
+        let (v, ln_v) = (CUBE_ROOT_OF_PI * f.cube_root, (PI.ln() + f.ln) / 3.0);
         let logarithms = (3.0 * self.taylor[5] - 6848.0 / 21.0 * v) * ln_v;
         let [s1, s2, s3, s4] = self.sigma;
         3.0 / 128.0 * (polynomial(self.taylor, v) / v.powi(5) + logarithms)
             + f.value * polynomial([s1, 0.75 * s2, 0.6 * s3, 0.5 * s4], f.cube_root)
     }
 
+    #[inline(always)]
     fn intermediate(&self, f: Frequency) -> f64 {
         let [b2, b3] = self.beta;
         polynomial(self.lines[0], f.value) + b2 * f.ln - b3 / (3.0 * f.value.powi(3))
     }
 
+    #[inline(always)]
     fn merger(&self, f: Frequency) -> f64 {
         let [a2, a3, a4, a5] = self.alpha;
         let Remnant { ringdown, damping } = self.remnant;
         polynomial(self.lines[1], f.value) - a2 / f.value
             + 4.0 / 3.0 * a3 * f.three_quarters
-            + a4 * ((f.value - a5 * ringdown) / damping).atan()
+            + a4 * atan((f.value - a5 * ringdown) / damping)
     }
 }
 

@@ -6,6 +6,7 @@ use crate::simulate::{
     phenom_d::{CUTOFF, Frequency, PhenomD, SOLAR_MASS},
     segment::Segment,
 };
+use pipe_vectors::vectorised;
 use rand::RngExt;
 use std::{
     f64::consts::{FRAC_PI_2, PI},
@@ -79,11 +80,12 @@ impl Waveform for Bbh {
 
         let model = PhenomD::new(m1 * m2 / (m1 + m2).powi(2));
         let total_mass = Frequency::new((m1 + m2) * SOLAR_MASS);
-        let values = bins.iter().map_while(|&(hertz, weight)| {
-            let f = hertz * total_mass;
-            (f.value < CUTOFF).then(|| model.at(f) * weight)
+        let bins = &bins[..bins.partition_point(|bin| (bin.0 * total_mass).value < CUTOFF)];
+        let spectrum = self.segment.spectrum(LOWEST, |values| {
+            vectorised!(for (value, &(hertz, weight)) in values.iter_mut().zip(bins) {
+                *value = model.at(hertz * total_mass) * weight;
+            })
         });
-        let spectrum = self.segment.spectrum(LOWEST, values);
         let (peak, peak_phase) = self.segment.peak(&spectrum);
         (vec![m1, m2, t0, phase], self.segment.signal(spectrum, t0 - peak, phase - peak_phase))
     }

@@ -13,6 +13,7 @@ use crate::simulate::{
     },
     segment::Segment,
 };
+use pipe_vectors::{elementary::exp, vectorised};
 use rand::RngExt;
 use std::{f64::consts::PI, sync::OnceLock};
 
@@ -106,10 +107,11 @@ impl Waveform for Blip {
             frequencies.map(|f| (f.ln(), aligo_design(f).sqrt().recip())).collect()
         });
         let ln_f0 = f0.ln();
-        let amplitudes = bins
-            .iter()
-            .map(|(ln_f, whiten)| ((-0.5 * g * (ln_f - ln_f0).powi(2)).exp() * whiten).into());
-        let spectrum = self.segment.spectrum(LOWEST, amplitudes);
+        let spectrum = self.segment.spectrum(LOWEST, |values| {
+            vectorised!(for (value, (ln_f, whiten)) in values.iter_mut().zip(bins) {
+                *value = (exp(-0.5 * g * (ln_f - ln_f0).powi(2)) * whiten).into();
+            })
+        });
         (vec![t0, f0, g, phase], self.segment.signal(spectrum, t0, phase))
     }
 

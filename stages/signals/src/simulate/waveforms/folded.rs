@@ -4,8 +4,10 @@
 use super::{Grid, Rng};
 use crate::{
     candidate::{Plot, SIDE, resize},
+    normal::normal_draws,
     simulate::distribution::Distribution::{Normal, Uniform},
 };
+use pipe_vectors::{elementary::exp, vectorised};
 use rand::RngExt;
 
 pub(super) const GRID: Grid = Grid { length: SIDE, sample_rate: 1.0 };
@@ -54,13 +56,8 @@ impl Pulse {
         let mut image = vec![0.0; rows.len() * BINS];
         for (row, values) in rows.iter().zip(image.chunks_mut(BINS)) {
             for part in summed.iter().filter(|part| row.gain * part.gain > 0.0) {
-                for (bin, value) in values.iter_mut().enumerate() {
-                    let turns = bin as f64 / BINS as f64 - self.phase - row.lag - part.lag;
-                    let distance = (turns - turns.round()).abs() / sigma;
-                    if distance < 5.0 {
-                        *value += row.gain * part.gain * (-0.5 * distance * distance).exp();
-                    }
-                }
+                let centre = self.phase + row.lag + part.lag;
+                add_pulse(values, row.gain * part.gain, centre, sigma);
             }
         }
         let profile: Vec<f64> =
@@ -76,16 +73,35 @@ impl Pulse {
         // The two plots of one candidate have unrelated noise.
         let mut noise: Rng = rand::SeedableRng::seed_from_u64(rng.random::<u64>() ^ plot as u64);
         let mut image = self.fold(plot);
-        for row in image.chunks_mut(BINS) {
-            row.iter_mut().for_each(|value| *value += normal(&mut noise));
-            let (least, most) =
-                row.iter().fold((f64::MAX, f64::MIN), |(a, b), &it| (a.min(it), b.max(it)));
-            row.iter_mut().for_each(|value| {
-                *value = (255.0 * (*value - least) / (most - least)).round() / 255.0
-            });
-        }
+        let noise = normal_draws(&mut noise, image.len());
+        image.iter_mut().zip(noise).for_each(|(value, noise)| *value += noise);
+        image.chunks_mut(BINS).for_each(round_to_bytes);
         resize(&image, BINS, side)
     }
+}
+
+/// Adds a Gaussian that wraps round the row, and ends at 5 `sigma`. Its `centre` and `sigma` are
+/// in turns.
+fn add_pulse(row: &mut [f64], height: f64, centre: f64, sigma: f64) {
+    let sharpness = sigma.recip();
+    vectorised!(for (bin, value) in row.iter_mut().enumerate() {
+        let turns = f64::from(bin as i32) / BINS as f64 - centre;
+        let distance = (turns - turns.round_ties_even()).abs() * sharpness;
+        *value += if distance < 5.0 { height * exp(-0.5 * distance * distance) } else { 0.0 };
+    });
+}
+
+/// Scales a row to run from 0 to 1, in 255 steps.
+fn round_to_bytes(row: &mut [f64]) {
+    vectorised!({
+        let (mut least, mut most) = (f64::MAX, f64::MIN);
+        for &value in &*row {
+            (least, most) = (least.min(value), most.max(value));
+        }
+        for value in row {
+            *value = (255.0 * (*value - least) / (most - least)).round() / 255.0;
+        }
+    });
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod sine_gaussian;
 
 use super::parameters::Parameters;
 use pipe_api::SettingError;
+use pipe_vectors::{elementary::exp, vectorised};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -92,6 +93,11 @@ pub(super) trait Waveform: Sync {
     }
 }
 
+/// 1 / τ, since multiplying is faster than dividing. It is finite, so that 0 times it is 0.
+fn decay_rate(tau: f64) -> f64 {
+    tau.recip().min(f64::MAX)
+}
+
 /// The times at which a signal is sampled.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grid {
@@ -106,8 +112,25 @@ impl Grid {
         self.length as f64 / self.sample_rate
     }
 
-    fn sample(self, signal: impl Fn(f64) -> f64) -> Vec<f64> {
-        (0..self.length).map(|index| signal(index as f64 / self.sample_rate)).collect()
+    /// The `signal` at each sample's time since `t0`. It must be `#[inline(always)]`.
+    fn sample(self, t0: f64, signal: impl Fn(f64) -> f64) -> Vec<f64> {
+        vectorised!({
+            let mut samples = vec![0.0; self.length];
+            for (index, sample) in samples.iter_mut().enumerate() {
+                *sample = signal(f64::from(index as i32) / self.sample_rate - t0);
+            }
+            samples
+        })
+    }
+
+    /// exp(−(t − t0)² / τ²)
+    fn gaussian(self, t0: f64, tau: f64) -> Vec<f64> {
+        let rate = decay_rate(tau);
+        self.sample(
+            t0,
+            #[inline(always)]
+            move |age| exp(-(age * rate).powi(2)),
+        )
     }
 
     /// Refuses a sample rate too low for a waveform whose spectrum starts at `lowest` hertz.

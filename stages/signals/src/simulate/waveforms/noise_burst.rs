@@ -1,8 +1,9 @@
 //! Gaussian noise that is white within a band, times exp(−(t − t0)² / τ²).
 
 use super::{Built, Definition, Grid, Parameters, Rng, Waveform};
+use crate::normal::normal_draws;
 use crate::simulate::{
-    distribution::Distribution::{self, Fixed, Normal, Uniform},
+    distribution::Distribution::{self, Fixed, Uniform},
     segment::Segment,
 };
 use pipe_api::SettingError;
@@ -43,10 +44,13 @@ impl Waveform for NoiseBurst {
 
     fn draw(&self, rng: &mut Rng) -> (Vec<f64>, Vec<f64>) {
         let (t0, tau) = (self.t0.draw(rng), self.tau.draw(rng));
-        let normal = Normal { mean: 0.0, sd: 1.0 };
-        let bins = (0..self.bins).map(|_| Complex64::new(normal.draw(rng), normal.draw(rng)));
-        let noise = self.segment.signal(self.segment.spectrum(self.lowest, bins), 0.0, 0.0);
-        let envelope = self.grid.sample(|t| (-((t - t0) / tau).powi(2)).exp());
+        let parts = normal_draws(rng, 2 * self.bins);
+        let bins = parts.chunks(2).map(|part| Complex64::new(part[0], part[1]));
+        let spectrum = self.segment.spectrum(self.lowest, |values| {
+            values.iter_mut().zip(bins).for_each(|(value, bin)| *value = bin);
+        });
+        let noise = self.segment.signal(spectrum, 0.0, 0.0);
+        let envelope = self.grid.gaussian(t0, tau);
         (vec![t0, tau], noise.iter().zip(envelope).map(|(noise, gain)| noise * gain).collect())
     }
 

@@ -24,6 +24,6 @@ impl Waveform for Pulse {
 
     fn draw(&self, rng: &mut Rng) -> (Vec<f64>, Vec<f64>) {
         let (t0, tau) = (self.t0.draw(rng), self.tau.draw(rng));
-        (vec![t0, tau], self.grid.sample(|t| (-((t - t0) / tau).powi(2)).exp()))
+        (vec![t0, tau], self.grid.gaussian(t0, tau))
     }
 }

@@ -1,15 +1,20 @@
 //! exp(−(t − t0) / τ) sin(2π f0 (t − t0) + φ) from t0 on, where τ = Q / (√2 π f0).
 
-use super::{Built, Definition, Grid, Parameters, Rng, Waveform};
+use super::{Built, Definition, Grid, Parameters, Rng, Waveform, decay_rate};
 use crate::simulate::distribution::Distribution::{self, Uniform};
 use pipe_api::SettingError;
+use pipe_vectors::elementary::{exp, phasor};
 use std::f64::consts::{PI, SQRT_2, TAU};
 
 pub(super) const DEFINITION: Definition =
     Definition { name: "ringdown", grid: Grid::ONE_SECOND, new };
 
-/// The amplitude at (t − t0) / τ, or `None` where the signal has not begun.
-type Envelope = fn(f64) -> Option<f64>;
+pub(super) enum Envelope {
+    /// exp(−(t − t0) / τ) from t0 on, and 0 before.
+    Decay,
+    /// exp(−(t − t0)² / τ²)
+    Gaussian,
+}
 
 struct Sine {
     envelope: Envelope,
@@ -26,7 +31,7 @@ enum Decay {
 }
 
 fn new(grid: Grid, parameters: &mut Parameters) -> Built {
-    enveloped(grid, parameters, [9.0, 20.0], |age| (age >= 0.0).then(|| (-age).exp()))
+    enveloped(grid, parameters, [9.0, 20.0], Envelope::Decay)
 }
 
 /// A sine under any envelope. `quality` is the default range of Q.
@@ -68,10 +73,17 @@ impl Waveform for Sine {
                 (tau * q_per_tau, tau)
             }
         };
-        let samples = self.grid.sample(|t| {
-            let age = t - t0;
-            (self.envelope)(age / tau).map_or(0.0, |gain| gain * (TAU * f0 * age + phase).sin())
-        });
+        let (rate, start) = (decay_rate(tau), phase / TAU);
+        let is_gaussian = matches!(self.envelope, Envelope::Gaussian);
+        let samples = self.grid.sample(
+            t0,
+            #[inline(always)]
+            move |age| {
+                let exponent = if is_gaussian { (age * rate).powi(2) } else { age * rate };
+                let sample = exp(-exponent) * phasor(f0 * age + start).im;
+                if is_gaussian || age >= 0.0 { sample } else { 0.0 }
+            },
+        );
         (vec![t0, f0, q, tau, phase], samples)
     }
 }
