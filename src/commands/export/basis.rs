@@ -1,4 +1,4 @@
-//! From a basis's coordinates to signals, in ONNX operators. It follows `pipe-gan`'s `Basis::decode`.
+//! From a basis's coordinates to signals, in ONNX operators. It follows `pipe-gan`'s `Decoder`.
 
 use super::{
     builder::{Builder, Name, int, ints},

@@ -1,6 +1,7 @@
 //! The `generate` stage.
 
 use crate::{
+    basis::Decoder,
     generator::Generator,
     mixtures::{self, Hybrid, Mixtures, Shares},
     trainer,
@@ -8,9 +9,10 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use pipe_api::{InputSpec, Job, Outline, Outlines, SettingError, Stage};
 use pipe_format_model as model;
-use pipe_format_signals::{Meta, PARAMS, Signals, npy};
+use pipe_format_signals::{Meta, PARAMS, SIGNALS, not_finite, npy};
 use pipe_learning::{Demand, Device, on_device};
-use pipe_nn::{Backend, Draws, Mode, cuda::Products};
+use pipe_nn::{Backend, Draws, Mode, cpu::Isa, cuda::Products};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -23,7 +25,9 @@ const LATENT: &str = "latent.npy";
 /// 8 GiB of f32.
 const MAX_VALUES: usize = 1 << 31;
 /// Signals made between two looks at the clock and the cores.
-const CHUNK: usize = 64;
+const CHUNK: usize = 128;
+/// Signals that one thread draws the noise of, or decodes.
+const PART: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -55,40 +59,76 @@ impl Default for Generate {
 /// A generator, with what it is to be given.
 struct Drawing<'a> {
     generator: &'a Generator,
+    decoder: Option<Decoder<'a>>,
     mixtures: Option<Mixtures<'a>>,
     draws: Draws,
 }
 
 impl Drawing<'_> {
-    fn signals(&self, job: &Job, backend: &impl Backend, count: usize) -> Result<Vec<f32>> {
-        let Generator { plan, state, basis, model } = self.generator;
-        let (mut network, latent) = (backend.network(plan, state)?, plan.inputs[0]);
-        let mut values = Vec::new();
+    /// Writes the signals and their latent numbers, a chunk at a time.
+    fn write<B: Backend>(&self, job: &Job, backend: &B, count: usize) -> Result<()> {
+        let Generator { plan, state, model, .. } = self.generator;
+        let (mut network, size) =
+            (backend.network(plan, state)?, model.shape.iter().product::<usize>());
+        let mut signals = npy::Writer::create(&job.out.join(SIGNALS))?;
+        let mut latent = npy::Writer::create(&job.out.join(LATENT))?;
         for first in (0..count).step_by(CHUNK) {
             job.progress(first, count)?;
-            let rows = first..count.min(first + CHUNK);
-            let noise = backend.upload(self.noise(rows.clone(), 0..latent), latent)?;
-            let classes = self.mixtures.as_ref().map(|mixtures| {
-                let size = plan.inputs[1];
-                backend.upload(mixtures.weights[rows.start * size..rows.end * size].into(), size)
-            });
-            let classes = classes.transpose()?;
-            let inputs = trainer::inputs(&noise, &classes);
-            let signals = job.parallel(|| backend.forward(&mut network, &inputs, Mode::Infer))?;
-            let made = backend.download(signals)?;
-            values.extend(match basis {
-                Some(basis) => basis.decode(&made, &self.noise(rows, latent..model.latent)),
-                None => made,
-            });
+            let kept = CHUNK.min(count - first);
+            // cuBLAS rounds a shorter chunk otherwise.
+            let rows = first..first + if B::QUEUES { CHUNK } else { kept };
+            job.parallel(|| {
+                let noise = self.noise(rows.clone());
+                let values = &self.signals(backend, &mut network, rows, &noise)?[..kept * size];
+                ensure!(
+                    not_finite(values).is_none(),
+                    crate::diverged("the model has diverged: its signals are not finite".into())
+                );
+                signals.push(values)?;
+                latent.push(&noise[..kept * model.latent])
+            })?;
         }
-        Ok(values)
+        signals.finish(count, &model.shape)?;
+        latent.finish(count, &[model.latent])
     }
 
-    /// Some of the standard normal numbers behind some signals. The network takes the first.
-    fn noise(&self, rows: Range<usize>, columns: Range<usize>) -> Vec<f32> {
-        let run = self.mixtures.as_ref().map_or(1, |mixtures| mixtures.run);
-        let of_row = |draws: Draws| columns.clone().map(move |column| draws.at(column).normal());
-        rows.flat_map(|row| of_row(self.draws.at(row / run))).collect()
+    /// The network takes the first of each signal's numbers of `noise`, and a basis the others.
+    fn signals<B: Backend>(
+        &self,
+        backend: &B,
+        network: &mut B::Network,
+        rows: Range<usize>,
+        noise: &[f32],
+    ) -> Result<Vec<f32>> {
+        let Generator { plan, model, .. } = self.generator;
+        let first = noise.chunks(model.latent).flat_map(|row| &row[..plan.inputs[0]]);
+        let first = backend.upload(first.copied().collect(), plan.inputs[0])?;
+        let classes = self.mixtures.as_ref().map(|mixtures| {
+            let size = plan.inputs[1];
+            backend.upload(mixtures.weights[rows.start * size..rows.end * size].into(), size)
+        });
+        let classes = classes.transpose()?;
+        let made = backend.forward(network, &trainer::inputs(&first, &classes), Mode::Infer)?;
+        let made = backend.download(made)?;
+        let Some(decoder) = &self.decoder else { return Ok(made) };
+        let others = Vec::from_iter(noise.chunks(model.latent).map(|row| &row[plan.inputs[0]..]));
+        let parts = made.par_chunks(PART * decoder.basis.size()).zip(others.par_chunks(PART));
+        Ok(parts.map(|(made, noise)| decoder.decode(made, noise)).collect::<Vec<_>>().concat())
+    }
+
+    /// The standard normal numbers behind some signals.
+    fn noise(&self, rows: Range<usize>) -> Vec<f32> {
+        let (run, size) =
+            (self.mixtures.as_ref().map_or(1, |it| it.run), self.generator.model.latent);
+        let (mut noise, isa) = (vec![0.0; rows.len() * size], Isa::best());
+        noise.par_chunks_mut(PART * size).enumerate().for_each(|(part, noise)| {
+            let rows = (rows.start + part * PART..).map(|row| self.draws.at(row / run));
+            isa.fill_normal(
+                noise,
+                rows.flat_map(|row| (0..size).map(move |column| row.at(column))),
+            );
+        });
+        noise
     }
 }
 
@@ -159,10 +199,10 @@ impl Stage for Generate {
         let (plan, model::Model { shape, latent, data, .. }) =
             (&generator.plan, generator.model.clone());
         self.check_count(&shape).and(self.check_count(&[latent]))?;
-        // cuBLAS rounds a shorter chunk otherwise.
         let whole_chunks = self.count.next_multiple_of(CHUNK);
         let (mixtures, draws) = (self.mixtures(generator, whole_chunks)?, Draws::new(self.seed));
-        let drawing = Drawing { generator, mixtures, draws: draws.named("generate") };
+        let decoder = generator.basis.as_ref().map(Decoder::new);
+        let drawing = Drawing { generator, decoder, mixtures, draws: draws.named("generate") };
 
         let demand = Demand {
             networks: vec![(plan, CHUNK)],
@@ -173,16 +213,7 @@ impl Stage for Generate {
             products: Products::Exact,
         };
         let device = Device::choose(job, demand)?;
-        let count = if matches!(device, Device::Cpu(_)) { self.count } else { whole_chunks };
-        let mut values = on_device!(device, backend => drawing.signals(job, backend, count))?;
-        values.truncate(self.count * shape.iter().product::<usize>());
-        ensure!(
-            values.iter().all(|value| value.is_finite()),
-            crate::diverged("the model has diverged: its signals are not finite".into())
-        );
-        Signals { shape, values }.write(job.out)?;
-        let values = drawing.noise(0..self.count, 0..latent);
-        npy::write(&job.out.join(LATENT), &Signals { shape: vec![latent], values })?;
+        on_device!(device, backend => drawing.write(job, backend, self.count))?;
         if let Some(mixtures) = &drawing.mixtures {
             mixtures.write(&job.out.join(PARAMS), self.count)?;
         }

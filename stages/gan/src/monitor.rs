@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 /// How often `losses.csv` is brought up to date, for whoever watches the run.
 const LOSSES_EVERY: Duration = Duration::from_secs(1);
 
+/// Short steps follow each other for so long, as handing each to the job's threads takes time too.
+const TURN: Duration = Duration::from_millis(20);
+
 pub struct Monitor<'a, B: Backend> {
     pub trainer: Trainer<'a, B>,
     /// The steps between two snapshots.
@@ -25,6 +28,11 @@ impl<'a, B: Backend> Monitor<'a, B> {
     pub fn new(job: &Job, trainer: Trainer<'a, B>, snapshots: Option<usize>) -> Result<Self> {
         let file = LossFile::create(&job.out.join(LOSSES), &trainer.columns())?;
         Ok(Self { snapshots, file, appended: Instant::now(), reported: trainer.step(), trainer })
+    }
+
+    /// The steps between two lines of the log.
+    fn log_every(&self) -> usize {
+        self.trainer.steps().div_ceil(20)
     }
 }
 
@@ -43,16 +51,27 @@ impl<B: Backend> Training for Monitor<'_, B> {
     }
 
     fn advance(&mut self) -> Result<()> {
-        self.trainer.advance()
+        let (start, before) = (Instant::now(), self.trainer.step());
+        loop {
+            self.trainer.advance()?;
+            let (step, steps) = self.progress();
+            let mut periods = [self.log_every(), steps].into_iter().chain(self.snapshots);
+            if step == before
+                || periods.any(|it| step.is_multiple_of(it))
+                || start.elapsed() >= TURN
+            {
+                return Ok(());
+            }
+        }
     }
 
     fn report(&mut self, job: &Job) -> Result<()> {
         let (step, steps) = self.progress();
         let before = std::mem::replace(&mut self.reported, step);
         let is_due = |every: usize| step > before && step.is_multiple_of(every);
-        if is_due(steps.div_ceil(20)) {
+        if is_due(self.log_every()) {
             let columns = self.trainer.columns();
-            let losses = columns.iter().zip(&self.trainer.losses()?[before * columns.len()..]);
+            let losses = columns.iter().zip(&self.trainer.losses()?[(step - 1) * columns.len()..]);
             let losses: Vec<_> = losses.map(|(name, loss)| format!("{name} {loss:.4}")).collect();
             job.log(format!("step {step} of {steps}: {}", losses.join(", ")));
         }

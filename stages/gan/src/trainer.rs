@@ -16,6 +16,7 @@ use crate::{
 use anyhow::{Context, Result};
 use pipe_format_signals::Signals;
 use pipe_nn::{Array, Arrays, Backend, Draws, Fault, Mode, State, Term, Update};
+use rayon::prelude::*;
 use std::collections::BTreeMap;
 
 /// A device that queues its work may be so many floating-point operations, and so many steps, ahead
@@ -238,8 +239,8 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let (backend, rows) = (self.backend, self.rows(step));
         let (real, classes) = (backend.select(&self.data, &rows)?, self.classes_of(&rows)?);
         let fake = self.fake_batch(draws, &classes, Mode::Sample(draws.named("generator")))?;
-        let mut losses = Vec::new();
-        for Opponent { view, critic, lens, network } in &mut self.critics {
+        let settings = self.settings;
+        each(&mut self.critics, |Opponent { view, critic, lens, network }| {
             let draws = draws.named(view.name());
             let (real, fake) = (lens.apply(backend, &real)?, lens.apply(backend, &fake)?);
             let mix = draws.named("mix");
@@ -256,13 +257,13 @@ impl<'a, B: Backend> Trainer<'a, B> {
             let terms = [
                 term(&real, "real", &critic.score, -1.0),
                 term(&fake, "fake", &critic.score, 1.0),
-                term(&mixed, "mixed", &critic.penalty, self.settings.penalty as f32),
+                term(&mixed, "mixed", &critic.penalty, settings.penalty as f32),
             ];
-            losses.push(backend.add_gradient(network, &terms[..self.settings.terms()])?);
-            let clip = self.settings.clip.map(|it| it as f32);
-            backend.update(network, Update { clip, ..update })?;
-        }
-        Ok(losses)
+            let losses = backend.add_gradient(network, &terms[..settings.terms()])?;
+            backend
+                .update(network, Update { clip: settings.clip.map(|it| it as f32), ..update })?;
+            Ok(losses)
+        })
     }
 
     fn move_generator(
@@ -274,20 +275,20 @@ impl<'a, B: Backend> Trainer<'a, B> {
         let (backend, rows) = (self.backend, self.rows(step));
         let classes = self.classes_of(&rows)?;
         let fake = self.fake_batch(draws, &classes, Mode::Learn(draws.named("generator")))?;
-        let (mut scores, mut gradients) = (Vec::new(), Vec::new());
-        for Opponent { view, critic, lens, network } in &mut self.critics {
+        let shares = &self.settings.critics;
+        let judged = each(&mut self.critics, |Opponent { view, critic, lens, network }| {
             let trace = lens.trace(backend, &fake)?;
             let term = Term {
                 inputs: &inputs(&trace[trace.len() - 1], &classes),
                 loss: &critic.score,
                 targets: &[],
-                weight: -self.settings.critics[view] as f32,
+                weight: -shares[view] as f32,
                 draws: draws.named(view.name()),
             };
             let (score, gradient) = backend.input_gradient(network, &term)?;
-            scores.push(score);
-            gradients.push(lens.gradient(backend, &trace, gradient)?);
-        }
+            Ok((score, lens.gradient(backend, &trace, gradient)?))
+        });
+        let (scores, gradients): (_, Vec<_>) = judged?.into_iter().unzip();
         backend.backward(&mut self.generator, &backend.transform_gradient(&fake, &gradients)?)?;
         // Early on the average has a shorter memory, so that it forgets the random start.
         let keep = self.settings.average.min(step as f64 / (step + 9) as f64);
@@ -321,6 +322,18 @@ impl<'a, B: Backend> Trainer<'a, B> {
     ) -> Result<B::Batch, Fault> {
         let noise = self.backend.normal(0..self.batch_size(), self.latent, draws.named("noise"))?;
         self.backend.forward(&mut self.generator, &inputs(&noise, classes), mode)
+    }
+}
+
+/// Critics share nothing, so on the CPU they work side by side. A device's queue needs one order.
+fn each<B: Backend, T: Send>(
+    critics: &mut [Opponent<B>],
+    work: impl Fn(&mut Opponent<B>) -> Result<T, Fault> + Send + Sync,
+) -> Result<Vec<T>, Fault> {
+    if B::QUEUES {
+        critics.iter_mut().map(work).collect()
+    } else {
+        critics.par_iter_mut().map(work).collect()
     }
 }
 

@@ -1,6 +1,8 @@
 //! Counter-based random numbers: a draw depends only on its address, such as (seed, step, purpose,
 //! sample). Threads, blocks and resuming therefore change no draw.
 
+use pipe_vectors::elementary::{ln, phasor};
+
 /// An address in the tree of random streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Draws(u64);
@@ -11,6 +13,7 @@ impl Draws {
     }
 
     /// The independent stream at `index` below this one. The mixing is SplitMix64's.
+    #[inline(always)]
     pub fn at(self, index: usize) -> Self {
         let mut x =
             self.0.wrapping_add((index as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -33,11 +36,12 @@ impl Draws {
         (self.0 >> 40) as f32 / (1 << 24) as f32
     }
 
-    /// From the standard normal distribution, by Box and Muller's method.
+    /// From the standard normal distribution, by Box and Muller's method. It calls no library, so
+    /// it vectorises, and gives the same bits on every CPU.
+    #[inline(always)]
     pub fn normal(self) -> f32 {
         let unit = |bits: u64| (f64::from(bits as u32) + 0.5) / (1u64 << 32) as f64;
-        let radius = (-2.0 * unit(self.0 >> 32).ln()).sqrt();
-        (radius * (std::f64::consts::TAU * unit(self.0)).cos()) as f32
+        ((-2.0 * ln(unit(self.0 >> 32))).sqrt() * phasor(unit(self.0)).re) as f32
     }
 
     /// Whether dropout at `rate` keeps `element`. It takes only 32-bit operations, which vectorise.

@@ -57,6 +57,11 @@ impl Geometry {
         if self.transposed { Side::Narrow } else { Side::Wide }
     }
 
+    /// Whether it is on one position, as a dense layer is.
+    pub fn is_dense(&self) -> bool {
+        self.axes() == [Axis::POINT; 2]
+    }
+
     /// A thin layer keeps f32 at any precision. It is bound by memory, and is where a signal's
     /// fine detail enters or leaves.
     pub fn is_thin(&self) -> bool {

@@ -46,14 +46,17 @@ pub enum Initialization {
 impl Arrays {
     /// Every array of `plan`, each value from `fill(step, array's kind, position)`.
     pub(crate) fn filled(plan: &Plan, fill: impl Fn(&Step, &str, usize) -> f32) -> Self {
+        Self::made(plan, |step, kind, length| (0..length).map(|at| fill(step, kind, at)).collect())
+    }
+
+    fn made(plan: &Plan, make: impl Fn(&Step, &str, usize) -> Vec<f32>) -> Self {
         let mut arrays = BTreeMap::new();
         for step in &plan.steps {
             let statistics: &[&str] =
                 if step.operation == Operation::Norm { &["mean", "variance"] } else { &[] };
             let statistics = statistics.iter().map(|&kind| (kind, vec![step.channels]));
             for (kind, shape) in step.arrays().into_iter().chain(statistics) {
-                let values =
-                    (0..shape.iter().product()).map(|index| fill(step, kind, index)).collect();
+                let values = make(step, kind, shape.iter().product());
                 arrays.insert(step.name(kind), Array { shape, values });
             }
         }
@@ -61,7 +64,7 @@ impl Arrays {
     }
 
     pub(crate) fn zeros(plan: &Plan) -> Self {
-        Self::filled(plan, |_, _, _| 0.0)
+        Self::made(plan, |_, _, length| vec![0.0; length])
     }
 
     pub(crate) fn values_mut(&mut self, name: &str) -> &mut [f32] {

@@ -7,6 +7,7 @@
 //! the components leave one.
 
 mod align;
+mod decode;
 mod dimension;
 mod fit;
 mod independence;
@@ -17,6 +18,7 @@ mod stored;
 mod views;
 
 pub use align::Landmark;
+pub use decode::Decoder;
 pub use fit::{Fitted, MOST_COMPONENTS};
 pub use residual::MOST_ROWS;
 
@@ -86,37 +88,6 @@ impl Basis {
         }
     }
 
-    /// The signals of rows of coordinates, given as many rows of [`Self::noise`] numbers.
-    pub fn decode(&self, coordinates: &[f32], noise: &[f32]) -> Vec<f32> {
-        let (size, components) = (self.size(), self.description.components);
-        let count = coordinates.len() / size;
-        let values = DMatrix::from_fn(size, count, |row, column| {
-            self.offsets[row] + self.scales[row] * f64::from(coordinates[column * size + row])
-        });
-        let mut signals = &self.directions * values.rows(0, components);
-        let noise = DMatrix::from_iterator(self.noise(), count, noise.iter().map(|&it| it.into()));
-        if let Some(residual) = &self.residual {
-            let noise = noise.rows(0, residual.inputs()).into_owned();
-            let drawn = residual.draw(&noise, &self.directions, self.width);
-            for (column, mut signal) in signals.column_iter_mut().enumerate() {
-                signal.axpy(values[(size - 1, column)].exp(), &drawn.column(column), 1.0);
-            }
-        }
-        let with_mean = signals.iter().zip(self.mean.iter().cycle());
-        let mut signals = Vec::from_iter(with_mean.map(|(value, mean)| (value + mean) as f32));
-        for (column, signal) in signals.chunks_mut(self.mean.len()).enumerate() {
-            if let Some(shifts) = &self.shifts {
-                let shift = shifts.map(match self.description.free_shift {
-                    true => noise[(self.noise() - 1, column)],
-                    false => values[(components, column)],
-                });
-                align::roll(signal, self.width, shift.round() as isize);
-            }
-            self.description.confine(signal);
-        }
-        signals
-    }
-
     pub fn store(&self, arrays: &mut Arrays) {
         let stored = &mut Stored(arrays);
         stored.put("mean", &self.mean);
@@ -169,16 +140,13 @@ impl Description {
 
     /// Gives a signal the peak and the range that the training signals share.
     fn confine(&self, signal: &mut [f32]) {
-        let own = signal.iter().fold(f32::MIN_POSITIVE, |peak, value| value.abs().max(peak));
-        let factor = self.peak.map_or(1.0, |peak| peak / own);
+        // The bits of magnitudes are in the same order, and their greatest is found in vectors.
+        let own = signal.iter().map(|value| value.abs().to_bits()).fold(0, u32::max);
+        let factor =
+            self.peak.map_or(1.0, |peak| peak / f32::from_bits(own).max(f32::MIN_POSITIVE));
         let [least, greatest] = self.range;
-        for value in signal {
-            // Written so that a value that is not a number stays one.
-            *value *= factor;
-            *value = least
-                .filter(|it| *value < *it)
-                .or(greatest.filter(|it| *value > *it))
-                .unwrap_or(*value);
-        }
+        let (least, greatest) =
+            (least.unwrap_or(f32::NEG_INFINITY), greatest.unwrap_or(f32::INFINITY));
+        signal.iter_mut().for_each(|value| *value = (*value * factor).clamp(least, greatest));
     }
 }

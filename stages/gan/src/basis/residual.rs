@@ -16,13 +16,13 @@ pub const MOST_ROWS: usize = 1024;
 /// Of residuals that each have a length of 1.
 #[derive(Debug)]
 pub struct Residual {
-    directions: DMatrix<f64>,
-    deviations: Vec<f64>,
+    pub directions: DMatrix<f64>,
+    pub deviations: Vec<f64>,
     /// Of the rest: its amplitude spectrum under the envelope, and its deviation at each place.
-    spectrum: Vec<f64>,
-    envelope: Vec<f64>,
+    pub spectrum: Vec<f64>,
+    pub envelope: Vec<f64>,
     /// The square root of the correlation between an image's rows. For a series it is 1.
-    mixing: DMatrix<f64>,
+    pub mixing: DMatrix<f64>,
 }
 
 impl Residual {
@@ -66,36 +66,6 @@ impl Residual {
     /// The standard normal numbers that one residual takes.
     pub fn inputs(&self) -> usize {
         self.deviations.len() + self.envelope.len()
-    }
-
-    /// A residual for each column of `noise`. `basis` has the directions that it stays out of.
-    pub fn draw(&self, noise: &DMatrix<f64>, basis: &DMatrix<f64>, width: usize) -> DMatrix<f64> {
-        let count = self.deviations.len();
-        let mut rest = noise.rows(count, self.envelope.len()).into_owned();
-        let (forward, inverse) = (f64::real_forward(width), f64::real_inverse(width));
-        let mut bins = forward.make_output_vec();
-        for line in rest.as_mut_slice().chunks_mut(width) {
-            forward.process(line, &mut bins).expect("the lengths fit");
-            bins.iter_mut().zip(&self.spectrum).for_each(|(bin, size)| *bin *= size);
-            inverse.process(&mut bins, line).expect("the ends of a real line's spectrum are real");
-        }
-        for image in rest.as_mut_slice().chunks_mut(self.envelope.len()) {
-            let mixed = DMatrixView::from_slice(image, width, self.mixing.nrows()) * &self.mixing;
-            image.copy_from_slice(mixed.as_slice());
-        }
-        rest.iter_mut().zip(self.envelope.iter().cycle()).for_each(|(it, size)| *it *= size);
-        for known in [basis, &self.directions] {
-            let along = known.transpose() * &rest;
-            rest.gemm(-1.0, known, &along, 1.0);
-        }
-        let length = self.envelope.iter().map(|it| it * it).sum::<f64>().sqrt();
-        for mut column in rest.column_iter_mut() {
-            column *= length / column.norm().max(1e-30);
-        }
-        let weights = DMatrix::from_fn(count, noise.ncols(), |row, column| {
-            noise[(row, column)] * self.deviations[row]
-        });
-        rest + &self.directions * weights
     }
 
     pub fn store(&self, stored: &mut Stored) {

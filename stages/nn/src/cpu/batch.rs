@@ -1,6 +1,6 @@
 //! Samples in memory, and the ways to pick, draw and blend them.
 
-use super::kernels::simd::Isa;
+use super::{kernels::simd::Isa, matrix::Matrix};
 use crate::Draws;
 use std::ops::Range;
 
@@ -16,10 +16,11 @@ impl Batch {
         Self { values: vec![0.0; rows * size], size }
     }
 
-    pub(super) fn normal(rows: Range<usize>, size: usize, draws: Draws) -> Self {
-        let values =
-            rows.flat_map(|row| (0..size).map(move |column| draws.at(row).at(column).normal()));
-        Self { values: values.collect(), size }
+    pub(super) fn normal(isa: Isa, rows: Range<usize>, size: usize, draws: Draws) -> Self {
+        let mut batch = Self::zeros(rows.len(), size);
+        let of_row = |row: Draws| (0..size).map(move |column| row.at(column));
+        isa.fill_normal(&mut batch.values, rows.flat_map(|row| of_row(draws.at(row))));
+        batch
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -40,17 +41,7 @@ impl Batch {
         assert_eq!(map.rows(), self.size + 1);
         let (matrix, offset) = map.values.split_at(self.size * map.size);
         let mut values = offset.repeat(self.rows());
-        isa.run(
-            #[inline(always)]
-            || {
-                for (sums, sample) in values.chunks_mut(map.size).zip(self.values.chunks(self.size))
-                {
-                    for (value, row) in sample.iter().zip(matrix.chunks(map.size)) {
-                        sums.iter_mut().zip(row).for_each(|(sum, weight)| *sum += value * weight);
-                    }
-                }
-            },
-        );
+        Matrix::new(isa, matrix, map.size).add_products(&self.values, &mut values);
         Self { values, size: map.size }
     }
 
@@ -67,5 +58,24 @@ impl Batch {
             },
         );
         mixed
+    }
+}
+
+impl Isa {
+    /// Fills `values` with the [`Draws::normal`] of each address in turn.
+    pub fn fill_normal(self, values: &mut [f32], mut addresses: impl Iterator<Item = Draws>) {
+        // First some addresses and then their numbers, so that short rows fill whole vectors too.
+        let mut some = [Draws::new(0); 256];
+        for values in values.chunks_mut(some.len()) {
+            some.iter_mut().zip(addresses.by_ref()).for_each(|(slot, address)| *slot = address);
+            self.run(
+                #[inline(always)]
+                || {
+                    for (value, address) in values.iter_mut().zip(&some) {
+                        *value = address.normal();
+                    }
+                },
+            );
+        }
     }
 }

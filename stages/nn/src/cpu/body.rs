@@ -2,15 +2,15 @@
 
 use super::{
     kernels::{activation, simd::Isa},
-    linear::{Backward, Gradient, Linear, each_sample},
+    linear::{Backward, Gradient, Linear, each_run},
     norm::Norm,
-    pass::{Dropout, Pass, Scratch, Trace},
-    stretch::Stretch,
+    pass::{Dropout, Keep, Pass, Scratch, Trace},
+    stretch::{Op, Stretch},
 };
 use crate::{
     Plan, Precision, State,
     geometry::Crop,
-    plan::{Operation, Step},
+    plan::{Operation, Step, Value},
 };
 use dfdx::tensor::Cpu;
 use std::ops::Range;
@@ -39,8 +39,10 @@ pub(super) enum Goal {
     /// It adds to the weights' gradient, and stops short of the network's inputs.
     Weights,
     Inputs,
-    /// As `Inputs`, and the traces keep what [`Body::replay`] needs.
-    Replay,
+    /// As `Inputs`, and the traces keep what [`Body::replay`] needs, with or without `biases`.
+    Replay {
+        biases: bool,
+    },
 }
 
 /// The memory of one thread.
@@ -58,22 +60,28 @@ impl Body {
         let device = Cpu::default();
         let units = plan.steps.iter().enumerate().map(|(index, &step)| match step.operation {
             Operation::Linear(geometry) => {
-                Unit::Linear(Linear::new(isa, precision, &device, state, step, &geometry).into())
+                Unit::Linear(Linear::new(isa, precision, state, step, &geometry).into())
             }
-            Operation::Norm => Unit::Norm(Norm::new(isa, &device, state, step, index).into()),
+            Operation::Norm => Unit::Norm(Norm::new(isa, state, step, index).into()),
             _ => Unit::Plain,
         });
         let (units, stretches) = (units.collect(), Stretch::split(plan));
         Self { isa, plan: plan.clone(), stretches, device, units }
     }
 
-    /// With `keep`, the chain's weights can then get a gradient.
+    /// The first step of a stretch, if its products are best made ahead for many blocks at once.
+    pub fn ahead_of(&self, stretch: &Stretch) -> Option<(&Linear, Value)> {
+        let Op::Chain(chain) = stretch.ops.first()? else { return None };
+        let Unit::Linear(linear) = &self.units[chain.start] else { return None };
+        linear.goes_ahead().then_some((linear, self.plan.steps[chain.start].from))
+    }
+
     pub fn forward(
         &self,
         chain: Range<usize>,
         samples: usize,
         dropout: Dropout,
-        keep: bool,
+        keep: Keep,
         workspace: &mut Workspace,
     ) {
         for index in chain {
@@ -101,7 +109,7 @@ impl Body {
             let also = match goal {
                 Goal::Weights => Backward::Add(&mut gradients[index]),
                 Goal::Inputs => Backward::Nothing,
-                Goal::Replay => Backward::Keep,
+                Goal::Replay { biases } => Backward::Keep { biases },
             };
             let onward = onward || index > chain.start;
             scratch.pass(samples, Dropout::default(), |pass| {
@@ -122,7 +130,8 @@ impl Body {
             scratch.pass(factors.len(), Dropout::default(), |pass| {
                 match (&self.units[index], step.operation) {
                     (Unit::Linear(linear), _) => {
-                        linear.replay(pass, trace, factors, &mut gradients[index])
+                        let onward = index + 1 < self.plan.steps.len();
+                        linear.replay(pass, trace, factors, &mut gradients[index], onward)
                     }
                     (_, Operation::Crop(kept)) => crop(step, kept, pass),
                     _ => gate(pass, trace),
@@ -135,10 +144,10 @@ impl Body {
 fn activate(isa: Isa, step: &Step, pass: Pass, trace: &mut Trace) {
     let (results, gates) = (pass.to.reuse(pass.from.len()), trace.gates.reuse(pass.from.len()));
     results.copy_from_slice(pass.from);
-    each_sample(
+    each_run(
         isa,
         0..pass.samples,
-        step.output,
+        (step.output, step.dropout > 0.0),
         #[inline(always)]
         |sample, at| {
             let (values, dropout) = (&mut results[at.clone()], pass.dropout.of(step, sample));

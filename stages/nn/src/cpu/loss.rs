@@ -33,6 +33,11 @@ pub(super) fn differentiate(
     weight: f32,
 ) -> Loss {
     let Operands { outputs, width, targets, steepness } = operands;
+    // Most of a WGAN's terms are this one, and a tape for each would slow a dense step.
+    if *formula == Formula::Output {
+        let (sum, by_output) = (outputs.iter().sum::<f32>().into(), vec![weight; outputs.len()]);
+        return Loss { sum, by_output, by_steepness: Vec::new() };
+    }
     let shape = (outputs.len() / width, width);
     let steepness =
         (!steepness.is_empty()).then(|| device.tensor_from_vec(steepness.into(), shape));

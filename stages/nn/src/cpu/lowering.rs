@@ -6,32 +6,32 @@
 //! gradients.
 
 use super::kernels::{
-    bands::Bands,
     frame::Frame,
-    planes::Planes,
+    planes::{Planes, View},
     simd::{Isa, LINE, with_lines},
+    squares::{self, Squares},
     window::Window,
     winograd::{self, Tiles},
 };
 use crate::geometry::{Axis, Geometry, Side};
 use std::ops::Range;
 
+/// The longest rows that are multiplied where they lie. Longer ones are copied to planes, whose
+/// rows do not fight for the same sets of the cache.
+const FLAT: usize = 256;
+
 #[derive(Clone, Copy, Debug)]
 enum Method {
     Patches { wide: Window, narrow: Window },
     Winograd { wide: Tiles, narrow: Tiles },
     Image { wide: Frame, narrow: Window },
-    Bands(Bands),
+    Squares { wide: Squares, narrow: Squares },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lowering {
     method: Method,
-    /// For each plane, its weights as a sum of the taps.
-    pub taps: &'static [&'static [f32]],
-    /// The wide side's columns come in bands of so many, each with so many rows of the weights.
-    band: usize,
-    band_rows: usize,
+    pub geometry: Geometry,
     pub wide_columns: usize,
     pub narrow_columns: usize,
     /// In each plane, for one sample.
@@ -40,7 +40,18 @@ pub(super) struct Lowering {
 
 impl Lowering {
     pub fn new(geometry: &Geometry) -> Self {
-        Self::winograd(geometry).unwrap_or_else(|| Self::direct(geometry))
+        let &Geometry { wide_channels, narrow_channels, across, down, .. } = geometry;
+        let whole_lines =
+            wide_channels.is_multiple_of(LINE) && narrow_channels.is_multiple_of(LINE);
+        let has_three_taps = across.kernel.div_ceil(across.stride) == 3;
+        let has_two_taps =
+            |axis: Axis| axis.kernel == 2 * axis.stride && axis.narrow() >= squares::TILE;
+        match down {
+            _ if !whole_lines => Self::direct(geometry),
+            None if has_three_taps && across.narrow() >= winograd::TILE => Self::winograd(geometry),
+            Some(down) if has_two_taps(down) && has_two_taps(across) => Self::squares(geometry),
+            _ => Self::direct(geometry),
+        }
     }
 
     fn direct(geometry: &Geometry) -> Self {
@@ -54,98 +65,165 @@ impl Lowering {
         };
         Self {
             method,
-            taps: &[&[1.0]],
-            band: width,
-            band_rows: width,
+            geometry: *geometry,
             wide_columns: width,
             narrow_columns: narrow_channels,
             rows,
         }
     }
 
-    /// For a series with three taps, or an image with two whole ones.
-    fn winograd(geometry: &Geometry) -> Option<Self> {
-        let &Geometry { wide_channels, narrow_channels, across, down, .. } = geometry;
-        let Axis { kernel, stride, .. } = across;
-        let suits =
-            if down.is_some() { kernel == 2 * stride } else { kernel.div_ceil(stride) == 3 };
-        let whole_lines =
-            wide_channels.is_multiple_of(LINE) && narrow_channels.is_multiple_of(LINE);
-        if !suits || !whole_lines || across.narrow() < winograd::TILE {
-            return None;
-        }
-        let (band, band_rows) = (stride * wide_channels, kernel * wide_channels);
-        let (tiles, lines) = (across.narrow().div_ceil(winograd::TILE), narrow_channels / LINE);
+    fn winograd(geometry: &Geometry) -> Self {
+        let &Geometry { wide_channels, narrow_channels: narrow_columns, across, .. } = geometry;
+        let (tiles, lines) = (across.narrow().div_ceil(winograd::TILE), wide_channels / LINE);
         let (before, last) =
-            (across.padding() * wide_channels / LINE, (band_rows - 2 * band) / LINE);
-        let wide = Tiles { tiles, lines: band / LINE, before, last };
-        let narrow = Tiles { tiles, lines, before: 0, last: if last > 0 { lines } else { 0 } };
-        let method = down.map_or(Method::Winograd { wide, narrow }, |down| {
-            Method::Bands(Bands { down, wide, narrow })
-        });
-        let [down, _] = geometry.axes();
-        let (wide_columns, rows) = (down.kernel * band, down.narrow() * tiles);
-        Some(Self {
-            method,
-            taps: &winograd::TAPS,
-            band,
-            band_rows,
-            wide_columns,
-            narrow_columns: narrow_channels,
-            rows,
-        })
+            (across.padding() * lines, (across.kernel - 2 * across.stride) * lines);
+        let wide = Tiles { tiles, lines: across.stride * lines, before, last };
+        let narrow =
+            Tiles { tiles, lines: narrow_columns / LINE, before: 0, last: narrow_columns / LINE };
+        let (method, wide_columns) = (Method::Winograd { wide, narrow }, wide.lines * LINE);
+        Self { method, geometry: *geometry, wide_columns, narrow_columns, rows: tiles }
     }
 
-    /// The rows of the weights that multiply these wide `columns` in one tap. The last tap may
-    /// have fewer.
-    pub fn weight_rows(&self, tap: usize, columns: Range<usize>) -> Vec<Range<usize>> {
-        let Self { band, band_rows, .. } = *self;
-        let of_band = |index: usize| {
-            let row = |column: usize| {
-                let within = column.saturating_sub(index * band).min(band);
-                index * band_rows + band_rows.min(tap * band + within)
-            };
-            row(columns.start)..row(columns.end)
+    fn squares(geometry: &Geometry) -> Self {
+        let tiles = geometry.axes().map(|axis| axis.narrow().div_ceil(squares::TILE));
+        // Of each axis, and across in lines.
+        let measure = |channels: usize, positions: fn(Axis) -> usize| {
+            let [down, across] = geometry.axes().map(positions);
+            [down, across * channels / LINE]
         };
-        (columns.start / band..columns.end.div_ceil(band)).map(of_band).collect()
+        let (channels, narrow_columns) = (geometry.wide_channels, geometry.narrow_channels);
+        let wide = Squares {
+            tiles,
+            image: measure(channels, |axis| axis.wide),
+            cell: measure(channels, |axis| axis.stride),
+            before: measure(channels, Axis::padding),
+        };
+        let (image, cell) = (measure(narrow_columns, Axis::narrow), measure(narrow_columns, |_| 1));
+        Self {
+            method: Method::Squares {
+                wide,
+                narrow: Squares { tiles, image, cell, before: [0; 2] },
+            },
+            geometry: *geometry,
+            wide_columns: wide.cell[0] * wide.cell[1] * LINE,
+            narrow_columns,
+            rows: tiles[0] * tiles[1],
+        }
     }
 
-    /// Shapes `planes` for that many samples of one side.
-    pub fn shape(&self, side: Side, samples: usize, planes: &mut Planes) {
-        let columns = if side == Side::Wide { self.wide_columns } else { self.narrow_columns };
-        planes.reuse(self.taps.len(), samples * self.rows, columns);
+    /// For each plane, its weights as a sum of the taps.
+    pub fn shares(&self) -> impl ExactSizeIterator<Item = &'static [f32]> + use<> {
+        let all: &[f32] = match self.method {
+            Method::Patches { .. } | Method::Image { .. } => &[1.0],
+            Method::Winograd { .. } => winograd::TAPS.as_flattened(),
+            Method::Squares { .. } => squares::TAPS.as_flattened(),
+        };
+        all.chunks_exact(self.taps())
     }
 
-    /// Writes `samples`, of `size` values each, to `planes`.
-    pub fn lower(&self, isa: Isa, side: Side, samples: &[f32], size: usize, planes: &mut Planes) {
+    pub fn taps(&self) -> usize {
+        match self.method {
+            Method::Patches { .. } | Method::Image { .. } => 1,
+            Method::Winograd { .. } => winograd::TAPS[0].len(),
+            Method::Squares { .. } => squares::TAPS[0].len(),
+        }
+    }
+
+    /// How many there are in all the planes.
+    pub fn weights(&self) -> usize {
+        self.shares().len() * self.wide_columns * self.narrow_columns
+    }
+
+    /// The rows of the weights that multiply these wide `columns` in one tap. A series' last tap
+    /// may have fewer.
+    pub fn weight_rows(&self, tap: usize, columns: Range<usize>) -> impl Iterator<Item = usize> {
+        let row = move |column: usize| {
+            let Method::Squares { wide: Squares { cell, .. }, .. } = self.method else {
+                return tap * self.wide_columns + column;
+            };
+            // A row of the kernel is as long as two cells.
+            let width = cell[1] * LINE;
+            ((tap / 2 * cell[0] + column / width) * 2 + tap % 2) * width + column % width
+        };
+        columns.map(row).filter(|&row| row < self.geometry.taps() * self.geometry.wide_channels)
+    }
+
+    /// Whether samples of that side are their own plane, so that nothing is copied.
+    pub fn is_flat(&self, side: Side) -> bool {
+        let is_direct = matches!(self.method, Method::Patches { .. } | Method::Image { .. });
+        let (columns, is_cut_as_is) =
+            (self.columns(side), side == Side::Narrow || self.geometry.is_dense());
+        is_direct && is_cut_as_is && columns.is_multiple_of(LINE) && columns <= FLAT
+    }
+
+    /// The planes of `samples`, of `size` values each. It writes to `planes` if it must.
+    pub fn lower<'a>(
+        &self,
+        isa: Isa,
+        side: Side,
+        samples: &'a [f32],
+        size: usize,
+        planes: &'a mut Planes,
+    ) -> View<'a> {
+        if !self.is_flat(side) {
+            self.shape(side, samples.len() / size, planes);
+            with_lines!(isa, L => for (index, sample) in samples.chunks_exact(size).enumerate() {
+                let first = index * self.rows;
+                match (self.method, side) {
+                    (Method::Patches { wide: window, .. }, Side::Wide)
+                    | (Method::Patches { narrow: window, .. } | Method::Image { narrow: window, .. }, Side::Narrow) => window.lower::<L>(sample, planes, first),
+                    (Method::Image { wide, .. }, Side::Wide) => wide.lower(sample, planes, first),
+                    (Method::Winograd { wide, .. }, Side::Wide) => wide.lower_wide::<L>(sample, planes, first),
+                    (Method::Winograd { narrow, .. }, Side::Narrow) => narrow.lower_narrow::<L>(sample, planes, first),
+                    (Method::Squares { wide, .. }, Side::Wide) => wide.lower_wide::<L>(sample, planes, first),
+                    (Method::Squares { narrow, .. }, Side::Narrow) => narrow.lower_narrow::<L>(sample, planes, first),
+                }
+            });
+        }
+        self.lowered(side, samples, planes)
+    }
+
+    /// What [`Self::lower`] gave for these.
+    pub fn lowered<'a>(&self, side: Side, samples: &'a [f32], planes: &'a Planes) -> View<'a> {
+        if self.is_flat(side) { Planes::over(samples, self.columns(side)) } else { planes.view() }
+    }
+
+    /// Overwrites `samples`, of `size` values each, from the planes that `fill` writes. Those are
+    /// `planes`, unless they can be the samples themselves.
+    pub fn raise(
+        &self,
+        isa: Isa,
+        side: Side,
+        planes: &mut Planes,
+        samples: &mut [f32],
+        size: usize,
+        fill: impl FnOnce(Planes<&mut [f32]>),
+    ) {
+        if self.is_flat(side) {
+            return fill(Planes::over(samples, self.columns(side)));
+        }
         self.shape(side, samples.len() / size, planes);
-        with_lines!(isa, L => for (index, sample) in samples.chunks_exact(size).enumerate() {
-            let first = index * self.rows;
-            match (self.method, side) {
-                (Method::Patches { wide: window, .. }, Side::Wide)
-                | (Method::Patches { narrow: window, .. } | Method::Image { narrow: window, .. }, Side::Narrow) => window.lower::<L>(sample, planes, first),
-                (Method::Image { wide, .. }, Side::Wide) => wide.lower(sample, planes, first),
-                (Method::Winograd { wide, .. }, Side::Wide) => wide.lower_wide::<L>(sample, planes, first, 0),
-                (Method::Bands(bands), Side::Wide) => bands.lower_wide::<L>(sample, planes, first),
-                (Method::Bands(bands), Side::Narrow) => bands.lower_narrow::<L>(sample, planes, first),
-                (Method::Winograd { narrow, .. }, Side::Narrow) => narrow.lower_narrow::<L>(sample, planes, first),
-            }
-        });
-    }
-
-    /// Overwrites `samples`, of `size` values each, from `planes`.
-    pub fn raise(&self, isa: Isa, side: Side, planes: &Planes, samples: &mut [f32], size: usize) {
+        fill(planes.view_mut());
         with_lines!(isa, L => for (index, sample) in samples.chunks_exact_mut(size).enumerate() {
             let first = index * self.rows;
             match (self.method, side) {
                 (Method::Patches { wide: window, .. }, Side::Wide)
                 | (Method::Patches { narrow: window, .. } | Method::Image { narrow: window, .. }, Side::Narrow) => window.raise::<L>(planes, first, sample),
                 (Method::Image { wide, .. }, Side::Wide) => wide.raise(planes, first, sample),
-                (Method::Winograd { wide, .. }, Side::Wide) => wide.raise_wide::<L, false>(planes, first, 0, sample),
-                (Method::Bands(bands), Side::Wide) => bands.raise_wide::<L>(planes, first, sample),
-                (Method::Bands(bands), Side::Narrow) => bands.raise_narrow::<L>(planes, first, sample),
+                (Method::Winograd { wide, .. }, Side::Wide) => wide.raise_wide::<L>(planes, first, sample),
                 (Method::Winograd { narrow, .. }, Side::Narrow) => narrow.raise_narrow::<L>(planes, first, sample),
+                (Method::Squares { wide, .. }, Side::Wide) => wide.raise_wide::<L>(planes, first, sample),
+                (Method::Squares { narrow, .. }, Side::Narrow) => narrow.raise_narrow::<L>(planes, first, sample),
             }
         });
+    }
+
+    fn columns(&self, side: Side) -> usize {
+        if side == Side::Wide { self.wide_columns } else { self.narrow_columns }
+    }
+
+    /// Shapes `planes` for that many samples of one side.
+    fn shape(&self, side: Side, samples: usize, planes: &mut Planes) {
+        planes.reuse(self.shares().len(), samples * self.rows, self.columns(side));
     }
 }

@@ -14,6 +14,7 @@ mod kernels;
 mod linear;
 mod loss;
 mod lowering;
+mod matrix;
 mod network;
 mod norm;
 mod objective;
@@ -23,13 +24,18 @@ mod slab;
 mod stretch;
 mod tape;
 mod transform;
+mod weights;
 mod workers;
 
 pub use batch::Batch;
 pub use kernels::simd::Isa;
+pub use matrix::Matrix;
 pub use network::Network;
 
-use crate::{Arrays, Backend, Draws, Fault, Mode, Plan, Precision, State, Term, Transform, Update};
+use crate::{
+    Arrays, Backend, Draws, Fault, Mode, Plan, Precision, State, Term, Transform, Update,
+    plan::Operation,
+};
 use body::Body;
 use network::LANES;
 use parameter::Descent;
@@ -60,12 +66,18 @@ impl Cpu {
     /// A lower bound on the bytes that training takes, on batches of `rows`. A network that goes
     /// through [`Backend::backward`] holds a layer's values for the `whole_batch`.
     pub fn memory(plan: &Plan, rows: usize, whole_batch: bool) -> u64 {
-        // The weights, two moments, two packed copies, the lanes' gradients and a saved state.
-        let copies = 5 + block::cut(plan, rows).len().min(LANES) + 4;
+        // The weights, a moment and a saved state; and a packed copy and the lanes' gradients, which
+        // a large dense layer may do without.
+        let large = plan.steps.iter().map(|step| match step.operation {
+            Operation::Linear(it) if weights::is_large(&it) => it.weights().iter().product(),
+            _ => 0,
+        });
+        let others = plan.parameters() - large.sum::<usize>();
+        let held = 6 * plan.parameters() + (1 + block::cut(plan, rows).len().min(LANES)) * others;
         let sizes = || plan.steps.iter().map(|step| step.output);
         let traces = 2 * block::cut(plan, rows)[0].len() * sizes().sum::<usize>();
         let values = if whole_batch { rows * sizes().max().unwrap_or(0) } else { 0 };
-        (size_of::<f32>() * (copies * plan.parameters() + traces + values)) as u64
+        (size_of::<f32>() * (held + traces + values)) as u64
     }
 }
 
@@ -89,7 +101,7 @@ impl Backend for Cpu {
     }
 
     fn normal(&self, rows: Range<usize>, size: usize, draws: Draws) -> Result<Batch, Fault> {
-        Ok(Batch::normal(rows, size, draws))
+        Ok(Batch::normal(self.isa, rows, size, draws))
     }
 
     fn lerp(&self, a: &Batch, b: &Batch, shares: &[f32]) -> Result<Batch, Fault> {
@@ -160,7 +172,7 @@ impl Backend for Cpu {
 
     fn update(&self, network: &mut Network, rule: Update) -> Result<(), Fault> {
         let number = network.updates.saturating_add(1);
-        network.update(&Descent { isa: self.isa, rule, number });
+        network.update(&Descent::new(self.isa, rule, number));
         Ok(())
     }
 

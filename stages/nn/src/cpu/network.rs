@@ -9,7 +9,7 @@ use super::{
     loss::{self, Operands},
     objective::Objective,
     parameter::Descent,
-    pass::Dropout,
+    pass::{Dropout, Keep},
     stretch::Stretch,
     tape::{Chains, Owned, Recording, Worker},
     workers::Workers,
@@ -58,13 +58,16 @@ impl Network {
         }
         self.draws = mode.draws();
         let (draws, keep) = (self.draws, matches!(mode, Mode::Learn(_)) && !self.repeats());
+        let kept = if keep { Keep::Inputs } else { Keep::Nothing };
         for index in 0..self.body.stretches.len() {
             let (body, stretch) = (&self.body, &self.body.stretches[index]);
             let all = || stretch.ops.iter().map(|op| body.plan.result(op.last())).collect();
             let saved = if keep { all() } else { stretch.leaves.clone() };
-            self.blocks.par_iter_mut().for_each(|block| {
+            let run = |(block, ahead): (&mut Block, Vec<f32>)| {
                 workers.run(body, &mut Vec::new(), |worker| {
-                    let chains = Chains::Run { dropout: Dropout(draws, block.rows.start), keep };
+                    worker.workspace.borrow_mut().scratch.ahead = ahead;
+                    let chains =
+                        Chains::Run { dropout: Dropout(draws, block.rows.start), keep: kept };
                     with_traces(worker, block, keep, |block| {
                         let recording = record::<NoneTape>(worker, stretch, block, chains);
                         saved
@@ -72,7 +75,15 @@ impl Network {
                             .for_each(|&value| block.values[value] = recording.value(value));
                     });
                 });
-            });
+            };
+            match body.ahead_of(stretch) {
+                Some((linear, input)) => self.blocks.chunks_mut(LANES).for_each(|blocks| {
+                    let inputs = Vec::from_iter(blocks.iter().map(|it| &it.values[input][..]));
+                    let ahead = linear.multiply_ahead(&inputs);
+                    blocks.par_iter_mut().zip(ahead).for_each(run);
+                }),
+                None => self.blocks.par_iter_mut().for_each(|block| run((block, Vec::new()))),
+            }
             let (step, body) = (stretch.end, exclusive(&mut self.body));
             if let Some(Unit::Norm(norm)) = body.units.get_mut(step) {
                 let (from, to) = (body.plan.steps[step].from, body.plan.result(step));
@@ -112,8 +123,10 @@ impl Network {
             self.blocks.par_chunks_mut(share).zip(&mut self.lanes).for_each(|(blocks, lane)| {
                 workers.run(body, lane, |worker| {
                     for block in blocks {
-                        let again =
-                            Chains::Run { dropout: Dropout(draws, block.rows.start), keep: true };
+                        let again = Chains::Run {
+                            dropout: Dropout(draws, block.rows.start),
+                            keep: Keep::Inputs,
+                        };
                         let chains = if repeats { again } else { Chains::Known };
                         with_traces(worker, block, !repeats, |it| {
                             go_back(worker, stretch, it, chains)

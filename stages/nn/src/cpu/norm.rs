@@ -10,7 +10,6 @@ use crate::{
     Arrays, Draws, State,
     plan::{NORM_EPSILON, NORM_MOMENTUM, Step},
 };
-use dfdx::tensor::Cpu;
 use rayon::prelude::*;
 
 const TRAINED: [&str; 2] = ["scale", "shift"];
@@ -30,12 +29,12 @@ pub(super) struct Norm {
 }
 
 impl Norm {
-    pub fn new(isa: Isa, device: &Cpu, state: &State, step: Step, index: usize) -> Self {
+    pub fn new(isa: Isa, state: &State, step: Step, index: usize) -> Self {
         Self {
             isa,
             step,
             index,
-            trained: TRAINED.map(|kind| Parameter::whole(device, state, step.name(kind))),
+            trained: TRAINED.map(|kind| Parameter::whole(state, step.name(kind))),
             gradient: TRAINED.map(|_| vec![0.0; step.channels]),
             running: STATISTICS.map(|kind| state.weights.0[&step.name(kind)].values.clone()),
             inverse: Vec::new(),
@@ -60,8 +59,8 @@ impl Norm {
             .map(|&it| (f64::from(it) + NORM_EPSILON).sqrt().recip() as f32)
             .collect();
 
-        let (step, [scale, shift]) = (&self.step, self.trained.each_ref().map(Parameter::values));
-        let shift = activation::repeat(&shift);
+        let (step, [scale, shift]) = (&self.step, self.trained.each_ref().map(Parameter::row));
+        let shift = activation::repeat(shift);
         blocks.par_iter_mut().for_each(|block| {
             let dropout = Dropout(draws, block.rows.start);
             let (values, trace) = block.at(self.index);
@@ -76,7 +75,7 @@ impl Norm {
                         for (values, normal) in
                             values.chunks_mut(step.channels).zip(normal.chunks_mut(step.channels))
                         {
-                            let channels = mean.iter().zip(&self.inverse).zip(&scale);
+                            let channels = mean.iter().zip(&self.inverse).zip(scale);
                             for ((value, normal), ((mean, inverse), scale)) in
                                 values.iter_mut().zip(normal).zip(channels)
                             {
@@ -107,7 +106,7 @@ impl Norm {
         let [level, tilt] = [of_shift, of_scale]
             .map(|sums| Vec::from_iter(sums.iter().map(|sum| (sum / count) as f32)));
         let gain: Vec<f32> =
-            self.trained[0].values().iter().zip(&self.inverse).map(|(a, b)| a * b).collect();
+            self.trained[0].row().iter().zip(&self.inverse).map(|(a, b)| a * b).collect();
         blocks.par_iter_mut().for_each(|block| {
             let (values, trace) = block.at(index);
             for (values, normal) in values.chunks_mut(channels).zip(trace.sums.chunks(channels)) {
@@ -123,7 +122,7 @@ impl Norm {
 
     pub fn update(&mut self, update: &Descent) {
         for (parameter, gradient) in self.trained.iter_mut().zip(&mut self.gradient) {
-            parameter.update(update, |sum| sum.copy_from_slice(gradient));
+            parameter.update(update, gradient);
             gradient.fill(0.0);
         }
     }

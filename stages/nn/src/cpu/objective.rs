@@ -10,10 +10,10 @@ use super::{
     batch::Batch,
     body::Goal,
     loss::{self, Loss, Operands},
-    pass::Dropout,
+    pass::{Dropout, Keep},
     tape::{Chains, Derived, Owned, Recording, Worker},
 };
-use crate::{Term, plan::Value};
+use crate::{Formula, Term, plan::Value};
 use dfdx::tensor::NoneTape;
 use std::ops::Range;
 
@@ -46,7 +46,9 @@ impl Objective<'_> {
     }
 
     fn add_steepness_gradient(&self) -> f64 {
-        let (body, recording) = (&self.worker.body, self.forward(Goal::Replay));
+        let biases =
+            [Formula::Output, Formula::LogSoftmax].iter().any(|it| self.term.loss.reads(it));
+        let (body, recording) = (&self.worker.body, self.forward(Goal::Replay { biases }));
         let (outputs, ones) = (recording.value(self.output()), vec![1.0; self.rows.len()]);
         let slopes = recording.backward(&body.device, [(self.output(), ones)]).take(0);
         let (size, input) = (body.plan.inputs[0], self.term.inputs[0].part(self.rows));
@@ -72,7 +74,8 @@ impl Objective<'_> {
 
     fn forward(&self, goal: Goal) -> Recording<Owned> {
         let dropout = Dropout(Some(self.term.draws), self.rows.start);
-        let chains = Chains::Run { dropout, keep: goal == Goal::Weights };
+        let keep = if goal == Goal::Weights { Keep::Inputs } else { Keep::Gates };
+        let chains = Chains::Run { dropout, keep };
         let known = (self.rows.len(), |value| self.input(value));
         self.worker.record(&self.worker.body.stretches[0], known, chains, goal)
     }

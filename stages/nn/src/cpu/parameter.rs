@@ -1,14 +1,11 @@
-//! Trained values as a dfdx tensor, stepped by dfdx's optimisers.
+//! Trained values, and the optimisers that step them.
 
-use super::kernels::simd::Isa;
-use crate::{Arrays, Optimizer, State, Update};
-use dfdx::{
-    tensor::{Cpu, Storage, Tensor, TensorFromVec},
-    tensor_ops::{AdamConfig, RMSpropConfig, WeightDecay},
+use super::kernels::{
+    planes::Buffer,
+    simd::{Isa, LINE},
 };
+use crate::{Arrays, Optimizer, State, Update};
 use std::ops::Range;
-
-type Values = <Cpu as Storage<f32>>::Vec;
 
 /// An [`Update`], as it is carried out.
 #[derive(Clone, Copy, Debug)]
@@ -17,123 +14,187 @@ pub(super) struct Descent {
     pub rule: Update,
     /// Counted from 1.
     pub number: u32,
+    /// What each of Adam's moments is multiplied by, as it started from zero.
+    corrections: [f32; 2],
 }
 
-/// Some spans of one of a network's arrays, end to end.
+impl Descent {
+    pub fn new(isa: Isa, rule: Update, number: u32) -> Self {
+        let corrections = match rule.optimizer {
+            Optimizer::Adam { betas, .. } => {
+                betas.map(|beta| (1.0 - beta.powf(number.into())).recip() as f32)
+            }
+            Optimizer::RmsProp { .. } => [1.0; 2],
+        };
+        Self { isa, rule, number, corrections }
+    }
+
+    /// Whether a step reads the running mean of the gradient. If not, that is not kept up.
+    fn has_momentum(&self) -> bool {
+        matches!(self.rule.optimizer, Optimizer::Adam { betas: [beta, _], .. } if beta > 0.0)
+    }
+}
+
+/// Some rows and columns of one of a network's arrays, taken as a matrix.
+#[derive(Debug)]
+pub(super) struct Part {
+    pub name: String,
+    /// Where each of its rows starts in the array.
+    pub rows: Vec<usize>,
+    pub columns: usize,
+}
+
+/// A part, laid out as the kernels read weights: the first line of every row, then the second line
+/// of every row, and so on. The spare columns of the last line hold zeros.
 #[derive(Debug)]
 pub(super) struct Parameter {
-    name: String,
-    spans: Vec<Range<usize>>,
-    tensor: Tensor<(usize,), f32, Cpu>,
-    moments: [Values; 2],
-    /// `None` while it equals the tensor.
-    average: Option<Vec<f32>>,
+    part: Part,
+    pub values: Buffer,
+    /// Each is empty while it is zero.
+    moments: [Buffer; 2],
+    /// `None` while it equals the values.
+    average: Option<Buffer>,
+}
+
+impl Part {
+    fn length(&self) -> usize {
+        self.rows.len() * self.columns.next_multiple_of(LINE)
+    }
+
+    /// Visits each line: its place in a parameter, and its span of the array.
+    fn each_line(&self, mut visit: impl FnMut(usize, Range<usize>)) {
+        for (row, &start) in self.rows.iter().enumerate() {
+            for column in (0..self.columns).step_by(LINE) {
+                let span = start + column..start + self.columns.min(column + LINE);
+                visit(column * self.rows.len() + row * LINE, span);
+            }
+        }
+    }
+
+    fn gather(&self, arrays: &Arrays) -> Buffer {
+        let (array, mut values) = (&arrays.0[&self.name].values, Buffer::zeros(self.length()));
+        self.each_line(|at, span| values[at..][..span.len()].copy_from_slice(&array[span]));
+        values
+    }
 }
 
 impl Parameter {
-    pub fn new(device: &Cpu, state: &State, name: String, spans: Vec<Range<usize>>) -> Self {
-        let read = |arrays: &Arrays| -> Vec<f32> {
-            Vec::from_iter(spans.iter().map(|span| &arrays.0[&name].values[span.clone()])).concat()
-        };
-        let (values, average) = (read(&state.weights), read(&state.average));
-        let moments = state.moments.each_ref().map(|moment| {
-            let mut stored = zeros(device, values.len());
-            stored.copy_from_slice(&read(moment));
-            stored
-        });
-        let (length, average) = (values.len(), (average != values).then_some(average));
-        Self { tensor: device.tensor_from_vec(values, (length,)), moments, average, name, spans }
+    pub fn new(state: &State, part: Part) -> Self {
+        let moment =
+            |arrays| if state.updates > 0 { part.gather(arrays) } else { Buffer::default() };
+        let [values, average] = [&state.weights, &state.average].map(|it| &it.0[&part.name].values);
+        let is_averaged = part
+            .rows
+            .iter()
+            .any(|&at| values[at..][..part.columns] != average[at..][..part.columns]);
+        Self {
+            values: part.gather(&state.weights),
+            moments: state.moments.each_ref().map(moment),
+            average: is_averaged.then(|| part.gather(&state.average)),
+            part,
+        }
     }
 
-    pub fn whole(device: &Cpu, state: &State, name: String) -> Self {
-        let span = 0..state.weights.0[&name].values.len();
-        Self::new(device, state, name, vec![span])
+    /// The array `name`, as one row.
+    pub fn whole(state: &State, name: String) -> Self {
+        let columns = state.weights.0[&name].values.len();
+        Self::new(state, Part { name, rows: vec![0], columns })
     }
 
-    pub fn values(&self) -> Vec<f32> {
-        let mut values = vec![0.0; self.moments[0].len()];
-        self.tensor.copy_into(&mut values);
-        values
+    /// The values of one that is [`Self::whole`].
+    pub fn row(&self) -> &[f32] {
+        &self.values[..self.part.columns]
     }
 
-    /// Steps along the gradient, which `gather` adds to zeros, and gives the new values.
-    pub fn update(&mut self, descent: &Descent, gather: impl FnOnce(&mut [f32])) -> Vec<f32> {
-        let (device, update) = (self.tensor.device().clone(), descent.rule);
-        let mut gradient = zeros(&device, self.moments[0].len());
-        gather(&mut gradient);
-        self.average =
-            (update.keep > 0.0).then(|| self.average.take().unwrap_or_else(|| self.values()));
-
-        let ([first, second], lr) = (&mut self.moments, update.rate);
-        let weight_decay = (update.l2 > 0.0).then_some(WeightDecay::L2(update.l2));
+    /// Steps one that is [`Self::whole`].
+    pub fn update(&mut self, descent: &Descent, gradient: &mut [f32]) {
+        self.ready(descent);
         descent.isa.run(
             #[inline(always)]
-            || {
-                match update.optimizer {
-                    Optimizer::Adam { betas, epsilon } => {
-                        let config = AdamConfig { lr, betas, eps: epsilon, weight_decay };
-                        let number = descent.number.min(i32::MAX as u32) as i32;
-                        config.try_update(number, &mut self.tensor, first, second, &gradient)
-                    }
-                    Optimizer::RmsProp { rho, epsilon } => {
-                        let config = RMSpropConfig {
-                            lr,
-                            alpha: rho,
-                            eps: epsilon,
-                            weight_decay,
-                            ..Default::default()
-                        };
-                        // dfdx walks a centring buffer in step with the rest, though it is not in use.
-                        let mut unused = zeros(&device, gradient.len());
-                        config.try_update(&mut self.tensor, first, second, &mut unused, &gradient)
-                    }
-                }
-                .expect("the CPU's optimisers cannot fail");
-            },
+            || self.step(descent, 0, gradient),
         );
+    }
 
-        let mut values = std::mem::take(&mut *gradient);
-        self.tensor.copy_into(&mut values);
-        if let Some(limit) = update.clip {
-            values.iter_mut().for_each(|value| *value = value.clamp(-limit, limit));
-            self.tensor.copy_from(&values);
+    /// Makes the memory that [`Self::step`] needs.
+    pub fn ready(&mut self, descent: &Descent) {
+        for moment in &mut self.moments[usize::from(!descent.has_momentum())..] {
+            moment.reuse(self.values.len());
+        }
+        let average = || self.average.take().unwrap_or_else(|| self.values.clone());
+        self.average = (descent.rule.keep > 0.0).then(average);
+    }
+
+    /// Steps the values from `first` on along their `gradient`, which it may change.
+    #[inline(always)]
+    pub fn step(&mut self, descent: &Descent, first: usize, gradient: &mut [f32]) {
+        let (Update { optimizer, rate, l2, clip, keep }, [means, squares]) =
+            (descent.rule, &mut self.moments);
+        let (values, squares) =
+            (&mut self.values[first..][..gradient.len()], &mut squares[first..]);
+        if l2 > 0.0 {
+            add_scaled(gradient, values, l2 as f32);
+        }
+        // `memory` is that of the gradient's square. The step is `rate · mean / scale(square)`.
+        let limit = clip.unwrap_or(f32::INFINITY);
+        macro_rules! descend {
+            ($means:expr, $memory:expr, $rate:expr, $square:ident => $scale:expr) => {{
+                let (memory, rate) = ($memory as f32, $rate);
+                let each = values.iter_mut().zip(squares).zip(gradient.iter().zip($means));
+                for ((value, $square), (gradient, mean)) in each {
+                    *$square = memory * *$square + (1.0 - memory) * (gradient * gradient);
+                    *value = (*value - rate * mean / $scale).clamp(-limit, limit);
+                }
+            }};
+        }
+        match optimizer {
+            Optimizer::Adam { betas, epsilon } => {
+                let ([of_mean, of_square], epsilon) = (descent.corrections, epsilon as f32);
+                let means = match descent.has_momentum() {
+                    true => blend(&mut means[first..], gradient, betas[0] as f32),
+                    false => gradient,
+                };
+                descend!(means, betas[1], rate as f32 * of_mean, square => (*square * of_square).sqrt() + epsilon);
+            }
+            Optimizer::RmsProp { rho, epsilon } => {
+                descend!(&*gradient, rho, rate as f32, square => (*square + epsilon as f32).sqrt());
+            }
         }
         if let Some(average) = &mut self.average {
-            descent.isa.run(
-                #[inline(always)]
-                || blend(average, &values, update.keep),
-            );
+            blend(&mut average[first..], values, keep);
         }
-        values
     }
 
     /// Writes `values`, laid out as this parameter is, to its place in `arrays`.
-    pub fn scatter(&self, mut values: &[f32], arrays: &mut Arrays) {
-        let array = arrays.values_mut(&self.name);
-        for span in &self.spans {
-            array[span.clone()].copy_from_slice(&values[..span.len()]);
-            values = &values[span.len()..];
-        }
+    pub fn scatter(&self, values: &[f32], arrays: &mut Arrays) {
+        let array = arrays.values_mut(&self.part.name);
+        self.part
+            .each_line(|at, span| array[span.clone()].copy_from_slice(&values[at..][..span.len()]));
     }
 
+    /// `state` starts as zeros.
     pub fn save(&self, state: &mut State) {
-        let values = self.values();
-        self.scatter(&values, &mut state.weights);
-        self.scatter(self.average.as_ref().unwrap_or(&values), &mut state.average);
+        self.scatter(&self.values, &mut state.weights);
+        self.scatter(self.average.as_ref().unwrap_or(&self.values), &mut state.average);
         for (moment, arrays) in self.moments.iter().zip(&mut state.moments) {
-            self.scatter(moment, arrays);
+            if !moment.is_empty() {
+                self.scatter(moment, arrays);
+            }
         }
     }
 }
 
-fn zeros(device: &Cpu, length: usize) -> Values {
-    Storage::<f32>::try_alloc_len(device, length).expect("there is memory for a layer")
-}
-
-/// Moves `average` towards `values`, keeping the share `keep` of it.
+/// Moves `average` towards `values`, keeping the share `keep` of it, and gives it.
 #[inline(always)]
-pub(super) fn blend(average: &mut [f32], values: &[f32], keep: f32) {
+pub(super) fn blend<'a>(average: &'a mut [f32], values: &[f32], keep: f32) -> &'a [f32] {
     for (average, value) in average.iter_mut().zip(values) {
         *average = keep * *average + (1.0 - keep) * value;
+    }
+    average
+}
+
+#[inline(always)]
+pub(super) fn add_scaled(sum: &mut [f32], values: &[f32], factor: f32) {
+    for (sum, value) in sum.iter_mut().zip(values) {
+        *sum += factor * value;
     }
 }

@@ -8,8 +8,20 @@ pub(super) struct Trace {
     pub gates: Buffer,
     /// For each group, a linear layer's lowered input or output gradient.
     pub planes: Vec<Planes>,
+    /// That of all the groups, where the samples are their own plane.
+    pub flat: Buffer,
     /// A linear layer's bias gradient, or a batch norm's normalised input.
     pub sums: Buffer,
+}
+
+/// What a forward pass leaves in the traces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Keep {
+    Nothing,
+    /// Enough for the gradient of the inputs.
+    Gates,
+    /// Those and each layer's input, for the gradient of the weights.
+    Inputs,
 }
 
 /// The samples on their way through a chain of layers, and memory that no layer needs once it is done.
@@ -17,6 +29,8 @@ pub(super) struct Trace {
 pub(super) struct Scratch {
     /// The last layer's output or, on the way back, its gradient.
     pub values: Buffer,
+    /// The next layer's products, if they have been made ahead.
+    pub ahead: Vec<f32>,
     results: Buffer,
     operand: Planes,
     product: Planes,
@@ -25,7 +39,8 @@ pub(super) struct Scratch {
 pub(super) struct Pass<'a> {
     pub samples: usize,
     pub dropout: Dropout,
-    pub from: &'a mut [f32],
+    pub from: &'a mut Buffer,
+    pub ahead: &'a [f32],
     pub to: &'a mut Buffer,
     pub operand: &'a mut Planes,
     pub product: &'a mut Planes,
@@ -45,8 +60,9 @@ impl Dropout {
 impl Scratch {
     /// Replaces the values with what `layer` makes of them.
     pub fn pass(&mut self, samples: usize, dropout: Dropout, layer: impl FnOnce(Pass)) {
-        let Self { values, results, operand, product } = self;
-        layer(Pass { samples, dropout, from: values, to: results, operand, product });
+        let Self { values, ahead, results, operand, product } = self;
+        let ahead = &std::mem::take(ahead);
+        layer(Pass { samples, dropout, from: values, ahead, to: results, operand, product });
         std::mem::swap(values, results);
     }
 }

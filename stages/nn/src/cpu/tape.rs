@@ -6,7 +6,7 @@
 use super::{
     body::{Body, Goal, Workspace},
     kernels::activation,
-    pass::Dropout,
+    pass::{Dropout, Keep},
     stretch::{Op, Stretch},
 };
 use crate::{
@@ -23,8 +23,10 @@ pub(super) type Owned = OwnedTape<f32, Cpu>;
 /// How the chains get their results.
 #[derive(Clone, Copy)]
 pub(super) enum Chains<'a> {
-    /// With `keep`, their weights can then get a gradient.
-    Run { dropout: Dropout, keep: bool },
+    Run {
+        dropout: Dropout,
+        keep: Keep,
+    },
     /// They have run before, so their results are known and their traces are in the workspace.
     /// A tape cannot wait on another thread for the backward pass, so it is written again.
     Known,

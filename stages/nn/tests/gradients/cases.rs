@@ -52,9 +52,9 @@ pub fn convolutions_of_random_images(check: Check) {
         ]);
         check(list, 3, &[5], pick("rows", &[1, 3]));
     }
-    // These go Winograd's way, the last with a slab that ends within a band.
+    // These go Winograd's way, in whole tiles and not. The last has a slab that ends within a cell's row.
     for (height, width, from, stride) in
-        [(5, 9, 16, 2), (2, 16, 32, 2), (4, 11, 16, 3), (3, 7, 48, 2)]
+        [(5, 9, 16, 2), (12, 18, 32, 2), (7, 11, 16, 3), (4, 3, 16, 1), (13, 7, 80, 2)]
     {
         let conv = |channels| json!({"channels": channels, "kernel": 2 * stride, "stride": stride, "activation": "leaky_relu"});
         let list = json!([
@@ -85,6 +85,9 @@ pub fn weights_of_several_slabs_and_batches_of_several_lanes(check: Check) {
         {"dense": {"units": 2}},
     ]);
     check(list, 2, &[2], 3);
+    // Large layers: the first goes ahead, and the gradients of both wait for the update.
+    let dense = |units| json!({"dense": {"units": units, "activation": "tanh"}});
+    check(json!([dense(530), dense(520), dense(1)]), 515, &[1], 18);
     check(
         json!([
             {"dense": {"units": 7, "batch_norm": true}},

@@ -31,7 +31,7 @@ pub(crate) fn add(sum: &mut [f32], values: &[f32]) {
     }
 }
 
-/// `values = dropout(activation(values + bias))`, with `bias` from [`repeat`].
+/// `values = dropout(activation(values + bias))`, with `bias` from [`repeat`]. `gates` may be empty.
 #[inline(always)]
 pub(crate) fn forward(
     values: &mut [f32],
@@ -40,9 +40,9 @@ pub(crate) fn forward(
     dropout: Option<(f32, Draws)>,
     gates: &mut [f32],
 ) {
-    let chunks = values.chunks_mut(bias.len()).zip(gates.chunks_mut(bias.len()));
-    for (chunk, (values, gates)) in chunks.enumerate() {
+    for (chunk, values) in values.chunks_mut(bias.len()).enumerate() {
         let first = chunk * bias.len();
+        let gates = gates.get_mut(first..).unwrap_or_default();
         match activation.slope() {
             Some(slope) => apply(values, bias, gates, first, dropout, |x| {
                 let gate = if x > 0.0 { 1.0 } else { slope };
@@ -63,19 +63,38 @@ fn apply(
     dropout: Option<(f32, Draws)>,
     function: impl Fn(f32) -> (f32, f32),
 ) {
-    let elements = values.iter_mut().zip(gates).zip(bias);
-    let Some((rate, draws)) = dropout else {
-        for ((value, gate), bias) in elements {
-            (*value, *gate) = function(*value + bias);
+    let Some((rate, draws)) = dropout else { return each(values, bias, gates, |x, _| function(x)) };
+    let scale = 1.0 / (1.0 - rate);
+    each(
+        values,
+        bias,
+        gates,
+        #[inline(always)]
+        |x, at| {
+            let (output, slope) = function(x);
+            let kept = if draws.keeps(at.wrapping_add(first as u32), rate) { scale } else { 0.0 };
+            (output * kept, slope * kept)
+        },
+    );
+}
+
+/// `result` takes a value with its bias, and its position.
+#[inline(always)]
+fn each(
+    values: &mut [f32],
+    bias: &[f32],
+    gates: &mut [f32],
+    result: impl Fn(f32, u32) -> (f32, f32),
+) {
+    let (elements, mut at) = (values.iter_mut().zip(bias), 0u32);
+    if gates.is_empty() {
+        for (value, bias) in elements {
+            (*value, at) = (result(*value + bias, at).0, at.wrapping_add(1));
         }
         return;
-    };
-    let (scale, mut element) = (1.0 / (1.0 - rate), first as u32);
-    for ((value, gate), bias) in elements {
-        let (output, slope) = function(*value + bias);
-        let kept = if draws.keeps(element, rate) { scale } else { 0.0 };
-        (*value, *gate) = (output * kept, slope * kept);
-        element = element.wrapping_add(1);
+    }
+    for ((value, bias), gate) in elements.zip(gates) {
+        ((*value, *gate), at) = (result(*value + bias, at), at.wrapping_add(1));
     }
 }
 

@@ -98,6 +98,11 @@ impl Product {
                 for line in (0..self.lines).step_by(L::TILE) {
                     let lines = L::TILE.min(self.lines - line);
                     let mut row = band;
+                    // Packed weights go on with the next tiles' part, and these tiles each fetch a share.
+                    let ahead = b
+                        .as_ptr()
+                        .wrapping_add((line + lines) * self.b.line + first * lines * LINE);
+                    let pace = (lines * TILE_ROWS).div_ceil(end - band);
                     while row < end {
                         // 16 rows go as 6 + 5 + 5: a tile of few rows cannot keep the core busy.
                         let rows = match end - row {
@@ -108,15 +113,19 @@ impl Product {
                         let a = a.as_ptr().wrapping_add(row * a_row + first * a_depth);
                         let b = b.as_ptr().wrapping_add(first * self.b.row + line * self.b.line);
                         let c = c.as_mut_ptr().wrapping_add(row * self.c.row + line * self.c.line);
+                        let ahead = (
+                            ahead.wrapping_add((row - band) / TILE_ROWS * pace * part.depth * LINE),
+                            pace,
+                        );
                         macro_rules! tile {
                             ($($rows:literal)*) => {
                                 // SAFETY: the tile lies within the extents asserted above.
                                 unsafe { match (rows, lines) {
                                     $(
-                                        ($rows, 4) if L::TILE >= 4 => part.tile::<L, TRANSPOSED, $rows, 4>(a, b, c),
-                                        ($rows, 3) if L::TILE >= 3 => part.tile::<L, TRANSPOSED, $rows, 3>(a, b, c),
-                                        ($rows, 2) if L::TILE >= 2 => part.tile::<L, TRANSPOSED, $rows, 2>(a, b, c),
-                                        ($rows, 1) => part.tile::<L, TRANSPOSED, $rows, 1>(a, b, c),
+                                        ($rows, 4) if L::TILE >= 4 => part.tile::<L, TRANSPOSED, $rows, 4>(a, b, c, ahead),
+                                        ($rows, 3) if L::TILE >= 3 => part.tile::<L, TRANSPOSED, $rows, 3>(a, b, c, ahead),
+                                        ($rows, 2) if L::TILE >= 2 => part.tile::<L, TRANSPOSED, $rows, 2>(a, b, c, ahead),
+                                        ($rows, 1) => part.tile::<L, TRANSPOSED, $rows, 1>(a, b, c, ahead),
                                     )*
                                     _ => unreachable!("no tile is larger"),
                                 } }
@@ -130,7 +139,8 @@ impl Product {
         }
     }
 
-    /// `ROWS × LINES` of `C`, summed in registers.
+    /// `ROWS × LINES` of `C`, summed in registers. Meanwhile it fetches what the next tile reads of
+    /// `A`, and a line of weights from `ahead` on for each row of `B`, going `pace` lines at a time.
     ///
     /// # Safety
     /// From each pointer on, that many rows and lines and `self.depth` must lie within its matrix.
@@ -141,6 +151,7 @@ impl Product {
         mut a: *const f32,
         mut b: *const f32,
         c: *mut f32,
+        (mut ahead, pace): (*const f32, usize),
     ) {
         let (a_row, a_depth) = if TRANSPOSED { (1, self.a) } else { (self.a, 1) };
         let mut sums = [[L::splat(0.0); LINES]; ROWS];
@@ -158,19 +169,37 @@ impl Product {
                         sums[row][line] = value.mul_add(lines[line], sums[row][line]);
                     }
                 }
+                // A narrow tile has no loads to spare.
+                if LINES > 1 {
+                    prefetch(if TRANSPOSED { a.wrapping_add(2 * LINE) } else { ahead });
+                    ahead = ahead.wrapping_add(pace * LINE);
+                }
                 (a, b) = (a.wrapping_add(a_depth), b.wrapping_add(self.b.row));
             };
         }
-        // Unrolled, a large tile would spill its sums from the registers.
-        let fours = if ROWS * LINES <= 12 { self.depth / 4 } else { 0 };
-        for _ in 0..fours {
-            step!();
-            step!();
-            step!();
-            step!();
+        if self.depth >= 4 * LINE {
+            for at in 0..ROWS * LINES {
+                prefetch(c.wrapping_add(at / LINES * self.c.row + at % LINES * self.c.line));
+            }
         }
-        for _ in 4 * fours..self.depth {
-            step!();
+        let mut left = self.depth;
+        while left > 0 {
+            let steps = left.min(LINE);
+            left -= steps;
+            for row in ROWS..if TRANSPOSED { 0 } else { ROWS + TILE_ROWS } {
+                prefetch(a.wrapping_add(row * a_row));
+            }
+            // Unrolled, a large tile would spill its sums from the registers.
+            let fours = if ROWS * LINES <= 12 { steps / 4 } else { 0 };
+            for _ in 0..fours {
+                step!();
+                step!();
+                step!();
+                step!();
+            }
+            for _ in 4 * fours..steps {
+                step!();
+            }
         }
         for row in 0..ROWS {
             for line in 0..LINES {
@@ -181,6 +210,18 @@ impl Product {
                 if self.add { sum.add(L::load(to)) } else { sum }.store(to);
             }
         }
+    }
+}
+
+/// Asks for the line at `place`, which need not exist, to be brought to the L2 cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "no stable intrinsic"))]
+fn prefetch(place: *const f32) {
+    // SAFETY: every x86-64 CPU has the instruction, and it faults at no address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(place.cast());
     }
 }
 

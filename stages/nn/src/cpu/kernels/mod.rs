@@ -3,7 +3,6 @@
 pub(super) mod activation;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod amx;
-pub(super) mod bands;
 mod denormals;
 pub(super) mod frame;
 pub(super) mod gemm;
@@ -12,6 +11,7 @@ mod peak;
 pub(super) mod planes;
 pub(super) mod registers;
 pub(super) mod simd;
+pub(super) mod squares;
 #[cfg(any(test, all(target_arch = "x86_64", target_os = "linux")))]
 mod tiled;
 pub(super) mod transpose;

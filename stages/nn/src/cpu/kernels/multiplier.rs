@@ -80,9 +80,13 @@ impl Multiplier {
         Self { isa, operands }
     }
 
+    pub fn is_exact(self) -> bool {
+        self.operands == Operands::Exact
+    }
+
     /// Readies weights of that depth, laid out as [`Strides::packed`], to be a product's `B`.
     pub fn prepare(self, weights: &mut [f32], depth: usize) {
-        if self.operands == Operands::Exact {
+        if self.is_exact() {
             return;
         }
         self.isa.run(
@@ -132,7 +136,7 @@ impl Multiplier {
         b: &[f32],
         kernel: impl FnOnce(Product, &[f32], &[f32]),
     ) {
-        if self.operands == Operands::Exact {
+        if self.is_exact() {
             return kernel(product, a, b);
         }
         let depth = self.depth(product.depth);

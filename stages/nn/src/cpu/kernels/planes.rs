@@ -48,14 +48,22 @@ impl DerefMut for Buffer {
 
 /// Matrices of one shape: the operands or the products of a layer's multiplications. Rows are
 /// whole lines, whose spare columns hold anything.
-#[derive(Debug, Default)]
-pub(crate) struct Planes {
-    values: Buffer,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Planes<Values = Buffer> {
+    values: Values,
     pub rows: usize,
     /// From one row to the next, in floats.
     pub pitch: usize,
     /// From one plane to the next, in floats.
     pub spacing: usize,
+}
+
+pub(crate) type View<'a> = Planes<&'a [f32]>;
+
+impl Default for Planes {
+    fn default() -> Self {
+        Self { values: Buffer::default(), rows: 0, pitch: 0, spacing: 0 }
+    }
 }
 
 impl Planes {
@@ -67,12 +75,30 @@ impl Planes {
         self.values.reuse(planes * self.spacing);
     }
 
+    pub fn view(&self) -> View<'_> {
+        Planes { values: &self.values, rows: self.rows, pitch: self.pitch, spacing: self.spacing }
+    }
+
+    pub fn view_mut(&mut self) -> Planes<&mut [f32]> {
+        let Self { rows, pitch, spacing, .. } = *self;
+        Planes { values: &mut self.values, rows, pitch, spacing }
+    }
+}
+
+impl<Values: Deref<Target = [f32]>> Planes<Values> {
+    /// Rows of so many `columns`, end to end, as one plane.
+    pub fn over(values: Values, columns: usize) -> Self {
+        Self { rows: values.len() / columns, pitch: columns, spacing: 0, values }
+    }
+
     /// All that follows this place.
     #[inline(always)]
     pub fn at(&self, plane: usize, row: usize, column: usize) -> &[f32] {
         &self.values[plane * self.spacing + row * self.pitch + column..]
     }
+}
 
+impl<Values: DerefMut<Target = [f32]>> Planes<Values> {
     #[inline(always)]
     pub fn at_mut(&mut self, plane: usize, row: usize, column: usize) -> &mut [f32] {
         &mut self.values[plane * self.spacing + row * self.pitch + column..]

@@ -4,7 +4,7 @@
 //! `⌈kernel / stride⌉` taps over those rows. With three taps, a tile of four outputs is
 //! `Aᵀ[(G·w) ⊙ (Bᵀ·x)]`, and over all channels each of the six `⊙` is a matrix product: a plane.
 //! Gradients use the transposes of the same transforms, so they save as much. The points are
-//! 0, ±1, ±2 and ∞. A filter of two taps needs no plane at ∞, and so takes five in place of eight.
+//! 0, ±1, ±2 and ∞.
 
 use super::{
     planes::Planes,
@@ -15,13 +15,13 @@ pub(crate) const PLANES: usize = 6;
 pub(crate) const TILE: usize = 4;
 
 /// `G`: each plane's weights as a sum of the three taps.
-pub(crate) const TAPS: [&[f32]; PLANES] = [
-    &[1.0 / 4.0, 0.0, 0.0],
-    &[-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
-    &[-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
-    &[1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
-    &[1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
-    &[0.0, 0.0, 1.0],
+pub(crate) const TAPS: [[f32; 3]; PLANES] = [
+    [1.0 / 4.0, 0.0, 0.0],
+    [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
+    [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
+    [1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
+    [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
+    [0.0, 0.0, 1.0],
 ];
 
 /// One side of the convolution, measured in lines.
@@ -32,7 +32,7 @@ pub(crate) struct Tiles {
     pub lines: usize,
     /// Of padding before the sample.
     pub before: usize,
-    /// In a row of the last plane, which is only as wide as the third tap, and may be 0.
+    /// In a row of the last plane, which is only as wide as the third tap.
     pub last: usize,
 }
 
@@ -52,11 +52,6 @@ fn put<L: Line>(sample: &mut [Floats], index: usize, value: L) {
     }
 }
 
-#[inline(always)]
-fn give<L: Line, const ADD: bool>(sample: &mut [Floats], index: usize, value: L) {
-    put(sample, index, if ADD { value.add(get(sample, index)) } else { value });
-}
-
 /// `factor·x + y`.
 #[inline(always)]
 fn scaled<L: Line>(factor: f32, x: L, y: L) -> L {
@@ -71,18 +66,12 @@ impl Tiles {
         [0, 1, 2, 3, 4, 5].map(|row| first.wrapping_add(row * self.lines))
     }
 
-    /// `Bᵀ·x`, into the planes' rows from `first` on, and their columns from `column` on.
+    /// `Bᵀ·x`, into the planes' rows from `first` on.
     #[inline(always)]
-    pub fn lower_wide<L: Line>(
-        &self,
-        sample: &[f32],
-        planes: &mut Planes,
-        first: usize,
-        column: usize,
-    ) {
+    pub fn lower_wide<L: Line>(&self, sample: &[f32], planes: &mut Planes, first: usize) {
         let (sample, spacing) = (sample.as_chunks().0, planes.spacing / LINE);
         for tile in 0..self.tiles {
-            let to = planes.at_mut(0, first + tile, column).as_chunks_mut().0;
+            let to = planes.at_mut(0, first + tile, 0).as_chunks_mut().0;
             for line in 0..self.lines {
                 let at = self.rows(tile, line);
                 let (x0, x1, x2): (L, L, L) =
@@ -103,19 +92,13 @@ impl Tiles {
         }
     }
 
-    /// `B·v`: the transpose of [`Self::lower_wide`]. It overwrites `sample`, or `ADD`s to it.
+    /// `B·v`: the transpose of [`Self::lower_wide`]. It overwrites `sample`.
     #[inline(always)]
-    pub fn raise_wide<L: Line, const ADD: bool>(
-        &self,
-        planes: &Planes,
-        first: usize,
-        column: usize,
-        sample: &mut [f32],
-    ) {
+    pub fn raise_wide<L: Line>(&self, planes: &Planes, first: usize, sample: &mut [f32]) {
         let (sample, spacing, zero) =
             (sample.as_chunks_mut().0, planes.spacing / LINE, L::splat(0.0));
         for tile in 0..self.tiles {
-            let from = planes.at(0, first + tile, column).as_chunks().0;
+            let from = planes.at(0, first + tile, 0).as_chunks().0;
             for line in 0..self.lines {
                 let at = self.rows(tile, line);
                 let (v1, v2) = (L::load(&from[spacing + line]), L::load(&from[2 * spacing + line]));
@@ -125,19 +108,15 @@ impl Tiles {
                     (v1.add(v2), v1.sub(v2), v3.add(v4), v3.sub(v4));
                 // A tile's first two rows are the last two of the tile before.
                 let v0 = L::load(&from[line]);
-                let x0 = if ADD || tile > 0 { get(sample, at[0]) } else { zero };
+                let x0 = if tile > 0 { get(sample, at[0]) } else { zero };
                 put(sample, at[0], scaled(4.0, v0, x0));
-                give::<L, ADD>(sample, at[2], scaled(-5.0, v0, scaled(-4.0, sum1, zero.sub(sum2))));
-                give::<L, ADD>(sample, at[4], v0.add(sum1).add(sum2));
+                put(sample, at[2], scaled(-5.0, v0, scaled(-4.0, sum1, zero.sub(sum2))));
+                put(sample, at[4], v0.add(sum1).add(sum2));
                 let v5 = if line < self.last { L::load(&from[5 * spacing + line]) } else { zero };
-                let x1 = if ADD || tile > 0 { get(sample, at[1]) } else { zero };
+                let x1 = if tile > 0 { get(sample, at[1]) } else { zero };
                 put(sample, at[1], scaled(4.0, v5.sub(difference1), scaled(-2.0, difference2, x1)));
-                give::<L, ADD>(
-                    sample,
-                    at[3],
-                    scaled(-5.0, v5, scaled(2.0, difference2, difference1)),
-                );
-                give::<L, ADD>(sample, at[5], v5);
+                put(sample, at[3], scaled(-5.0, v5, scaled(2.0, difference2, difference1)));
+                put(sample, at[5], v5);
             }
         }
     }
