@@ -48,8 +48,12 @@ pub fn table(out: &mut dyn Write, align: &str, rows: &[Vec<String>]) -> io::Resu
     let width =
         |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
     let side = |letter| if letter == '>' { Alignment::Right } else { Alignment::Left };
-    let columns: Vec<_> =
+    let mut columns: Vec<_> =
         align.chars().enumerate().map(|(at, letter)| (width(at), side(letter))).collect();
+    // Spaces at the end of a line are dropped, and one long cell would give each row thousands.
+    if let Some((width, Alignment::Left)) = columns.last_mut() {
+        *width = (*width).min(1);
+    }
     for row in rows {
         let cells = row.iter().zip(&columns).filter(|(_, (width, _))| *width > 0);
         let cells: Vec<_> =

@@ -14,6 +14,7 @@ mod model;
 mod project;
 mod promises;
 mod publishing;
+mod quick_jobs;
 mod releases;
 mod remote;
 mod reporting;

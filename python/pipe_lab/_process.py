@@ -1,6 +1,7 @@
 """Finds the `pipe` binary, runs it, and reads its JSON."""
 
 import codecs
+import functools
 import importlib.metadata
 import json
 import os
@@ -19,6 +20,7 @@ from pipe_lab._records import PipeError, Run
 NAMED_FAILURES = 10
 
 
+@functools.cache
 def binary() -> Path:
     """The `pipe` that was installed with this module, whatever is on the PATH."""
     site = Path(__file__).parent.parent

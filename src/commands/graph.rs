@@ -82,13 +82,16 @@ fn stages(pipeline: &Pipeline) -> Vec<Node> {
 
 /// A gathered input is a node of its own, so that the edges stay linear in the jobs.
 fn jobs(pipeline: &Pipeline) -> Vec<Node> {
+    let place = |input: Input| match input {
+        Input::Job(job) => job.0 as usize,
+        Input::Gathered(group) => pipeline.jobs.len() + group.0 as usize,
+    };
     let jobs = (0..).zip(&pipeline.jobs).map(|(id, job)| {
-        let inputs = job.inputs.iter().map(|(_, input)| pipeline.node(*input).index()).collect();
+        let inputs = job.inputs.iter().map(|(_, input)| place(*input)).collect();
         Node { name: pipeline.name(JobId(id)), about: String::new(), inputs }
     });
     let groups = (1..).zip(&pipeline.groups).map(|(number, group)| {
-        let inputs =
-            group.members.iter().map(|&job| pipeline.node(Input::Job(job)).index()).collect();
+        let inputs = group.members.iter().map(|&job| place(Input::Job(job))).collect();
         Node { name: format!("(gather {number})"), about: String::new(), inputs }
     });
     jobs.chain(groups).collect()

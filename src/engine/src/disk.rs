@@ -1,6 +1,9 @@
 //! File-system steps that the cache, the jobs and publishing share.
 
-use rustix::io::Errno;
+use rustix::{
+    fs::{Dir, DirEntry, Mode, OFlags},
+    io::Errno,
+};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::HashSet,
@@ -236,6 +239,14 @@ pub fn remove(path: &Path) -> io::Result<()> {
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = WalkDir::new(folder).follow_root_links(false).min_depth(1).max_depth(1);
     entries.into_iter().flatten().map(walkdir::DirEntry::into_path).collect()
+}
+
+/// False also if the folder cannot be read. It spares the large buffer of `fs::read_dir`.
+pub fn is_empty(folder: &Path) -> bool {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let is_dots = |entry: DirEntry| [c".", c".."].contains(&entry.file_name());
+    let entries = rustix::fs::open(folder, flags, Mode::empty()).and_then(Dir::new);
+    entries.is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_dots)))
 }
 
 /// The bytes in the files at or below `path`, following no link.

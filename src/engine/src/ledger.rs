@@ -5,6 +5,7 @@ use crate::{
     pipeline::{Input, JobId, Pipeline, Question, Stage, StageId},
     resolve::members,
 };
+use std::collections::HashSet;
 
 pub struct Ledger {
     pub pipeline: Pipeline,
@@ -32,19 +33,28 @@ impl Ledger {
     pub(crate) fn select(&mut self) -> Vec<JobId> {
         let (pipeline, count) = (&self.pipeline, self.pipeline.jobs.len());
         let is_wanted = |&job: &JobId| {
-            self.targets.is_empty()
-                || self.targets.contains(&pipeline.job(job).stage)
-                || self.is_selected(job)
+            self.targets.is_empty() || self.targets.contains(&pipeline.job(job).stage)
         };
+        let gained = (self.selected.len() as u32..count as u32).map(JobId);
         let asked_about = self.questions().flat_map(|it| it.jobs.iter().copied());
-        let wanted = (0..count as u32).map(JobId).filter(is_wanted).chain(asked_about);
-        let selected = pipeline.upstream(wanted.map(|job| pipeline.node(Input::Job(job))));
-        let new = (0..count as u32)
-            .map(JobId)
-            .filter(|&job| selected[job.0 as usize] && !self.is_selected(job))
-            .collect();
-        self.selected = selected;
+        let mut wanted = Vec::from_iter(gained.filter(is_wanted).chain(asked_about));
+        self.selected.resize(count, false);
         self.outcomes.resize(count, Outcome::default());
+
+        // What an earlier job needs has been selected with it.
+        let (mut new, mut groups) = (Vec::new(), HashSet::new());
+        while let Some(job) = wanted.pop() {
+            if std::mem::replace(&mut self.selected[job.0 as usize], true) {
+                continue;
+            }
+            new.push(job);
+            for (_, input) in &pipeline.job(job).inputs {
+                if matches!(input, Input::Job(_)) || groups.insert(*input) {
+                    wanted.extend(members(pipeline, input));
+                }
+            }
+        }
+        new.sort_unstable();
         new
     }
 

@@ -36,8 +36,11 @@ pub struct Pipeline {
     /// Each job comes after its inputs.
     pub jobs: Vec<Job>,
     pub groups: Vec<Group>,
-    /// Edges run from what is needed to what needs it. Node `i` is job `i`; the groups follow.
-    pub graph: DiGraph<(), ()>,
+    /// Edges run from what is needed to what needs it, and each node comes after those that it needs.
+    pub(crate) graph: DiGraph<Input, ()>,
+    /// The node of each job, and of each group.
+    pub(crate) job_nodes: Vec<NodeIndex>,
+    pub(crate) group_nodes: Vec<NodeIndex>,
     /// What must be found out before it can grow.
     pub questions: Vec<Question>,
     /// What its growing has had to say, such as who won.
@@ -258,28 +261,33 @@ impl Pipeline {
         &self.groups[id.0 as usize]
     }
 
-    pub fn node(&self, input: Input) -> NodeIndex {
+    pub(crate) fn node(&self, input: Input) -> NodeIndex {
         match input {
-            Input::Job(job) => NodeIndex::new(job.0 as usize),
-            Input::Gathered(group) => NodeIndex::new(self.jobs.len() + group.0 as usize),
+            Input::Job(job) => self.job_nodes[job.0 as usize],
+            Input::Gathered(group) => self.group_nodes[group.0 as usize],
         }
     }
 
-    /// Makes the graph anew from the jobs and the groups.
+    /// Adds the new jobs and groups to the graph. Groups are numbered in the order of their first use.
     pub(crate) fn connect(&mut self) {
-        let inputs = (0..)
-            .zip(&self.jobs)
-            .flat_map(|(id, job)| job.inputs.iter().map(move |it| (it.1, Input::Job(JobId(id)))));
-        let members = (0..).zip(&self.groups).flat_map(|(id, group)| {
-            group.members.iter().map(move |&job| (Input::Job(job), Input::Gathered(GroupId(id))))
-        });
-        let (edges, nodes) = (inputs.chain(members), self.jobs.len() + self.groups.len());
-        let mut graph = DiGraph::with_capacity(nodes, edges.clone().count());
-        for _ in 0..nodes {
-            graph.add_node(());
+        for (id, job) in self.jobs.iter().enumerate().skip(self.job_nodes.len()) {
+            for &(_, input) in &job.inputs {
+                if let Input::Gathered(group) = input
+                    && group.0 as usize == self.group_nodes.len()
+                {
+                    let node = self.graph.add_node(input);
+                    self.group_nodes.push(node);
+                    for member in &self.groups[group.0 as usize].members {
+                        self.graph.add_edge(self.job_nodes[member.0 as usize], node, ());
+                    }
+                }
+            }
+            let node = self.graph.add_node(Input::Job(JobId(id as u32)));
+            self.job_nodes.push(node);
+            for &(_, input) in &job.inputs {
+                self.graph.add_edge(self.node(input), node, ());
+            }
         }
-        graph.extend_with_edges(edges.map(|(from, to)| (self.node(from), self.node(to))));
-        self.graph = graph;
     }
 
     /// For each job, whether it is one of `nodes` or one of them needs it.
@@ -300,7 +308,7 @@ impl Pipeline {
         let mut search = Dfs::empty(graph);
         search.stack.extend(nodes);
         while search.next(graph).is_some() {}
-        (0..self.jobs.len()).map(|job| search.discovered.is_visited(&NodeIndex::new(job))).collect()
+        self.job_nodes.iter().map(|node| search.discovered.is_visited(node)).collect()
     }
 
     /// For each stage, whether it is one of `stages` or their jobs depend on it.

@@ -2,10 +2,12 @@
 
 use super::{
     attempt::Trial, diagnosis, invocation, one_program, protect::Provisions, watching::Watching,
+    without_bash,
 };
 use crate::{seen::Record, sources::Snapshot, store::Given};
 use anyhow::{Result, ensure};
 use pipe_api::Interrupted;
+use std::{fs::File, path::Path};
 
 /// Gives the record of what it used. `inherited` is that of the attempts that made its checkpoint.
 pub fn run(
@@ -41,12 +43,24 @@ fn execute(
 ) -> Result<Option<Record>> {
     let Trial { task, control, venue, log, .. } = *trial;
     let variables = env.iter().chain(&task.spec.pass_env).chain(task.spec.variables.keys());
-    let with_exec = one_program::with_exec(text, variables);
+    let with_exec = one_program::with_exec(text, variables.clone());
+    let is_ordinary = (variables.map(String::as_str))
+        .chain(task.inputs.iter().map(|(name, _)| &**name))
+        .all(without_bash::is_ordinary);
     let command = invocation::command(trial, with_exec.as_deref().unwrap_or(text), env)?;
     let (mut command, _temporary) = invocation::complete(command, trial, env, provisions)?;
-    command.stdout(log.try_clone()?).stderr(log.try_clone()?);
     let watchdog = venue.watchdog()?;
     let mut watching = Watching::begin(trial, provisions, inherited);
+    let may_skip_bash = with_exec.is_some() && is_ordinary && !provisions.is_guarded();
+    let probe = &mut |path: &Path| watching.note_probe(path);
+    match may_skip_bash.then(|| without_bash::command(trial, text, &command, probe)).flatten() {
+        Some(program) => command = program,
+        None => {
+            command.stdout(log.try_clone()?).stderr(log.try_clone()?);
+        }
+    }
+    // Left to `Stdio::null`, the opening would be one more call that waits for the watcher.
+    command.stdin(File::open("/dev/null")?);
     let ended =
         watchdog.run(command, control, |command| watching.spawn(command)).and_then(|status| {
             // A command that was told to stop may exit with 0, and half an output.

@@ -43,7 +43,18 @@ mod writes {
         mem::MaybeUninit,
         os::{fd::OwnedFd, unix::ffi::OsStrExt},
         path::{Path, PathBuf},
+        sync::{Mutex, MutexGuard},
     };
+
+    /// So many watches are removed at a time. Each leaves an event, and those must not fill the queue.
+    const BATCH: usize = 1024;
+
+    /// The instances that no job is using, which have no watches. They stay open, since closing one
+    /// waits for milliseconds unless its watches have been gone for a while.
+    fn idle() -> MutexGuard<'static, Vec<OwnedFd>> {
+        static IDLE: Mutex<Vec<OwnedFd>> = Mutex::new(Vec::new());
+        IDLE.lock().expect("nothing panics under this lock")
+    }
 
     #[derive(Default)]
     pub struct Listener {
@@ -55,7 +66,8 @@ mod writes {
     impl Listener {
         pub fn new<'a>(files: impl Iterator<Item = &'a Path>) -> Self {
             let folders: HashSet<&Path> = files.filter_map(Path::parent).collect();
-            let start = || inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+            let flags = CreateFlags::CLOEXEC | CreateFlags::NONBLOCK;
+            let start = || idle().pop().or_else(|| inotify::init(flags).ok());
             let Some(inotify) = (!folders.is_empty()).then(start).flatten() else {
                 return Self::default();
             };
@@ -68,15 +80,22 @@ mod writes {
         /// Gives a function that says whether a file has been written or replaced.
         pub fn finish(self) -> impl Fn(&Path) -> bool {
             let (mut written, mut has_overflowed) = (HashSet::new(), false);
-            if let Some(inotify) = &self.inotify {
+            if let Some(inotify) = self.inotify {
                 let mut buffer = [MaybeUninit::uninit(); 4096];
-                let mut reader = inotify::Reader::new(inotify, &mut buffer);
-                while let Ok(event) = reader.next() {
-                    has_overflowed |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-                    let name =
-                        event.file_name().map(|it| OsStr::from_bytes(it.to_bytes()).to_owned());
-                    written.insert((Some(event.wd()), name));
+                let mut reader = inotify::Reader::new(&inotify, &mut buffer);
+                for watches in Vec::from_iter(self.folders.values().flatten()).chunks(BATCH) {
+                    // A folder that has been removed has lost its watch already.
+                    for &&watch in watches {
+                        inotify::remove_watch(&inotify, watch).ok();
+                    }
+                    while let Ok(event) = reader.next() {
+                        has_overflowed |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+                        let name =
+                            event.file_name().map(|it| OsStr::from_bytes(it.to_bytes()).to_owned());
+                        written.insert((Some(event.wd()), name));
+                    }
                 }
+                idle().push(inotify);
             }
             move |file| {
                 let folder = file.parent().and_then(|it| *self.folders.get(it)?);

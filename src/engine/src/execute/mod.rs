@@ -28,6 +28,7 @@ mod shell;
 mod tests;
 mod unsaved;
 mod watching;
+mod without_bash;
 
 pub use attempt::{Trial, Venue, Worked, keep_result};
 pub use building::Building;

@@ -4,7 +4,8 @@
 //! others makes such a trivial job about a tenth quicker.
 
 use super::failed_line::is_one_program;
-use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
+use crate::{disk, seen};
+use std::{os::unix::process::ExitStatusExt, path::Path, process::ExitStatus};
 
 /// Quick programs that do not care whether they lead their process group. Any other may call
 /// `setsid`, which a leader cannot.
@@ -14,6 +15,11 @@ const PLAIN_PROGRAMS: &[&str] = &[
     "jq", "ls", "md5sum", "paste", "sed", "seq", "sha256sum", "shuf", "sort", "tac", "tail", "tr",
     "uniq", "wc", "zcat",
 ];
+
+/// Whether it is the system's own copy of one of those programs.
+pub fn is_plain(program: &Path) -> bool {
+    seen::is_in_system_folder(program) && PLAIN_PROGRAMS.contains(&disk::name(program))
+}
 
 /// The command with `exec` before it, where that changes nothing else. `variables` are the names of
 /// the stage's own, of which `BASH_ENV` and the like can define functions.

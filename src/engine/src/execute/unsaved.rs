@@ -1,6 +1,7 @@
 //! Notices a command that has saved its results in its working folder instead of in `$out`.
 
 use super::{attempt::Trial, protect::Provisions};
+use crate::disk;
 use std::{fs, io::Write, path::Path};
 use walkdir::{DirEntry, WalkDir};
 
@@ -11,7 +12,7 @@ const NAMED: usize = 3;
 /// stage that only checks something has no output, and may well leave temporary files.
 pub fn warning(trial: &Trial, provisions: &Provisions) -> Option<String> {
     let Trial { task, venue, attempt, mut log, .. } = *trial;
-    if fs::read_dir(&attempt.out).ok()?.next().is_some() {
+    if !disk::is_empty(&attempt.out) {
         return None;
     }
     let written = written(&provisions.locate(&attempt.folder).ok()?, &venue.sources.root);

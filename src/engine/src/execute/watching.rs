@@ -1,12 +1,12 @@
 //! Runs a command under a watcher, or notes what it depends on instead where there is none.
 
-use super::{attempt::Trial, protect::Provisions};
+use super::{attempt::Trial, one_program, protect::Provisions};
 use crate::{
     disk,
     environment::Pinned,
     seen::{self, Job, Observations, Record, Resumed},
     sources::Snapshot,
-    watch::{Unavailable, Watcher},
+    watch::{Access, Observer, Unavailable, Watcher, normalize},
 };
 use std::{
     fs,
@@ -52,7 +52,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A path as it is given, and with its links resolved, as a process that enters it has it.
 fn both_spellings(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let given = crate::watch::normalize(path);
+    let given = normalize(path);
     let real = fs::canonicalize(path).ok().filter(|real| *real != given);
     [given].into_iter().chain(real)
 }
@@ -93,6 +93,13 @@ impl<'a> Watching<'a> {
         Self { trial, state }
     }
 
+    /// Notes that a path is looked for on the command's behalf, before it starts.
+    pub fn note_probe(&mut self, path: &Path) {
+        if let State::Watched(_, Some(observations)) = &mut self.state {
+            observations.observe(Access::Probe, &normalize(path), &|| None);
+        }
+    }
+
     pub fn spawn(&mut self, mut command: Command) -> io::Result<Child> {
         match &mut self.state {
             State::Watched(watcher, observations) => {
@@ -112,7 +119,11 @@ impl<'a> Watching<'a> {
         let observations = watcher.finish();
         lock(&venue.watchers.idle).push(watcher);
         if has_succeeded {
-            return Some(observations?.conclude(&attempt.out));
+            let observations = observations?;
+            if observations.is_self_contained(one_program::is_plain) {
+                attempt.allow_reuse_of_folder();
+            }
+            return Some(observations.conclude(&attempt.out));
         }
         let program = observations.as_ref()?.setuid_program()?.display();
         let advice = "if it needs them, give the stage `watch: false`";
@@ -161,7 +172,6 @@ fn unkeyed(trial: &Trial, file: &Snapshot) -> Vec<(PathBuf, PathBuf)> {
         pairs.extend(both_spellings(folder).map(|it| (it.clone(), it)));
         if file.declared.is_relative() && !file.is_copied {
             let reached = both_spellings(&attempt.folder).map(|it| it.join(&file.declared));
-            let normalize = crate::watch::normalize;
             pairs.extend(reached.map(|it| (normalize(&it.join(rest)), normalize(folder))));
         }
     }

@@ -10,6 +10,7 @@
 //!
 //! Where jobs depend on what others give, the stages are expanded again each time that a run has
 //! found more out. Until then guesses stand for those jobs, so that their stages can be checked.
+//! While an adaptive search goes on, that is done for only the trials of its current round.
 
 mod check;
 mod expand;
@@ -77,6 +78,8 @@ struct Blueprint {
     narrowing: Narrowing,
     facts: Facts,
     assembler: Assembler,
+    /// Whether the next expansion may leave out the trials of the search's other rounds.
+    expands_by_round: bool,
 }
 
 /// Reads, expands and checks a pipeline.
@@ -125,8 +128,16 @@ fn build(
     let grows = stages.iter().any(Declaration::waits_for_results)
         || search.as_ref().is_some_and(|it| it.adaptive.is_some());
     let assembler = Assembler::new(Specs::new(&root), grows);
-    let mut blueprint =
-        Blueprint { stages, params, axes, search, narrowing, facts: Facts::new(), assembler };
+    let mut blueprint = Blueprint {
+        stages,
+        params,
+        axes,
+        search,
+        narrowing,
+        facts: Facts::new(),
+        assembler,
+        expands_by_round: false,
+    };
     let mut expansion = blueprint.expand()?;
     let Blueprint { stages, params, search, .. } = &blueprint;
     params.check_used(&document.overridden, &expansion.axes)?;
@@ -150,12 +161,18 @@ impl Blueprint {
         let mut warnings = Vec::new();
         loop {
             let mut axes = self.axes.clone();
-            self.search.iter().for_each(|search| search.add_points(&mut axes));
+            let mut trials = 0..0;
+            if let Some(search) = &self.search {
+                trials =
+                    search.round().filter(|_| self.expands_by_round).unwrap_or(0..search.trials);
+                search.add_points(trials.clone(), &mut axes);
+            }
             let mut expansion =
                 expand::expand(&self.stages, &self.params, axes, &self.narrowing, &self.facts)?;
             expansion.warnings.append(&mut warnings);
             let Some(search) = &mut self.search else { return Ok(expansion) };
-            let Some(losses) = expansion.losses(search, &self.stages, &self.facts)? else {
+            let Some(losses) = expansion.losses(search, trials.start, &self.stages, &self.facts)?
+            else {
                 return Ok(expansion);
             };
             search.propose(losses);
@@ -166,6 +183,7 @@ impl Blueprint {
     fn assemble(&mut self, expansion: &mut Expansion, pipeline: &mut Pipeline) -> Result<()> {
         self.narrowing.finish(expansion, &self.stages, self.search.as_ref())?;
         self.assembler.add(pipeline, expansion, &self.stages, &self.params)?;
+        self.expands_by_round = !expansion.has_uneven_trials && self.narrowing.is_empty();
         pipeline.warnings.extend(expansion.warnings.drain(..));
         pipeline.notes.extend(expansion.notes.drain(..));
         Ok(())

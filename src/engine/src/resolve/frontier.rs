@@ -24,25 +24,21 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    /// Takes in the jobs that the run has gained.
-    pub fn grow(&mut self, ledger: &Ledger) {
-        let (graph, jobs) = (&ledger.pipeline.graph, ledger.pipeline.jobs.len());
-        self.marks.resize(jobs, Mark::Unreached);
-        self.missing = vec![0; graph.node_count()];
-        // The groups follow the jobs, and have only jobs for inputs.
-        for node in (jobs..graph.node_count()).chain(0..jobs) {
-            let is_open = |input: &NodeIndex| match self.marks.get(input.index()) {
-                Some(&mark) => mark != Mark::Settled,
-                None => self.missing[input.index()] > 0,
+    /// Takes in the nodes that the graph has gained, and the jobs that are `new` to the run.
+    pub fn grow(&mut self, ledger: &Ledger, new: impl IntoIterator<Item = JobId>) {
+        let (pipeline, graph) = (&ledger.pipeline, &ledger.pipeline.graph);
+        self.marks.resize(pipeline.jobs.len(), Mark::Unreached);
+        for node in (self.missing.len()..graph.node_count()).map(NodeIndex::new) {
+            let is_open = |input: &NodeIndex| match graph[*input] {
+                Input::Job(job) => self.marks[job.0 as usize] != Mark::Settled,
+                Input::Gathered(_) => self.missing[input.index()] > 0,
             };
-            self.missing[node] = graph
-                .neighbors_directed(NodeIndex::new(node), Direction::Incoming)
-                .filter(is_open)
-                .count() as u32;
+            let open = graph.neighbors_directed(node, Direction::Incoming).filter(is_open).count();
+            self.missing.push(open as u32);
         }
-        for job in 0..jobs {
-            if self.missing[job] == 0 {
-                self.reach(ledger, NodeIndex::new(job));
+        for node in new.into_iter().map(|job| pipeline.node(Input::Job(job))) {
+            if self.missing[node.index()] == 0 {
+                self.reach(ledger, node);
             }
         }
     }
@@ -76,27 +72,27 @@ impl Frontier {
     pub fn reopen(&mut self, ledger: &Ledger, jobs: &[JobId]) {
         jobs.iter().for_each(|job| self.marks[job.0 as usize] = Mark::Unreached);
         self.ready.retain(|job| self.marks[job.0 as usize] != Mark::Unreached);
-        self.grow(ledger);
+        self.missing.clear();
+        self.grow(ledger, ledger.jobs());
     }
 
     fn pass(&mut self, ledger: &Ledger, node: NodeIndex) {
         for next in ledger.pipeline.graph.neighbors(node) {
-            self.missing[next.index()] -= 1;
-            if self.missing[next.index()] == 0 {
+            // The run never takes in the nodes of a growth that it has refused.
+            let Some(missing) = self.missing.get_mut(next.index()) else { continue };
+            *missing -= 1;
+            if *missing == 0 {
                 self.reach(ledger, next);
             }
         }
     }
 
     fn reach(&mut self, ledger: &Ledger, node: NodeIndex) {
-        let job = JobId(node.index() as u32);
-        match self.marks.get_mut(node.index()) {
-            Some(mark @ Mark::Unreached) if ledger.is_selected(job) => {
-                *mark = Mark::Reached;
-                self.ready.push(job);
-            }
-            Some(_) => {}
-            None => self.pass(ledger, node),
+        let Input::Job(job) = ledger.pipeline.graph[node] else { return self.pass(ledger, node) };
+        let mark = &mut self.marks[job.0 as usize];
+        if *mark == Mark::Unreached && ledger.is_selected(job) {
+            *mark = Mark::Reached;
+            self.ready.push(job);
         }
     }
 }

@@ -42,7 +42,7 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(resolver: Resolver<'a>, growth: Option<Box<dyn Growth>>) -> Self {
         let mut frontier = Frontier::default();
-        frontier.grow(&resolver.ledger);
+        frontier.grow(&resolver.ledger, resolver.ledger.jobs());
         Self {
             resolver,
             frontier,
@@ -160,7 +160,7 @@ impl<'a> Walk<'a> {
         });
         Ok(Some(match grown {
             Ok(new) => {
-                self.frontier.grow(&self.resolver.ledger);
+                self.frontier.grow(&self.resolver.ledger, new.iter().copied());
                 Step::Grown(new)
             }
             Err(error) => {

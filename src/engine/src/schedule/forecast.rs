@@ -2,9 +2,8 @@
 
 use crate::{
     Ledger,
-    pipeline::{JobId, Pipeline},
+    pipeline::{Input, JobId, Pipeline},
 };
-use petgraph::graph::NodeIndex;
 
 /// The seconds that a job without a past counts for in the order.
 const UNKNOWN: f64 = 1.0;
@@ -24,20 +23,16 @@ pub struct Estimate {
 
 /// For each job, the seconds on the longest path from its start to the end of the run.
 pub fn remaining_paths(pipeline: &Pipeline, seconds: impl Fn(JobId) -> f64) -> Vec<f64> {
-    let (graph, jobs) = (&pipeline.graph, pipeline.jobs.len());
-    let mut paths: Vec<Option<f64>> = vec![None; graph.node_count()];
-    let after = |paths: &[Option<f64>], node| {
-        graph.neighbors(node).filter_map(|it| paths[it.index()]).fold(0.0, f64::max)
-    };
-    // Backwards, the jobs that gather a group all come before any of its members.
-    for job in (0..jobs).rev() {
-        let node = NodeIndex::new(job);
-        for group in graph.neighbors(node).filter(|next| next.index() >= jobs) {
-            paths[group.index()] = paths[group.index()].or_else(|| Some(after(&paths, group)));
-        }
-        paths[job] = Some(seconds(JobId(job as u32)) + after(&paths, node));
+    let graph = &pipeline.graph;
+    let mut paths = vec![0.0; graph.node_count()];
+    for node in graph.node_indices().rev() {
+        let after = graph.neighbors(node).map(|next| paths[next.index()]).fold(0.0, f64::max);
+        paths[node.index()] = match graph[node] {
+            Input::Job(job) => seconds(job) + after,
+            Input::Gathered(_) => after,
+        };
     }
-    paths.into_iter().take(jobs).flatten().collect()
+    pipeline.job_nodes.iter().map(|node| paths[node.index()]).collect()
 }
 
 /// `jobs` are as in [`Forecast`].

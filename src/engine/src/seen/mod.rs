@@ -34,4 +34,4 @@ pub use observations::{Job, Observations};
 pub use record::Record;
 pub use secrets::redact;
 pub use unwatched::{contained, unwatched, unwatched_job};
-pub use zones::{CACHE_VARIABLES, CERTIFICATE_VARIABLES};
+pub use zones::{CACHE_VARIABLES, CERTIFICATE_VARIABLES, is_in_system_folder};

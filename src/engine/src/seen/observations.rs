@@ -18,7 +18,7 @@ use crate::{
 };
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::{OsStr, OsString},
     fs::{self, File, Metadata},
     io::Read,
@@ -104,6 +104,10 @@ pub struct Observations {
     has_made_links: bool,
     has_asked_git: bool,
     has_run_make: bool,
+    /// What it has run or tried to, but for bash and the coreutils.
+    programs: HashSet<PathBuf>,
+    has_started: bool,
+    has_left_group: bool,
     /// The thread whose access is being observed.
     thread: u32,
     /// For each thread, the path that it has just looked at, and at most opened as a folder since.
@@ -136,6 +140,9 @@ impl Observations {
             has_made_links: false,
             has_asked_git: false,
             has_run_make: false,
+            programs: HashSet::new(),
+            has_started: false,
+            has_left_group: false,
             thread: 0,
             just_probed: HashMap::new(),
             is_listing_for_import: false,
@@ -148,6 +155,12 @@ impl Observations {
     /// A program that the job ran, and that watching has kept from gaining its privileges.
     pub fn setuid_program(&self) -> Option<&Path> {
         self.setuid.as_deref()
+    }
+
+    /// Whether nothing of the job can outlive its process group: no process has left that group, and
+    /// it has run no program that could have a service start one. Those that `is_plain` cannot.
+    pub fn is_self_contained(&self, is_plain: impl Fn(&Path) -> bool) -> bool {
+        !self.has_left_group && self.missed.is_none() && self.programs.iter().all(|it| is_plain(it))
     }
 
     /// The record of a job that has ended. Links in `out` become copies, so they count as read.
@@ -354,6 +367,10 @@ impl Observer for Observations {
         if access == Access::Probe && python::is_below_site(path) {
             return;
         }
+        if access == Access::Run {
+            self.has_started = true;
+            self.programs.extend((!zones::is_system_program(path)).then(|| path.into()));
+        }
         // The record will name today's source, so Python must compile that.
         let is_python =
             |it: PathBuf| it.file_name().is_some_and(|it| it.as_bytes().starts_with(b"python"));
@@ -385,6 +402,11 @@ impl Observer for Observations {
 
     fn switch_to(&mut self, thread: u32) {
         self.thread = thread;
+    }
+
+    fn change_group(&mut self) {
+        // The command's first process makes the job's own group before it runs anything.
+        self.has_left_group |= self.has_started;
     }
 
     fn miss(&mut self) {

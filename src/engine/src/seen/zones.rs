@@ -165,8 +165,12 @@ pub fn tracker(path: &Path) -> Option<&Path> {
 }
 
 pub fn is_system_program(path: &Path) -> bool {
+    is_in_system_folder(path) && SYSTEM_PROGRAMS.contains(&name(path))
+}
+
+pub fn is_in_system_folder(program: &Path) -> bool {
     let is_system = |folder: &Path| ["/bin", "/usr/bin"].iter().any(|it| folder.as_os_str() == *it);
-    path.parent().is_some_and(is_system) && SYSTEM_PROGRAMS.contains(&name(path))
+    program.parent().is_some_and(is_system)
 }
 
 pub fn is_library(path: &Path) -> bool {
@@ -176,7 +180,7 @@ pub fn is_library(path: &Path) -> bool {
 
 /// A GPU driver's libraries belong to the machine, wherever they lie.
 fn is_system_library(path: &Path) -> bool {
-    let is_in_system_folder = |folder: &&str| {
+    let is_among_libraries = |folder: &&str| {
         let Some(rest) = path.to_str().and_then(|it| it.strip_prefix(folder)?.strip_prefix('/'))
         else {
             return false;
@@ -184,7 +188,7 @@ fn is_system_library(path: &Path) -> bool {
         // Such as `x86_64-linux-gnu`.
         rest.split_once('/').map_or(rest.contains(".so"), |(first, _)| first.contains("-linux-"))
     };
-    LIBRARIES.iter().any(is_in_system_folder)
+    LIBRARIES.iter().any(is_among_libraries)
         || ["libcuda.so", "libnvidia-"].iter().any(|start| name(path).starts_with(start))
 }
 

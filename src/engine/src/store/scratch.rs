@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         Mutex, MutexGuard,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -32,6 +32,7 @@ pub struct Attempt {
     pub folder: PathBuf,
     pub checkpoint: PathBuf,
     pub log: PathBuf,
+    pub(super) may_reuse_folder: AtomicBool,
 }
 
 impl Attempt {
@@ -39,7 +40,12 @@ impl Attempt {
     pub fn within(folder: &Path, key: Digest) -> Self {
         let [out, folder, checkpoint, log] =
             ["out", "folder", "checkpoint", "log"].map(|name| folder.join(name));
-        Self { key, out, folder, checkpoint, log }
+        Self { key, out, folder, checkpoint, log, may_reuse_folder: false.into() }
+    }
+
+    /// Notes that no process can still be at work in its `folder`, so that another job may get it.
+    pub fn allow_reuse_of_folder(&self) {
+        self.may_reuse_folder.store(true, Ordering::Relaxed);
     }
 
     /// The folder that holds these paths, and the scratch folder of their process.
@@ -64,13 +70,13 @@ impl Scratch {
         self.folder.join(self.next().to_string())
     }
 
-    /// Makes an empty folder at a free path. Renaming a spare one takes half the time of making a
-    /// new one and removing it later, which counts for a trivial job.
+    /// Makes an empty folder at a free path. Making a new one and removing it later takes several
+    /// times as long as renaming a spare one, and may wait for the disk. That counts for a trivial job.
     pub fn make_folder(&self, path: &Path) -> io::Result<()> {
         let spare = self.spare().pop();
         if spare.is_some_and(|spare| fs::rename(spare, path).is_ok()) {
             // A process that has escaped from its job may have written there since.
-            if is_empty(path) {
+            if disk::is_empty(path) {
                 return Ok(());
             }
             disk::remove(path)?;
@@ -78,20 +84,36 @@ impl Scratch {
         fs::create_dir(path)
     }
 
+    /// Clears away the folder in which a command has run.
+    pub(super) fn discard_folder_of(&self, attempt: &Attempt) {
+        let folder = &attempt.folder;
+        if !attempt.may_reuse_folder.load(Ordering::Relaxed) || !self.may_keep(folder) {
+            disk::remove(folder).ok();
+            return;
+        }
+        if !disk::is_empty(folder) {
+            disk::children(folder).iter().for_each(|it| drop(disk::remove(it)));
+        }
+        self.spare().push(folder.clone());
+    }
+
     /// Removes a folder, or keeps it for [`Self::make_folder`] if it is as good as new. What cannot
     /// be removed now goes with the run's folder.
     pub fn discard(&self, path: &Path) {
-        const MOST_SPARES: usize = 64;
-        let is_new = |stat: fs::Metadata| stat.is_dir() && stat.mode() & 0o777 == self.access.mode;
-        if path.starts_with(&self.folder)
-            && fs::symlink_metadata(path).is_ok_and(is_new)
-            && is_empty(path)
-            && self.spare().len() < MOST_SPARES
-        {
+        if self.may_keep(path) && disk::is_empty(path) {
             self.spare().push(path.into());
         } else {
             disk::remove(path).ok();
         }
+    }
+
+    /// Whether it could serve as a spare once it is empty, and there is room for one.
+    fn may_keep(&self, path: &Path) -> bool {
+        const MOST_SPARES: usize = 64;
+        let is_new = |stat: fs::Metadata| stat.is_dir() && stat.mode() & 0o777 == self.access.mode;
+        path.starts_with(&self.folder)
+            && fs::symlink_metadata(path).is_ok_and(is_new)
+            && self.spare().len() < MOST_SPARES
     }
 
     fn spare(&self) -> MutexGuard<'_, Vec<PathBuf>> {
@@ -117,8 +139,4 @@ impl Scratch {
     pub fn share(&self, folder: &Path, given: &Given) {
         share(folder, self.access, given);
     }
-}
-
-fn is_empty(folder: &Path) -> bool {
-    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }

@@ -138,6 +138,7 @@ impl Workspace {
                 .folder
                 .join(format!("{key}.{}.checkpoint", self.scratch.next())),
             log: self.scratch.folder.join(format!("{key}.log")),
+            may_reuse_folder: false.into(),
         };
         fs::create_dir(&attempt.out)?;
         match fs::rename(self.store.checkpoint(key), &attempt.checkpoint) {
@@ -237,7 +238,7 @@ impl Workspace {
     fn tidy(&self, attempt: &Attempt) {
         self.scratch.discard(&attempt.checkpoint);
         fs::remove_file(&attempt.log).ok();
-        disk::remove(&attempt.folder).ok();
+        self.scratch.discard_folder_of(attempt);
     }
 }
 

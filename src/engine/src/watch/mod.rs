@@ -64,6 +64,9 @@ pub trait Observer: Send + 'static {
     /// The accesses that follow are those of the thread with this id.
     fn switch_to(&mut self, _thread: u32) {}
 
+    /// A process is about to move to another process group or session, or to move another.
+    fn change_group(&mut self) {}
+
     /// Some process used paths that could not be read.
     fn miss(&mut self);
 }

@@ -10,6 +10,7 @@ use crate::{
     store::Scratch,
 };
 use anyhow::Result;
+use rayon::prelude::*;
 use std::{
     collections::VecDeque,
     fs::{self, File},
@@ -21,6 +22,9 @@ use walkdir::WalkDir;
 
 /// Up to this size, a new copy costs less than keeping track of an old one.
 const NOT_WORTH_KEEPING: Size = Size { bytes: 1 << 20, files: 16 };
+
+/// The fewest paths that are worth handing to another thread.
+pub(super) const SHARE: usize = 64;
 
 #[derive(Default)]
 pub struct Copies {
@@ -65,7 +69,7 @@ impl Copies {
                 record.signatures[0].1 = Signature::at(place);
                 return Ok(PrivateCopy(Some(record)));
             }
-            disk::remove(&path).ok();
+            remove(&path);
         }
         // A part of a large copy must not go on filling the disk.
         write().inspect_err(|_| drop(disk::remove(place)))?;
@@ -79,8 +83,8 @@ impl Copies {
             was.is_some() && *was == Signature::at(&disk::below(place, path))
         };
         let spare = scratch.temporary();
-        let is_taken =
-            record.signatures.iter().all(is_untouched) && fs::rename(place, &spare).is_ok();
+        let is_taken = record.signatures.par_iter().with_min_len(SHARE).all(is_untouched)
+            && fs::rename(place, &spare).is_ok();
         if is_taken {
             self.spare().push_back((record, spare));
         }
@@ -92,6 +96,18 @@ impl Copies {
     }
 }
 
+impl Drop for Copies {
+    fn drop(&mut self) {
+        self.spare().iter().for_each(|(_, path)| remove(path));
+    }
+}
+
+/// What cannot be removed now goes with the run's folder.
+fn remove(copy: &Path) {
+    disk::children(copy).par_iter().with_min_len(SHARE).for_each(|it| drop(disk::remove(it)));
+    disk::remove(copy).ok();
+}
+
 fn sign(top: &Path) -> io::Result<Vec<(PathBuf, Option<Signature>)>> {
     let sign = |entry: walkdir::Result<walkdir::DirEntry>| {
         let entry = entry?;
@@ -101,5 +117,5 @@ fn sign(top: &Path) -> io::Result<Vec<(PathBuf, Option<Signature>)>> {
         };
         Ok((entry.path().strip_prefix(top).map_err(io::Error::other)?.into(), signature))
     };
-    WalkDir::new(top).into_iter().map(sign).collect()
+    Vec::from_iter(WalkDir::new(top)).into_par_iter().with_min_len(SHARE).map(sign).collect()
 }

@@ -30,7 +30,6 @@ use original::{Original, Size};
 use pipe_api::Interrupted;
 use std::{
     borrow::Cow,
-    fs,
     io::{self, Write},
     os::unix::fs::symlink,
     path::{Path, PathBuf},
@@ -86,7 +85,7 @@ impl<'a> Provisions<'a> {
         files: &'a [Snapshot],
         stopped: &dyn Fn() -> bool,
     ) -> Result<Self> {
-        fs::create_dir(&trial.attempt.folder)?;
+        trial.venue.scratch.make_folder(&trial.attempt.folder)?;
         if !trial.attempt.checkpoint.exists() {
             trial.venue.scratch.make_folder(&trial.attempt.checkpoint)?;
         }
@@ -254,6 +253,10 @@ impl<'a> Provisions<'a> {
         };
         part.copy = Some(venue.copies.provide(original, &part.place, write)?);
         Ok(())
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        self.guard.is_some()
     }
 
     pub fn files(&self) -> &'a [Snapshot] {

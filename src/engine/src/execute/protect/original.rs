@@ -1,6 +1,6 @@
 //! The things that a command must not alter, and how each is copied.
 
-use super::guard::Member;
+use super::{copies::SHARE, guard::Member};
 use crate::{
     Digest,
     disk::{self, Signature},
@@ -13,6 +13,7 @@ use crate::{
     store::{self, Entry, Scratch},
 };
 use anyhow::{Result, anyhow, bail, ensure};
+use rayon::prelude::*;
 use rustix::{
     fs::{Access, access},
     io::Errno,
@@ -28,6 +29,8 @@ use walkdir::{DirEntry, WalkDir};
 
 /// A member of a gathered input is cheaper to copy than to mount up to this size.
 const NOT_WORTH_A_MOUNT: Size = Size { bytes: 256 << 10, files: 20 };
+/// So many such members are copied in parallel, before the next look at whether the job is stopped.
+const SMALL_MEMBERS_AT_ONCE: usize = 1024;
 
 #[derive(Clone, Copy, Default)]
 pub struct Size {
@@ -241,7 +244,18 @@ impl Original<'_> {
             Self::Gathered(gathered) | Self::GatheredInPart(gathered) => {
                 fs::create_dir(place)?;
                 gathered.write_index(place)?;
-                for ((entry, folder), name) in gathered.results().zip(gathered.names()) {
+                let members = gathered.results().zip(gathered.names());
+                let (small, large): (Vec<_>, Vec<_>) =
+                    members.partition(|((entry, _), _)| Size::of(entry).fits(NOT_WORTH_A_MOUNT));
+                for batch in small.chunks(SMALL_MEMBERS_AT_ONCE).take_while(|_| !stopped()) {
+                    batch.par_iter().with_min_len(SHARE).try_for_each(
+                        |&((entry, folder), name)| {
+                            Original::Result(entry, folder)
+                                .write(venue, &place.join(name), &|| false)
+                        },
+                    )?;
+                }
+                for ((entry, folder), name) in large {
                     if matches!(self, Self::GatheredInPart(_)) && is_worth_a_mount(entry) {
                         // The mount hides these links. They serve a program that the command has
                         // another process start, as `srun` and `docker` do.

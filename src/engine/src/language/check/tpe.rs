@@ -166,33 +166,49 @@ impl<'a> Density<'a> {
     }
 }
 
-/// The numbers of the best trials, the very best first. Of two equal ones, the earlier is better.
-fn best_trials(losses: &[Option<f64>]) -> Vec<usize> {
-    let count = losses.len().div_ceil(BEST_ONE_IN).min(MOST_BEST);
-    let mut best = Vec::<(usize, f64)>::new();
-    for (trial, loss) in losses.iter().enumerate().filter_map(|it| Some((it.0, (*it.1)?))) {
-        best.insert(best.partition_point(|it| it.1 <= loss), (trial, loss));
-        best.truncate(count);
+/// What a proposal needs to know of the results of the first trials.
+#[derive(Default)]
+pub struct Ranking {
+    /// How many trials have ended.
+    pub results: usize,
+    /// The trials that may ever count among the best, with their losses, the very best first. Of two
+    /// equal ones, the earlier is better.
+    leaders: Vec<(usize, f64)>,
+}
+
+impl Ranking {
+    /// Takes in the losses of the next trials, with `None` for one that failed.
+    pub fn extend(&mut self, losses: impl IntoIterator<Item = Option<f64>>) {
+        for loss in losses {
+            if let Some(loss) = loss {
+                let place = self.leaders.partition_point(|it| it.1 <= loss);
+                self.leaders.insert(place, (self.results, loss));
+                self.leaders.truncate(MOST_BEST);
+            }
+            self.results += 1;
+        }
     }
-    best.into_iter().map(|it| it.0).collect()
+
+    fn best_trials(&self) -> Vec<usize> {
+        self.leaders.iter().take(self.results.div_ceil(BEST_ONE_IN)).map(|it| it.0).collect()
+    }
 }
 
 /// The next trial, or `None` if no trial has succeeded or no candidate `is_wanted`.
 ///
-/// `losses` are those of the first `trials`, with `None` for one that failed. A trial that failed or
-/// has no result yet counts among the others, which keeps the proposals of one round apart. `draw`
-/// gives uniform numbers between 0 and 1.
+/// A trial that failed or has no result yet counts among the others, which keeps the proposals of
+/// one round apart. `draw` gives uniform numbers between 0 and 1.
 pub fn propose(
     sides: &[Side],
     trials: &[Vec<f64>],
-    losses: &[Option<f64>],
+    ranking: &Ranking,
     is_wanted: impl Fn(&[f64]) -> bool,
     mut draw: impl FnMut() -> f64,
 ) -> Option<Vec<f64>> {
-    let best = Some(best_trials(losses)).filter(|it| !it.is_empty())?;
+    let best = Some(ranking.best_trials()).filter(|it| !it.is_empty())?;
     let widths = Vec::from_iter(sides.iter().enumerate().map(|(index, &side)| {
         let shares = Vec::from_iter(best.iter().map(|&trial| trials[trial][index]));
-        (side, side.width(&shares, losses.len()))
+        (side, side.width(&shares, ranking.results))
     }));
     let narrower = widths.iter().map(|&(side, width)| (side, WIDTH_OF_OTHERS * width)).collect();
     let others = (0..trials.len()).rev().filter(|it| !best.contains(it)).take(MOST_OTHERS);
@@ -238,7 +254,14 @@ mod tests {
     fn the_best_trials_are_a_tenth_with_no_failure_and_ties_in_order() {
         let mut losses = vec![Some(5.0); 30];
         (losses[0], losses[7], losses[20]) = (None, Some(2.0), Some(-1.0));
+        let best_trials = |losses: &[Option<f64>]| {
+            let mut ranking = Ranking::default();
+            losses.chunks(4).for_each(|round| ranking.extend(round.iter().copied()));
+            ranking.best_trials()
+        };
         assert_eq!(best_trials(&losses), [20, 7, 1]);
         assert!(best_trials(&[None; 30]).is_empty());
+        let falling = Vec::from_iter((0..400).map(|trial| Some(-f64::from(trial))));
+        assert_eq!(best_trials(&falling), Vec::from_iter((400 - MOST_BEST..400).rev()));
     }
 }

@@ -137,7 +137,7 @@ impl Expansion {
             .sum()
     }
 
-    /// The goal's stage of an adaptive search, with its jobs by trial.
+    /// The goal's stage of an adaptive search, with its jobs for each trial that was expanded.
     pub fn goal_jobs(
         &self,
         search: &Search,
@@ -155,8 +155,8 @@ impl Expansion {
         if *follows_all_trials {
             return Err(refuse("its jobs are known only once the search has ended"));
         }
-        let (points, mut jobs) =
-            (self.axes.sweep_points(search.axis), vec![Vec::new(); search.trials]);
+        let points = self.axes.sweep_points(search.axis);
+        let mut jobs = vec![Vec::new(); points.len()];
         for row in 0..table.len() {
             let trial =
                 points.binary_search(&table.row(row)[column]).expect("it is a trial's point");
@@ -165,10 +165,12 @@ impl Expansion {
         Ok(Some((stage, jobs)))
     }
 
-    /// The losses of the trials that an adaptive search waits for, once all are there.
+    /// The losses of the trials that an adaptive search waits for, once all are there. `first` is
+    /// the first trial that was expanded.
     pub fn losses(
         &mut self,
         search: &Search,
+        first: usize,
         all: &[Declaration],
         facts: &Facts,
     ) -> Result<Option<Vec<Option<f64>>>> {
@@ -177,7 +179,7 @@ impl Expansion {
         else {
             return Ok(None);
         };
-        let trials = &trials[search.awaited()];
+        let trials = &trials[search.awaited().start - first..search.awaited().end - first];
         if trials.is_empty()
             || self.stages[stage].unknown.is_some()
             || !self.is_answered(stage, Asks::Metrics, &trials.concat(), all, facts)

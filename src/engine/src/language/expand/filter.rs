@@ -138,10 +138,17 @@ impl Filter {
         Ok(filter)
     }
 
+    fn choices(&self) -> impl Iterator<Item = &Choice> {
+        self.keep.iter().chain(self.exclusions.iter().flat_map(|it| &it.0))
+    }
+
+    pub fn names(&self, axis: AxisId) -> bool {
+        self.choices().any(|it| it.axis == axis)
+    }
+
     /// Refuses unknown labels of the stage's `own` axes, or else of the others.
     pub fn check_labels(&self, own: bool, tables: &[&Table], axes: &Axes) -> Result<()> {
-        let choices = self.keep.iter().chain(self.exclusions.iter().flat_map(|it| &it.0));
-        choices
+        self.choices()
             .filter(|choice| self.own.contains(&choice.axis) == own)
             .try_for_each(|it| it.check(points_on(it.axis, tables.iter().copied()), axes))
     }

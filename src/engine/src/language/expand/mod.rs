@@ -42,6 +42,9 @@ pub struct Expansion {
     pub questions: Vec<Question>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
+    /// Whether the trials of a search may differ in which jobs they have, or may gain jobs later. If
+    /// not, the jobs of one round can be found without the other trials.
+    pub has_uneven_trials: bool,
 }
 
 pub struct Expanded {
@@ -197,6 +200,12 @@ impl Expansion {
             && !self.keep_winners((select, &mut table), unknown.is_none(), all, params, facts)?
         {
             unknown.get_or_insert_with(|| format!("which jobs win in `{}`", stage.name));
+        }
+        if let Some(trial) = params.searched {
+            let may_gain_jobs = unknown.is_some() || !stage.each.is_empty();
+            self.has_uneven_trials |= matrix.relevant.contains(&trial)
+                || filter.names(trial)
+                || may_gain_jobs && table.column(trial).is_some() && !follows_all_trials;
         }
         Ok(Expanded {
             table,

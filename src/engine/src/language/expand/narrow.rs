@@ -27,6 +27,10 @@ impl Narrowing {
         Self(arguments.iter().map(|it| (it.name.into(), it.value.into(), it.span)).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Arguments that name the same axis add up. Those on an axis that none of the `tables` has are
     /// refused if `is_strict`, as are unknown labels.
     fn choices(&self, tables: &[&Table], axes: &Axes, is_strict: bool) -> Result<Vec<Choice>> {
@@ -58,7 +62,7 @@ impl Narrowing {
 
     /// Whether each row of the next stage has the chosen labels, and has its inputs.
     pub(super) fn admit(&self, table: &Table, expansion: &Expansion) -> Result<Vec<bool>> {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return Ok(vec![true; table.len()]);
         }
         let Expansion { axes, groups, stays, .. } = expansion;
@@ -94,7 +98,7 @@ impl Narrowing {
         stages: &[Declaration],
         search: Option<&Search>,
     ) -> Result<()> {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return Ok(());
         }
         let tables = Vec::from_iter(expansion.stages.iter().map(|it| &it.table));

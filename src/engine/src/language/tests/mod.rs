@@ -8,12 +8,13 @@ mod manual;
 mod overrides;
 mod properties;
 mod references;
+mod rounds;
 mod sweeps;
 mod values;
 mod yaml;
 
 use super::{Overrides, load};
-use crate::pipeline::{Input, Job, JobId, Pipeline};
+use crate::pipeline::{Input, Job, JobId, Loaded, Pipeline};
 use std::fs;
 
 /// A folder with a `pipeline.yaml`.
@@ -32,8 +33,12 @@ impl Project {
         self
     }
 
-    /// `arguments` are options as on the command line, such as `--set a=1 --where b=2`.
     fn try_load(&self, file: &str, arguments: &str) -> Result<Pipeline, String> {
+        self.try_load_with_growth(file, arguments).map(|it| it.pipeline)
+    }
+
+    /// `arguments` are options as on the command line, such as `--set a=1 --where b=2`.
+    fn try_load_with_growth(&self, file: &str, arguments: &str) -> Result<Loaded, String> {
         let mut overrides = Overrides::default();
         for argument in format!(" {arguments}").split(" --").skip(1) {
             let (option, value) = argument.split_once(' ').unwrap();
@@ -47,7 +52,7 @@ impl Project {
             list.push(value.to_owned());
         }
         let root = self.0.path().canonicalize().unwrap();
-        load(&root.join(file), &overrides, builtins::ALL).map(|it| it.pipeline).map_err(|error| {
+        load(&root.join(file), &overrides, builtins::ALL).map_err(|error| {
             let root = root.to_str().unwrap();
             error.to_string().replace(&format!("{root}/"), "").replace(root, "ROOT")
         })

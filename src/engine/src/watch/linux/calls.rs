@@ -32,6 +32,7 @@ pub enum Call {
     HardLink(PathArguments, PathArguments),
     /// The link's own path. The first argument is where it leads.
     SymbolicLink(PathArguments),
+    ChangeGroup,
 }
 
 /// The `libc` crate lacks this number for arm64 with glibc.
@@ -56,6 +57,8 @@ pub const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_renameat2, Call::Rename(at(0), at(2))),
     (libc::SYS_linkat, Call::HardLink(at(0), at(2))),
     (libc::SYS_symlinkat, Call::SymbolicLink(at(1))),
+    (libc::SYS_setpgid, Call::ChangeGroup),
+    (libc::SYS_setsid, Call::ChangeGroup),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_open, Call::Open(plain(0))),
     #[cfg(target_arch = "x86_64")]
@@ -127,6 +130,7 @@ pub fn report(
             tell(Access::Write, link);
             tell(Access::LinkTo, target);
         }
+        Call::ChangeGroup => observer.change_group(),
     }
     Ok(())
 }

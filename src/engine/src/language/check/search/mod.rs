@@ -18,6 +18,7 @@ use crate::language::{
     },
 };
 use dimension::Dimension;
+use std::ops::Range;
 use trials::Trials;
 
 pub const TRIAL: &str = "trial";
@@ -159,9 +160,9 @@ impl Search {
     }
 
     /// The trials whose results the next round waits for. There are none once all are proposed.
-    pub fn awaited(&self) -> std::ops::Range<usize> {
+    pub fn awaited(&self) -> Range<usize> {
         if self.proposed.points.len() < self.trials {
-            self.proposed.losses.len()..self.proposed.points.len()
+            self.proposed.ranking.results..self.proposed.points.len()
         } else {
             0..0
         }
@@ -175,16 +176,22 @@ impl Search {
 
     /// Proposes the next round, given the loss of each of the [`Self::awaited`] trials.
     pub fn propose(&mut self, losses: Vec<Option<f64>>) {
-        self.proposed.losses.extend(losses);
+        self.proposed.ranking.extend(losses);
         let round = self.adaptive.as_ref().map_or(0, |it| it.round);
         for values in self.values[self.proposed.points.len()..].iter_mut().take(round) {
             *values = values_at(&self.space, self.proposed.add(), self.span);
         }
     }
 
-    /// Adds each trial's point to the axis.
-    pub fn add_points(&self, axes: &mut Axes) {
-        for (trial, values) in self.values.iter().enumerate() {
+    /// The [`Self::awaited`] trials, and one guess to stand for the later ones. `None` once all are
+    /// proposed.
+    pub fn round(&self) -> Option<Range<usize>> {
+        Some(self.awaited()).filter(|it| !it.is_empty()).map(|it| it.start..it.end + 1)
+    }
+
+    /// Adds a point to the axis for each of these trials.
+    pub fn add_points(&self, trials: Range<usize>, axes: &mut Axes) {
+        for (trial, values) in trials.clone().zip(&self.values[trials]) {
             let values = self.space.iter().map(|it| it.0.clone()).zip(values.iter().cloned());
             let label = Node::new(Kind::Number(trial.into()), self.span);
             axes.add_trial(self.axis, label, values, trial >= self.proposed.points.len());

@@ -26,7 +26,7 @@ fn search(
     let (mut trials, mut values) = (Trials::new(seed, sides), Vec::<Vec<f64>>::new());
     for trial in 0..count {
         if trial >= at_random(ROUND) && trial.is_multiple_of(ROUND) {
-            trials.losses.extend(values[trials.losses.len()..].iter().map(|it| loss(it)));
+            trials.ranking.extend(values[trials.ranking.results..].iter().map(|it| loss(it)));
         }
         values.push(space.iter().zip(trials.add()).map(|(it, &share)| value(it, share)).collect());
     }

@@ -3,7 +3,7 @@
 
 use crate::{
     digest::Hasher,
-    language::check::tpe::{self, Side},
+    language::check::tpe::{self, Ranking, Side},
 };
 use std::collections::HashSet;
 
@@ -16,8 +16,7 @@ pub struct Trials {
     size: usize,
     pub points: Vec<Vec<f64>>,
     tried: HashSet<Vec<u64>>,
-    /// Of the first points; `None` for a trial that failed.
-    pub losses: Vec<Option<f64>>,
+    pub ranking: Ranking,
 }
 
 fn bits(point: &[f64]) -> Vec<u64> {
@@ -29,8 +28,8 @@ impl Trials {
         let (paths, sides): (_, Vec<_>) = params.unzip();
         let counts = sides.iter().map(|it| it.count().unwrap_or(usize::MAX));
         let size = counts.fold(1, usize::saturating_mul);
-        let (points, tried, losses) = Default::default();
-        Self { seed, paths, sides, size, points, tried, losses }
+        let (points, tried, ranking) = Default::default();
+        Self { seed, paths, sides, size, points, tried, ranking }
     }
 
     /// A number between 0 and 1 that depends only on the seed, the trial, `path` and `index`.
@@ -62,7 +61,7 @@ impl Trials {
             self.draw(trial, "", index)
         };
         let is_wanted = |point: &[f64]| self.is_wanted(point);
-        let point = tpe::propose(&self.sides, &self.points, &self.losses, is_wanted, draw)
+        let point = tpe::propose(&self.sides, &self.points, &self.ranking, is_wanted, draw)
             .or_else(|| (0..).map(|it| self.random_point(trial, it)).find(|it| is_wanted(it)))
             .expect("the attempts have no end");
         self.tried.insert(bits(&point));
