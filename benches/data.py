@@ -1,4 +1,4 @@
-"""Times `load` of an array and of text beside NumPy, and `extract` and `inject` beside GWpy.
+"""Times `load` of an array, of text and of HDF5 beside NumPy and h5py, and `extract` beside GWpy.
 
     pip install gwpy
     cargo build --release
@@ -23,14 +23,20 @@ ROWS, LENGTH, SELECTED = 61_000, 8192, 5000
 TEXTS = {"%.18e": 1440, "%.6g": 4000}
 START, SECONDS, RATE, TRIGGERS = 1_240_000_000, 4096, 4096, 100
 
-INJECTIONS = 500
-BLIPS = "{uses: load, with: {path: blips.npy, sample_rate: 4096}}"
+# Rows of LENGTH samples in each HDF5 file, and h5py's settings for it.
+HDF5_ROWS = 3000
+HDF5_FORMS: dict[str, dict[str, object]] = {
+    "plain": {},
+    "gzip": {"compression": "gzip"},
+    "gzip, shuffled": {"compression": "gzip", "shuffle": True},
+    "lzf, shuffled": {"compression": "lzf", "shuffle": True},
+}
 
 STAGES = {
     "load": "{uses: load, with: {path: glitches.npy, labels: labels.npy, label: 0}}",
     "text": "{uses: load, with: {path: glitches.csv}}",
+    "hdf5": "{uses: load, with: {path: glitches.h5}}",
     "extract": "{uses: extract, with: {strain: strain.hdf5, triggers: triggers.csv}}",
-    "inject": "{uses: inject, inputs: {signals: blips}, with: {strain: strain.hdf5, snr: 12}}",
 }
 
 NUMPY = """\
@@ -56,25 +62,9 @@ for time in np.loadtxt("triggers.csv", skiprows=1):
 np.save("gwpy.npy", np.array(rows, "f4"))
 """
 
-# One PSD for the whole file, or as `inject` does, one of 256 s for each 64 s.
-GWPY_INJECT = """\
-import sys, numpy as np
-from gwpy.timeseries import TimeSeries
-from scipy.signal.windows import tukey
-strain = TimeSeries.read("strain.hdf5", format="hdf5.gwosc")
-blips, output, asds = np.load("blips.npy"), strain.copy(), {}
-rate, size = 4096, 2 * blips.shape[1]
-taper, frequencies = tukey(blips.shape[1], 0.1), np.fft.rfftfreq(size, 1 / rate)
-for blip, first in zip(blips, np.linspace(4 * rate, strain.size - 8 * rate, len(blips), dtype=int)):
-    block = first // (64 * rate) if sys.argv[1] == "local" else None
-    if block not in asds:
-        near = strain if block is None else strain[max(first - 128 * rate, 0) : first + 128 * rate]
-        asd = near.asd(2, 1, method="median")
-        asds[block] = np.interp(frequencies, asd.frequencies.value, asd.value)
-    spectrum = np.fft.rfft(np.pad(blip * taper, size // 4)) * (frequencies >= 10)
-    snr = np.sqrt(4 * np.sum(abs(spectrum) ** 2) / rate / size)
-    output.value[first : first + size] += 12 / snr * np.fft.irfft(spectrum * asds[block])
-output.write("gwpy.hdf5", overwrite=True, compression=None)
+H5PY = """\
+import h5py, numpy as np
+np.save("numpy.npy", h5py.File("glitches.h5")["glitches"][:])
 """
 
 
@@ -84,16 +74,14 @@ def write_glitches(folder: Path, random: np.random.Generator) -> None:
     np.save(folder / "labels.npy", np.eye(2, dtype="f4")[classes.astype(int)])
 
 
-def write_strain(folder: Path, random: np.random.Generator) -> None:
+def write_strain(folder: Path, random: np.random.Generator, seconds: int) -> None:
     with importlib.import_module("h5py").File(folder / "strain.hdf5", "w") as file:
-        noise = 1e-21 * random.standard_normal(SECONDS * RATE)
+        noise = 1e-21 * random.standard_normal(seconds * RATE)
         strain = file.create_dataset("strain/Strain", data=noise, compression="gzip")
         strain.attrs.update(Xstart=START, Xspacing=1 / RATE, Xunits="second", Yunits="")
         file["meta/Detector"] = "H1"
-        file["quality/simple/DQmask"] = np.full(SECONDS, 127, "u4")
-        file["quality/injections/Injmask"] = np.full(SECONDS, 31, "u4")
-    times = START + np.linspace(40.3, SECONDS - 40.3, TRIGGERS) + random.uniform(-5, 5, TRIGGERS)
-    np.savetxt(folder / "triggers.csv", times, "%.3f", header="event_time", comments="")
+        file["quality/simple/DQmask"] = np.full(seconds, 127, "u4")
+        file["quality/injections/Injmask"] = np.full(seconds, 31, "u4")
 
 
 def meets(what: str, value: float, most: float) -> bool:
@@ -103,8 +91,7 @@ def meets(what: str, value: float, most: float) -> bool:
 
 
 def ours(pipe: str, folder: Path, stage: str, count: int) -> Cost:
-    inputs = f"  blips: {BLIPS}\n" if stage == "inject" else ""
-    (folder / "bench.yaml").write_text(f"stages:\n{inputs}  {stage}: {STAGES[stage]}\n")
+    (folder / "bench.yaml").write_text(f"stages:\n  {stage}: {STAGES[stage]}\n")
     os.sync()
     command = [pipe, "run", "bench.yaml", stage, "-j", "1"]
     show(f"pipe {stage}, which first hashes the files", measure(command, folder))
@@ -140,29 +127,31 @@ def time_text(pipe: str, folder: Path, random: np.random.Generator) -> bool:
 
 
 def time_strain(pipe: str, folder: Path, random: np.random.Generator) -> bool:
-    write_strain(folder, random)
+    write_strain(folder, random, SECONDS)
+    times = START + np.linspace(40.3, SECONDS - 40.3, TRIGGERS) + random.uniform(-5, 5, TRIGGERS)
+    np.savetxt(folder / "triggers.csv", times, "%.3f", header="event_time", comments="")
     extract = ours(pipe, folder, "extract", TRIGGERS)
     gwpy = [python(f"GWpy, whitening {it}", folder, GWPY, it, 1) for it in ["each", "whole"]]
     return meets("extract's time over GWpy's", extract.seconds / min(it.seconds for it in gwpy), 1)
 
 
-def time_injection(pipe: str, folder: Path, random: np.random.Generator) -> bool:
-    write_strain(folder, random)
-    np.save(folder / "blips.npy", random.standard_normal((INJECTIONS, LENGTH), dtype=np.float32))
-    inject = ours(pipe, folder, "inject", INJECTIONS)
-    if len(next(folder.rglob("truth.csv")).read_text().splitlines()) != 1 + INJECTIONS:
-        sys.exit(f"inject did not make {INJECTIONS} injections")
-    local = python("GWpy, with local PSDs", folder, GWPY_INJECT, "local", 1)
-    python("GWpy, with one PSD", folder, GWPY_INJECT, "whole", 1)
-    return meets("inject's time over GWpy's, with local PSDs", inject.seconds / local.seconds, 1)
+def time_hdf5(pipe: str, folder: Path, random: np.random.Generator) -> bool:
+    met, rows = True, random.standard_normal((HDF5_ROWS, LENGTH), dtype=np.float32)
+    for form, settings in HDF5_FORMS.items():
+        with importlib.import_module("h5py").File(folder / "glitches.h5", "w") as file:
+            file.create_dataset("glitches", data=rows, **settings)
+        print(f"{rows.nbytes / 1e6:.0f} MB in HDF5, {form}")
+        load, h5py = ours(pipe, folder, "hdf5", HDF5_ROWS), python("h5py", folder, H5PY, "", 3)
+        met &= meets("load's time over h5py's", load.seconds / h5py.seconds, 1)
+    return met
 
 
 def main() -> None:
     parts = {
         "array": time_array,
         "text": time_text,
+        "hdf5": time_hdf5,
         "strain": time_strain,
-        "inject": time_injection,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pipe", type=Path, default=Path("target/release/pipe"))

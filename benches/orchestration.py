@@ -6,6 +6,7 @@ Each tool gets the same graph: N chains of two shell jobs, and one job that gath
     cargo build --release
     python3 benches/orchestration.py
 
+`--only cold` is the race of the cold run alone, which needs no Snakemake.
 It exits with 1 if a target is missed. The targets are meant for the default sizes.
 """
 
@@ -15,10 +16,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import Cost, measure, median, show
+from measuring import Cost, Race, measure, median, show, tabulate
 
 PIPELINE = """\
 stages:
@@ -59,6 +61,10 @@ rule total
 
 # Chains come in hundreds, on two axes, which keeps the pipeline file small at any size.
 LOW = 100
+CHAINS = 5000
+TURNS = 2
+# The most that a cold run may take, as a multiple of Ninja's time.
+COLD_LIMIT = 1.6
 
 
 def expect_lines(file: Path, count: int) -> None:
@@ -74,6 +80,10 @@ class Bench:
     top: Path
     cores: int
     repeats: int
+    is_quiet: bool = False
+
+    def show(self, name: str, cost: Cost) -> Cost:
+        return cost if self.is_quiet else show(name, cost)
 
     def folder(self, name: str, file: str, text: str) -> Path:
         folder = self.top / name
@@ -89,8 +99,8 @@ class Bench:
         folder = self.folder(f"pipe-{chains}", "p.yaml", text.replace("LOW", str(list(range(LOW)))))
         command = [self.pipe_program, "run", "p.yaml", f"-j{self.cores}"]
         name = f"pipe, {2 * chains + 1:,} jobs"
-        cold = show(f"{name}, cold", measure(command, folder))
-        idle = show(f"{name}, no-op", median(command, folder, self.repeats))
+        cold = self.show(f"{name}, cold", measure(command, folder))
+        idle = self.show(f"{name}, no-op", median(command, folder, self.repeats))
         if ": 0 ran" not in folder.with_suffix(".log").read_text():
             sys.exit("pipe's second run did something")
         path = subprocess.check_output([self.pipe_program, "path", "p.yaml", "total"], cwd=folder)
@@ -108,8 +118,8 @@ class Bench:
         folder = self.folder("peers", "build.ninja", text)
         command = ["ninja", f"-j{self.cores}"]
         name = f"Ninja, {2 * chains + 1:,} jobs"
-        cold = show(f"{name}, cold", measure(command, folder))
-        show(f"{name}, no-op", median(command, folder, self.repeats))
+        cold = self.show(f"{name}, cold", measure(command, folder))
+        self.show(f"{name}, no-op", median(command, folder, self.repeats))
         expect_lines(folder / "total", chains)
         return cold, folder
 
@@ -119,8 +129,8 @@ class Bench:
         command = ["snakemake", f"-c{self.cores}"]
         name = f"Snakemake, {2 * chains + 1:,} jobs"
         if cold:
-            show(f"{name}, cold", measure([*command, "--forceall"], folder))
-        idle = show(f"{name}, no-op", median(command, folder, min(self.repeats, 3)))
+            self.show(f"{name}, cold", measure([*command, "--forceall"], folder))
+        idle = self.show(f"{name}, no-op", median(command, folder, min(self.repeats, 3)))
         if "Nothing to be done" not in folder.with_suffix(".log").read_text():
             sys.exit("Snakemake's second run did something")
         return idle
@@ -133,9 +143,22 @@ class Bench:
         with (folder / "large").open("wb") as file:
             file.writelines(block for _ in range(megabytes))
         command = [self.pipe_program, "run", "p.yaml"]
-        first = show(f"pipe, {megabytes:,} MB input, cold", measure(command, folder))
-        second = show(f"pipe, {megabytes:,} MB input, no-op", measure(command, folder))
+        first = self.show(f"pipe, {megabytes:,} MB input, cold", measure(command, folder))
+        second = self.show(f"pipe, {megabytes:,} MB input, no-op", measure(command, folder))
         return second.cpu / first.cpu
+
+
+def races(pipe: Path) -> Iterator[Race]:
+    """A cold run on all cores. The tools take turns, and each counts by its quickest."""
+    ours, theirs = [], []
+    with tempfile.TemporaryDirectory() as top:
+        for _ in range(TURNS):
+            turn = Path(tempfile.mkdtemp(dir=top))
+            bench = Bench(str(pipe.resolve()), turn, os.cpu_count() or 1, repeats=1, is_quiet=True)
+            theirs.append(bench.ninja(CHAINS)[0].seconds)
+            ours.append(bench.pipe(CHAINS)[0].seconds)
+    task = f"A cold run of {2 * CHAINS + 1:,} trivial jobs, watched, on {bench.cores} cores"
+    yield Race(task, min(ours), "Ninja, unwatched", min(theirs), target=1 / COLD_LIMIT)
 
 
 def chains_of(jobs: str) -> int:
@@ -151,7 +174,7 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--pipe", type=Path, default=release, help="the binary")
-    parser.add_argument("--jobs", type=chains_of, default="10001", help="for all three tools")
+    parser.add_argument("--jobs", type=chains_of, default=CHAINS, help="for all three tools")
     parser.add_argument(
         "--many-jobs",
         type=chains_of,
@@ -162,15 +185,19 @@ def main() -> int:
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=5, help="of each no-op run")
     parser.add_argument("--snakemake-cold", action="store_true", help="time that too; it is slow")
+    parser.add_argument("--only", choices=["cold"], help="race only Ninja's cold run")
     options = parser.parse_args()
     program = str(options.pipe.resolve())
-    for tool in (program, "ninja", "snakemake"):
+    for tool in (program, "ninja", *(() if options.only else ("snakemake",))):
         if shutil.which(tool) is None:
             parser.error(f"cannot find {tool}")
         print(
             Path(tool).name,
             subprocess.check_output([tool, "--version"], text=True).split()[-1],
         )
+
+    if options.only:
+        return tabulate(races(options.pipe))
 
     with tempfile.TemporaryDirectory() as top:
         bench = Bench(program, Path(top), options.cores, options.repeats)
@@ -180,7 +207,7 @@ def main() -> int:
         ratios = [
             ("no-op time, to Snakemake's", idle.seconds / snakemake.seconds, 1 / 40),
             ("no-op memory, to Snakemake's", idle.memory / snakemake.memory, 1 / 4),
-            ("cold time, to Ninja's", cold.seconds / ninja.seconds, 2.2),
+            ("cold time, to Ninja's", cold.seconds / ninja.seconds, COLD_LIMIT),
         ]
         if options.many_jobs:
             limit = 1.2 * options.many_jobs / options.jobs

@@ -10,6 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 TASK: dict[str, Any] = json.loads(sys.argv[1])
+# Adam's, as in pipe.
+BETAS = (0.0, 0.99)
+
+SMALLER = [size - 1 for size in TASK["shape"]]
+VIEWS = {"signal": [*TASK["shape"], 1], "derivative": [*SMALLER, len(SMALLER)]}
+# The shape that each critic is shown, with its channels last.
+CRITIC_INPUTS = {view: shape for view, shape in VIEWS.items() if view in TASK["networks"]}
 
 
 def real_batch() -> NDArray[np.float32]:
@@ -25,15 +32,17 @@ def slope(activation: Any) -> float:
     return {"linear": 1.0, "relu": 0.0, "leaky_relu": 0.3}[activation]
 
 
-def serve(prepare: Callable[[], Callable[[], SupportsFloat]]) -> None:
-    """`prepare` gives the step. It waits for the first turn, as it may time the hardware."""
+def one_by_one(step: Callable[[], SupportsFloat]) -> Callable[[int], SupportsFloat]:
+    return lambda count: [step() for _ in range(count)][-1]
+
+
+def serve(prepare: Callable[[], Callable[[int], SupportsFloat]]) -> None:
+    """`prepare` gives what takes some steps. It waits for the first turn, as it may time the hardware."""
     print("{}", flush=True)
-    step = None
+    turn = None
     for line in sys.stdin:
-        step = step or prepare()
+        turn = turn or prepare()
         start = time.perf_counter()
-        losses = [step() for _ in range(int(line))]
         # Only this waits for a GPU.
-        assert np.isfinite(float(losses[-1]))
-        seconds = time.perf_counter() - start
-        print(seconds / len(losses), flush=True)
+        assert np.isfinite(float(turn(int(line))))
+        print((time.perf_counter() - start) / int(line), flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from protocol import TASK, real_batch, serve, slope
+from protocol import BETAS, CRITIC_INPUTS, TASK, one_by_one, real_batch, serve, slope
 from torch import Tensor, nn
 
 LAST = "last" in TASK["form"]
@@ -74,7 +74,7 @@ class Network:
             nn.utils.convert_conv2d_weight_memory_format(self.model, torch.channels_last)
         self.weights = list(self.model.to(TASK["device"]).parameters())
         self.optimizer = (
-            torch.optim.Adam(self.weights, 1e-4, fused=True, capturable=GRAPH)
+            torch.optim.Adam(self.weights, 1e-4, BETAS, fused=True, capturable=GRAPH)
             if TASK["method"] == "adam"
             else torch.optim.RMSprop(self.weights, 1e-4, alpha=0.9, capturable=GRAPH)
         )
@@ -116,10 +116,8 @@ def main() -> None:
         # TF32, as in pipe, and cuDNN's fastest algorithm for each layer.
         torch.set_float32_matmul_precision("high")
         torch.backends.cudnn.benchmark = True
-    generator = Network(TASK["networks"].pop("generator"), TASK["latent"], 1)
-    smaller = [size - 1 for size in TASK["shape"]]
-    inputs = {"signal": [*TASK["shape"], 1], "derivative": [*smaller, len(smaller)]}
-    critics = {view: Network(layers, *inputs[view]) for view, layers in TASK["networks"].items()}
+    generator = Network(TASK["networks"]["generator"], TASK["latent"], 1)
+    critics = {view: Network(TASK["networks"][view], *it) for view, it in CRITIC_INPUTS.items()}
     batch = torch.from_numpy(real_batch()).flatten(1).to(TASK["device"])
 
     def fakes() -> Any:
@@ -151,7 +149,7 @@ def main() -> None:
         generator.descend(loss)
         return loss.detach()
 
-    serve(lambda: captured(step) if GRAPH else step)
+    serve(lambda: one_by_one(captured(step) if GRAPH else step))
 
 
 if __name__ == "__main__":
