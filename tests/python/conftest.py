@@ -1,8 +1,12 @@
 """These tests need the wheel to be installed. `.ci/wheel` runs them."""
 
+import signal
 from pathlib import Path
 
 import pytest
+
+# A shell's background job ignores interrupts, and so would the processes that these tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PIPELINES = {
     "area.yaml": """
