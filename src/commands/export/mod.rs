@@ -60,7 +60,7 @@ fn convert(folder: &Path, snapshot: Option<usize>) -> Result<Vec<u8>> {
     inputs.extend(plan.inputs.get(1).map(|&count| graph.input("classes", count)));
     let mut signals = network::add(&mut graph, plan, &state.weights, inputs);
     if let Some(description) = generator.basis_description() {
-        let arrays = &Arrays::from_safetensors(&fs::read(folder.join(WEIGHTS))?)?;
+        let arrays = &Arrays::read(&folder.join(WEIGHTS))?;
         let width = model.shape[model.shape.len() - 1];
         let height = model.shape.iter().product::<usize>() / width;
         let mut decoder = basis::Decoder { graph: &mut graph, description, arrays, height, width };

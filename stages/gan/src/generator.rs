@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use pipe_format_model::{MODEL, Model, WEIGHTS};
 use pipe_nn::{Arrays, Graph, Layer, Plan, PlanError, State};
 use serde::Deserialize;
-use std::{fs, path::Path};
+use std::path::Path;
 
 /// A network from `latent` numbers to one signal of `shape`. With `classes`, its second input has a
 /// weight for each, which the first layer takes after the latent numbers.
@@ -53,7 +53,7 @@ impl Generator {
         let description =
             description.with_context(|| format!("cannot read the basis of {MODEL}"))?;
         let read_arrays = || {
-            let mut arrays = Arrays::from_safetensors(&fs::read(folder.join(WEIGHTS))?)?;
+            let mut arrays = Arrays::read(&folder.join(WEIGHTS))?;
             let basis = description.map(|it| Basis::restore(it, &model.shape, &mut arrays));
             anyhow::Ok((basis.transpose()?, arrays))
         };

@@ -5,10 +5,13 @@ use crate::{
     plan::{Operation, Step},
 };
 use anyhow::{Context, Result, ensure};
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
+use safetensors::{
+    Dtype,
+    tensor::{Metadata, TensorInfo, TensorView},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
@@ -24,7 +27,8 @@ pub struct Arrays(pub BTreeMap<String, Array>);
 #[derive(Clone, Debug, PartialEq)]
 pub struct State {
     pub weights: Arrays,
-    /// The moving average of the weights; equal to them where none is kept.
+    /// The moving average of the weights; equal to them where none is kept. It is empty until a
+    /// backend has had the state, which spares a generator a copy.
     pub average: Arrays,
     /// The optimiser's running means of the gradient and of its square.
     pub moments: [Arrays; 2],
@@ -103,10 +107,33 @@ impl Arrays {
     }
 
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self> {
-        let arrays = SafeTensors::deserialize(bytes)?.tensors().into_iter().map(|(name, view)| {
-            ensure!(view.dtype() == Dtype::F32, "`{name}` is {:?}, not F32", view.dtype());
-            let values = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-            Ok((name, Array { shape: view.shape().to_vec(), values: values.collect() }))
+        Self::from_reader(bytes, bytes.len() as u64)
+    }
+
+    /// Reads a safetensors file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = File::open(path)?;
+        Self::from_reader(&file, file.metadata()?.len())
+    }
+
+    /// Each array is read straight into its own memory, as a large model's are most of its time.
+    fn from_reader(mut reader: impl Read, length: u64) -> Result<Self> {
+        let (mut start, mut header) = ([0; 8], Vec::new());
+        reader.read_exact(&mut start).context("it is cut short")?;
+        let rest =
+            length.checked_sub(u64::from_le_bytes(start)).context("it is not safetensors")?;
+        reader.by_ref().take(u64::from_le_bytes(start)).read_to_end(&mut header)?;
+        let listed: Metadata = serde_json::from_slice(&header).context("its header is damaged")?;
+        ensure!(
+            rest.checked_sub(8) == Some(listed.data_len() as u64),
+            "it is not as long as its header says"
+        );
+        let arrays = listed.offset_keys().into_iter().map(|name| {
+            let TensorInfo { dtype, shape, .. } = listed.info(&name).expect("it is listed").clone();
+            ensure!(dtype == Dtype::F32, "`{name}` is {dtype:?}, not F32");
+            let mut values = vec![0.0; shape.iter().product()];
+            reader.read_exact(bytemuck::cast_slice_mut(&mut values))?;
+            Ok((name, Array { shape, values }))
         });
         arrays.collect::<Result<_>>().map(Self)
     }
@@ -159,19 +186,24 @@ impl State {
 
     /// For a backend to fill in.
     pub(crate) fn blank(plan: &Plan, updates: u32) -> Self {
-        Self { updates, ..Self::start(plan, Arrays::zeros(plan)) }
+        Self { updates, average: Arrays::zeros(plan), ..Self::start(plan, Arrays::zeros(plan)) }
     }
 
     fn start(plan: &Plan, weights: Arrays) -> Self {
         Self {
-            average: weights.clone(),
             weights,
+            average: Arrays::default(),
             moments: [Arrays::zeros(plan), Arrays::zeros(plan)],
             updates: 0,
         }
     }
 
-    /// Adds the whole state to `arrays`, under `name`.
+    /// The moving average, if it has begun.
+    pub(crate) fn averaged(&self) -> Option<&Arrays> {
+        Some(&self.average).filter(|it| !it.0.is_empty())
+    }
+
+    /// Adds the whole state, as a backend gives it, to `arrays`, under `name`.
     pub fn store(self, name: &str, arrays: &mut Arrays) {
         let [first, second] = self.moments;
         for (part, stored) in Self::PARTS.iter().zip([self.weights, self.average, first, second]) {
@@ -190,5 +222,28 @@ impl State {
             arrays.0.remove(&format!("{name}/updates")).context("the update count is missing")?;
         let updates = halves.values.iter().fold(0, |high, &half| high << 16 | half as u32);
         Ok(Self { weights: weights?, average: average?, moments: [first?, second?], updates })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_come_back_whole_or_not_at_all() {
+        let array =
+            |shape: &[usize], values: &[f32]| Array { shape: shape.into(), values: values.into() };
+        let arrays = Arrays(BTreeMap::from([
+            ("b".into(), array(&[2, 1], &[1.0, -2.0])),
+            ("empty".into(), array(&[0], &[])),
+            ("a".into(), array(&[], &[0.5])),
+        ]));
+        let bytes = arrays.to_safetensors().unwrap();
+        assert_eq!(Arrays::from_safetensors(&bytes).unwrap(), arrays);
+        for length in 0..bytes.len() {
+            assert!(Arrays::from_safetensors(&bytes[..length]).is_err(), "{length} bytes");
+        }
+        assert!(Arrays::from_safetensors(&[&bytes[..], &[0]].concat()).is_err());
+        assert!(Arrays::from_safetensors(&[0xff; 64]).is_err());
     }
 }

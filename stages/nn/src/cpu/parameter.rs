@@ -82,15 +82,16 @@ impl Parameter {
     pub fn new(state: &State, part: Part) -> Self {
         let moment =
             |arrays| if state.updates > 0 { part.gather(arrays) } else { Buffer::default() };
-        let [values, average] = [&state.weights, &state.average].map(|it| &it.0[&part.name].values);
-        let is_averaged = part
-            .rows
-            .iter()
-            .any(|&at| values[at..][..part.columns] != average[at..][..part.columns]);
+        let differs = |average: &&Arrays| {
+            let [values, average] = [&state.weights, average].map(|it| &it.0[&part.name].values);
+            part.rows
+                .iter()
+                .any(|&at| values[at..][..part.columns] != average[at..][..part.columns])
+        };
         Self {
             values: part.gather(&state.weights),
             moments: state.moments.each_ref().map(moment),
-            average: is_averaged.then(|| part.gather(&state.average)),
+            average: state.averaged().filter(differs).map(|it| part.gather(it)),
             part,
         }
     }

@@ -94,7 +94,7 @@ impl Parameter {
         };
         Ok(Self {
             values: upload(&state.weights)?,
-            average: upload(&state.average)?,
+            average: upload(state.averaged().unwrap_or(&state.weights))?,
             moments: [upload(&state.moments[0])?, upload(&state.moments[1])?],
             gradient: stream.zeros(shares * arrangement.length())?,
             name,

@@ -45,7 +45,7 @@ fn named(part: &str, arrays: Arrays) -> impl Iterator<Item = (String, Vec<f32>)>
 fn generate<B: Backend>(backend: &B, plan: &Plan, rows: usize) -> Result<Results, Fault> {
     let (draws, first) = (Draws::new(2), state(plan, 1));
     let (mut network, mut results) = (backend.network(plan, &first)?, Results::new());
-    assert_eq!(backend.state(&network)?, first);
+    assert_eq!(backend.state(&network)?, State { average: first.weights.clone(), ..first });
     // Another number of rows comes first, whose values must not linger.
     for (rows, mode) in
         [(rows + 2, Mode::Sample(draws)), (rows, Mode::Infer), (rows, Mode::Learn(draws))]

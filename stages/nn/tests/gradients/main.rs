@@ -96,7 +96,10 @@ fn check_generator(list: Value, latent: usize, shape: &[usize], rows: usize) {
     let gradients = Vec::from_iter(Isa::available().into_iter().map(|isa| {
         let cpu = Cpu::new(isa, Precision::F32);
         let mut network = cpu.network(&plan, &state).unwrap();
-        assert_eq!(cpu.state(&network).unwrap(), state);
+        assert_eq!(
+            cpu.state(&network).unwrap(),
+            State { average: state.weights.clone(), ..state.clone() }
+        );
         for (mode, draws) in [(Mode::Infer, None), (Mode::Learn(draws), Some(draws))] {
             let output = samples(
                 &cpu.download(cpu.forward(&mut network, &[&input], mode).unwrap()).unwrap(),
