@@ -9,14 +9,16 @@ use pipe_vectors::widest;
 use rayon::prelude::*;
 
 const EXAGGERATION: f32 = 12.0;
+/// The furthest that a point moves in one step. Without it, the high rate throws a few points far out.
+const LONGEST_STEP: f32 = 5.0;
 
 pub(super) struct Descent<'a> {
     pub positions: Vec<Position>,
     affinities: &'a Affinities,
     /// The iterations with exaggerated affinities.
     early: usize,
-    /// The velocity and the gain of each coordinate.
-    motion: Vec<(f32, f32)>,
+    /// The velocity and the gains of each point.
+    motion: Vec<(Position, [f32; 2])>,
 }
 
 impl<'a> Descent<'a> {
@@ -27,18 +29,23 @@ impl<'a> Descent<'a> {
     pub fn step(&mut self, iteration: usize) {
         let count = self.positions.len();
         if iteration == 0 || iteration == self.early {
-            self.motion = vec![(0.0, 1.0); 2 * count];
+            self.motion = vec![([0.0; 2], [1.0; 2]); count];
         }
         let (exaggeration, momentum) =
             if iteration < self.early { (EXAGGERATION, 0.5) } else { (1.0, 0.8) };
-        // scikit-learn's floor of 50 overshoots on a few dozen points, so it yields to them.
-        let rate = (count as f32 / EXAGGERATION / 4.0).max((count as f32 / 4.0).min(50.0));
+        // The rate of Belkina et al. (2019), for a gradient that has its factor of 4.
+        let rate = count as f32 / exaggeration / 4.0;
         let gradient = self.gradient(exaggeration);
-        let coordinates = self.positions.as_flattened_mut().iter_mut().zip(&mut self.motion);
-        for ((coordinate, (velocity, gain)), slope) in coordinates.zip(gradient.as_flattened()) {
-            *gain = if *velocity * slope < 0.0 { *gain + 0.2 } else { (*gain * 0.8).max(0.01) };
-            *velocity = momentum * *velocity - rate * *gain * slope;
-            *coordinate += *velocity;
+        let points = self.positions.iter_mut().zip(&mut self.motion).zip(gradient);
+        for ((position, (velocity, gains)), slope) in points {
+            for (axis, gain) in gains.iter_mut().enumerate() {
+                let is_downhill = velocity[axis] * slope[axis] < 0.0;
+                *gain = if is_downhill { *gain + 0.2 } else { (*gain * 0.8).max(0.01) };
+                velocity[axis] = momentum * velocity[axis] - rate * *gain * slope[axis];
+            }
+            let length = (velocity[0].powi(2) + velocity[1].powi(2)).sqrt();
+            *velocity = velocity.map(|it| it * (LONGEST_STEP / length).min(1.0));
+            *position = [position[0] + velocity[0], position[1] + velocity[1]];
         }
     }
 

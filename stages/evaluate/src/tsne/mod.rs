@@ -1,4 +1,4 @@
-//! The `evaluate.tsne` stage: t-SNE (van der Maaten and Hinton 2008) with scikit-learn's schedule.
+//! The `evaluate.tsne` stage: t-SNE (van der Maaten and Hinton 2008) with openTSNE's learning rate.
 //!
 //! Every sum runs in an order fixed by the data, so the number of cores changes no byte.
 
