@@ -66,9 +66,13 @@ fn serve(mut trainer: Trainer<impl Backend>) -> Result<()> {
     for line in io::stdin().lines() {
         let steps: usize = line?.parse()?;
         let (start, end) = (Instant::now(), trainer.step() + steps);
-        while trainer.step() < end {
-            rayon::scope(|_| trainer.advance())?;
-        }
+        // As in `train`, short steps follow each other on the pool's threads.
+        rayon::scope(|_| {
+            while trainer.step() < end {
+                trainer.advance()?;
+            }
+            anyhow::Ok(())
+        })?;
         // This waits for a GPU.
         trainer.losses()?;
         println!("{}", start.elapsed().as_secs_f64() / steps as f64);
