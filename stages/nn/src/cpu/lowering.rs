@@ -148,12 +148,14 @@ impl Lowering {
         columns.map(row).filter(|&row| row < self.geometry.taps() * self.geometry.wide_channels)
     }
 
-    /// Whether samples of that side are their own plane, so that nothing is copied.
+    /// Whether samples of that side are their own plane, so that nothing is copied. The wide side
+    /// is read a value at a time, so its rows need not be whole lines.
     pub fn is_flat(&self, side: Side) -> bool {
         let is_direct = matches!(self.method, Method::Patches { .. } | Method::Image { .. });
         let (columns, is_cut_as_is) =
             (self.columns(side), side == Side::Narrow || self.geometry.is_dense());
-        is_direct && is_cut_as_is && columns.is_multiple_of(LINE) && columns <= FLAT
+        let is_readable = side == Side::Wide || columns.is_multiple_of(LINE);
+        is_direct && is_cut_as_is && is_readable && columns <= FLAT
     }
 
     /// The planes of `samples`, of `size` values each. It writes to `planes` if it must.
@@ -199,11 +201,18 @@ impl Lowering {
         size: usize,
         fill: impl FnOnce(Planes<&mut [f32]>),
     ) {
-        if self.is_flat(side) {
+        if self.is_flat(side) && self.columns(side).is_multiple_of(LINE) {
             return fill(Planes::over(samples, self.columns(side)));
         }
         self.shape(side, samples.len() / size, planes);
         fill(planes.view_mut());
+        if self.geometry.is_dense() {
+            let rows = planes.at(0, 0, 0).chunks(planes.pitch);
+            return samples
+                .chunks_exact_mut(size)
+                .zip(rows)
+                .for_each(|(sample, row)| sample.copy_from_slice(&row[..size]));
+        }
         with_lines!(isa, L => for (index, sample) in samples.chunks_exact_mut(size).enumerate() {
             let first = index * self.rows;
             match (self.method, side) {

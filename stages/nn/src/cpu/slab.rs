@@ -281,9 +281,18 @@ impl Layout {
         for (number, plane) in planes.iter().enumerate() {
             let span = line * plane.rows * LINE..(line + 1) * plane.rows * LINE;
             let total = &mut if is_mixed { &mut *spare } else { &mut *sum }[..span.len()];
-            total.copy_from_slice(&first[number][span.clone()]);
+            let mut others = others.iter().map(|other| &other[number][span.clone()]);
+            let first = &first[number][span.clone()];
+            match others.next() {
+                Some(second) => total
+                    .iter_mut()
+                    .zip(first)
+                    .zip(second)
+                    .for_each(|((total, a), b)| *total = a + b),
+                None => total.copy_from_slice(first),
+            }
             for other in others {
-                activation::add(total, &other[number][span.clone()]);
+                activation::add(total, other);
             }
             for (tap, share) in plane.shares.iter().filter(|_| is_mixed) {
                 add_scaled(&mut sum[tap.clone()], &spare[..span.len()], *share);
